@@ -1,0 +1,215 @@
+# shellcheck shell=bash
+# Shared by the parts of ./dev. A part's second line is its entry in `./dev help`, and its third is
+#     source "$(dirname "$0")/common.sh"
+# after which it runs in the repository's root, with the caller's folder in $CALLER_DIR.
+set -euo pipefail
+
+CALLER_DIR=$PWD
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+DEV_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/clpool-dev
+cd "$ROOT"
+
+BUILD_PACKAGES=(
+    bazel-bootstrap build-essential bzip2 check git ocl-icd-opencl-dev opencl-headers pkg-config pocl-opencl-icd
+)
+# shellcheck disable=SC2034 # for the parts
+BAZEL_FILES='*.bazel|*.bzl|*.BUILD|WORKSPACE'
+
+die() {
+    echo "dev: $*" >&2
+    exit 1
+}
+
+# from_caller PATH: the absolute form of a path that the caller typed.
+from_caller() {
+    (cd "$CALLER_DIR" && realpath -ms -- "$1")
+}
+
+# project_files PATTERN...: the files that match, committed or not, but for ignored ones.
+project_files() {
+    local file
+    git ls-files --cached --others --exclude-standard -- "$@" | sort -u | while read -r file; do
+        if [[ -f $file ]]; then echo "$file"; fi
+    done
+}
+
+# select_files GLOB [FILE...]: sets FILES to the caller's files that match, or with none to the project's.
+# GLOB may hold alternatives, as in '*.sh|dev'.
+select_files() {
+    local file candidates=()
+    for file in "${@:2}"; do
+        file=$(from_caller "$file")
+        [[ -f $file ]] || die "no file $file"
+        candidates+=("${file#"$ROOT"/}")
+    done
+    if (($# == 1)); then
+        mapfile -t candidates < <(project_files)
+    fi
+    FILES=()
+    for file in "${candidates[@]}"; do
+        if [[ $file == @($1) ]]; then FILES+=("$file"); fi
+    done
+}
+
+# ---- Installing what is missing ----
+
+is_debian() {
+    grep -qsx 'ID=debian' /etc/os-release
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        die "there is no sudo; run this as root: $*"
+    fi
+}
+
+# need_packages NAME...: installs the Debian packages that are missing. Elsewhere it names them and goes on.
+need_packages() {
+    local package missing=()
+    for package; do
+        if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
+            missing+=("$package")
+        fi
+    done
+    if ((${#missing[@]} == 0)); then
+        return
+    fi
+    if ! is_debian; then
+        echo "dev: install your system's equivalents of these Debian packages, if you have not: ${missing[*]}" >&2
+        return
+    fi
+    echo "dev: installing ${missing[*]}" >&2
+    as_root apt-get update -qq >&2 || echo "dev: some package lists were not updated; trying with those at hand" >&2
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+        -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
+}
+
+# need_conda NAME SPEC...: installs conda-forge packages as the environment NAME, and prints its prefix.
+# Fails, saying why, if there is no micromamba. Use: prefix=$(need_conda julia 'julia=1.12')
+need_conda() {
+    local prefix=$DEV_CACHE/conda/$1 specs=("${@:2}")
+    if [[ $(cat "$prefix/.specs" 2>/dev/null) != "${specs[*]}" ]]; then
+        if ! command -v micromamba >/dev/null; then
+            echo "dev: micromamba is needed to install ${specs[*]} from conda-forge" >&2
+            return 1
+        fi
+        echo "dev: installing ${specs[*]} from conda-forge" >&2
+        rm -rf "$prefix"
+        micromamba create -y -q -p "$prefix" --override-channels -c conda-forge "${specs[@]}" >&2 || return
+        echo "${specs[*]}" >"$prefix/.specs"
+    fi
+    echo "$prefix"
+}
+
+# Debian's source package holds jemalloc's release tarball unchanged. With it at hand Bazel downloads nothing,
+# and still checks the pinned hash. The deb-src list is private, so the system's is left alone.
+fetch_jemalloc() (
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    cd "$work" && mkdir -p lists/partial sources.d || exit
+    release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    # shellcheck disable=SC2016 # apt expands it
+    apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $release" 'Component: main' | sort -u |
+        sed "s|.*|deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] & $release main|" >sources.list
+    apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/sources.d"
+        -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
+    "${apt[@]}" update || true
+    "${apt[@]}" source --download-only --tar-only jemalloc && mv jemalloc_5.3.0.orig.tar.bz2 "$1"
+)
+
+# need_build_tools: after this, plain `bazel` works in the checkout.
+need_build_tools() {
+    local tarball=$DEV_CACHE/distdir/jemalloc-5.3.0.tar.bz2 options
+    need_packages "${BUILD_PACKAGES[@]}"
+    command -v bazel >/dev/null || die "Bazel (4.2 to 7) is not on the PATH"
+    mkdir -p "$DEV_CACHE"/{distdir,actions,pocl}
+    if [[ ! -f $tarball ]] && is_debian; then
+        fetch_jemalloc "$tarball" >&2 || echo "dev: found no Debian source of jemalloc; Bazel will download it" >&2
+    fi
+    options="# Written by ./dev.
+build --distdir='$DEV_CACHE/distdir' --disk_cache='$DEV_CACHE/actions'
+query --distdir='$DEV_CACHE/distdir'
+build --sandbox_writable_path='$DEV_CACHE/pocl'
+test --test_env=POCL_CACHE_DIR='$DEV_CACHE/pocl'"
+    if [[ $(cat .bazelrc.local 2>/dev/null) != "$options" ]]; then
+        echo "$options" >.bazelrc.local
+    fi
+}
+
+# ---- Building ----
+
+# run_bazel COMMAND ARG...
+run_bazel() {
+    need_build_tools
+    bazel "$@"
+}
+
+# build_quietly ARG...: `bazel build` that shows progress on a terminal, and otherwise only what went wrong.
+build_quietly() {
+    local progress=--noshow_progress
+    if [[ -t 2 ]]; then progress=--show_progress; fi
+    run_bazel build "$progress" --show_result=0 --ui_event_filters=-info "$@" >&2
+}
+
+# built_program //PACKAGE:NAME [BAZEL_OPTION...]: builds a program and prints its absolute path.
+built_program() {
+    local path=${1#//}
+    build_quietly "$@" || return
+    realpath "bazel-bin/${path/://}"
+}
+
+# run_program //PACKAGE:NAME ARG...: builds a program and runs it in the caller's folder.
+run_program() {
+    local program
+    program=$(built_program "$1") || return
+    (cd "$CALLER_DIR" && "$program" "${@:2}")
+}
+
+# The version, as the header states it.
+library_version() {
+    sed -nE 's/^#define CLPOOL_VERSION_(MAJOR|MINOR|PATCH) //p' include/clpool.h | paste -sd.
+}
+
+# need_local_install: installs the library into build/prefix, sets $PREFIX to that, and exports the variables
+# through which pkg-config and the dynamic loader find it.
+need_local_install() {
+    PREFIX=$ROOT/build/prefix
+    bash tools/dev/install.sh --prefix "$PREFIX" >/dev/null
+    export PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
+    export LD_LIBRARY_PATH=$PREFIX/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+}
+
+# ---- Running several checks ----
+
+PASSED=0
+OUTCOMES=()
+
+# run_step NAME COMMAND...: runs the command, which stops at its first error, and notes the outcome for
+# report_steps. Never call it as a condition: the shell would then ignore errors inside the command.
+run_step() {
+    local name=$1 start=$SECONDS status outcome=FAILED
+    echo "==== $name"
+    set +e
+    (
+        set -e
+        "${@:2}"
+    )
+    status=$?
+    set -e
+    if ((status == 0)); then
+        outcome=passed
+        PASSED=$((PASSED + 1))
+    fi
+    OUTCOMES+=("$(printf '%-6s %4d s  %s' "$outcome" $((SECONDS - start)) "$name")")
+}
+
+# report_steps: prints each step's outcome and time, and fails if any step did.
+report_steps() {
+    local failed=$((${#OUTCOMES[@]} - PASSED))
+    printf '%s\n' '' "${OUTCOMES[@]}" "$PASSED passed, $failed failed"
+    ((failed == 0))
+}

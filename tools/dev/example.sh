@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# NAME [ARG...]: runs one of the programs in examples/.
+source "$(dirname "$0")/common.sh"
+
+name=${1:-}
+if [[ ! -f examples/$name.c ]]; then
+    names=$(grep -l '^int main' examples/*.c | xargs basename -s .c | paste -sd ' ')
+    die "${name:+no example \"$name\"; }name one of: $names"
+fi
+shift
+
+case $name in
+clblast)
+    need_packages libclblast-dev
+    run_program //examples:clblast "$@"
+    ;;
+halo)
+    need_packages mpich libmpich-dev
+    program=$(built_program //examples:halo)
+    # Plain mpiexec may belong to another MPI.
+    launcher=$(command -v mpiexec.mpich || echo mpiexec)
+    cd "$CALLER_DIR"
+    for ranks in 2 4; do
+        "$launcher" -n "$ranks" "$program" "$@"
+    done
+    ;;
+*)
+    run_program "//examples:$name" "$@"
+    ;;
+esac

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# [SUITE [ARG...]]: runs one suite, or all that CI runs.
+source "$(dirname "$0")/common.sh"
+
+SUITES=(c examples faults sanitizers haskell julia install)
+
+if (($# > 0)); then
+    [[ -f tools/dev/test-$1.sh ]] || die "no test suite '$1'; ./dev help lists them"
+    cd "$CALLER_DIR"
+    exec bash "$ROOT/tools/dev/test-$1.sh" "${@:2}"
+fi
+for suite in "${SUITES[@]}"; do
+    if [[ -f tools/dev/test-$suite.sh ]]; then
+        run_step "test $suite" bash "tools/dev/test-$suite.sh"
+    fi
+done
+report_steps

@@ -1,0 +1,4 @@
+{
+    global: clpool_*;
+    local: *;
+};
