@@ -43,7 +43,7 @@ select_files() {
         candidates+=("${file#"$ROOT"/}")
     done
     if (($# == 1)); then
-        mapfile -t candidates < <(project_files)
+        mapfile -t candidates < <(project_files '*')
     fi
     FILES=()
     for file in "${candidates[@]}"; do
