@@ -3,9 +3,6 @@
 def _forward(*rules):
     return "".join(["def %s(**kwargs):\n    native.%s(**kwargs)\n" % (rule, rule) for rule in rules])
 
-def _nothing(*functions):
-    return "".join(["def %s(**kwargs):\n    pass\n" % function for function in functions])
-
 def _empty_targets(*names):
     return "".join(["filegroup(name = '%s', visibility = ['//visibility:public'])\n" % name for name in names])
 

@@ -1,0 +1,5 @@
+cc_binary(
+    name = "stream",
+    srcs = ["stream.c"],
+    deps = ["@clpool"],
+)
