@@ -12,9 +12,9 @@ source "$(dirname "$0")/common.sh"
 
 scripts=()
 for name in "${@:-*}"; do
-    mapfile -t matches < <(compgen -G "tests/install/check-$name.sh"; compgen -G "tests/install/route-$name.sh")
+    mapfile -t matches < <(project_files tests/install/{check,route}-"$name.sh")
     ((${#matches[@]} > 0)) || die "tests/install has no check or route '$name'"
-    mapfile -t -O "${#scripts[@]}" scripts < <(printf '%s\n' "${matches[@]}" | sort)
+    scripts+=("${matches[@]}")
 done
 
 scratch=$(mktemp -d)
