@@ -3,10 +3,17 @@
 def _forward(*rules):
     return "".join(["def %s(**kwargs):\n    native.%s(**kwargs)\n" % (rule, rule) for rule in rules])
 
+def _nothing(*functions):
+    return "".join(["def %s(**kwargs):\n    pass\n" % function for function in functions])
+
 def _empty_targets(*names):
     return "".join(["filegroup(name = '%s', visibility = ['//visibility:public'])\n" % name for name in names])
 
 _STAND_INS = {
+    "bazel_skylib": {
+        "BUILD": "",
+        "bzl_library.bzl": _nothing("bzl_library"),
+    },
     "remote_coverage_tools": {
         "BUILD": _empty_targets("coverage_report_generator", "lcov_merger"),
     },
@@ -32,6 +39,10 @@ _STAND_INS = {
             "java_test",
             "java_toolchain",
         ),
+    },
+    "rules_python": {
+        "python/BUILD": "",
+        "python/defs.bzl": _forward("py_binary", "py_library", "py_test"),
     },
 }
 
