@@ -1,6 +1,7 @@
 /* One file per program, named after its key: a header, then the payload. A file appears by rename, so readers
  * never see half of one, and the checksum catches what a crash or a disk leaves behind. A file's modification
- * time is its last use. The folder may be shared, so only this user's regular files with our names are touched. */
+ * time is its last use. The folder may be shared, so only this user's regular files with our names are
+ * touched. */
 #include "lib/kernel/disk_cache.h"
 
 #include "lib/base/host_alloc.h"
@@ -23,8 +24,8 @@
 
 enum {
     FOLDER_MAX_BYTES = 256 << 20,
-    DISK_BLOCK_BYTES = 4096,     /* small files count as this, which also bounds their number */
-    STALE_AFTER_SECONDS = 3600,  /* by then a temporary's writer has died */
+    DISK_BLOCK_BYTES = 4096,    /* small files count as this, which also bounds their number */
+    STALE_AFTER_SECONDS = 3600, /* by then a temporary's writer has died */
     RANDOM_NAME_LENGTH = 6,
 };
 
@@ -34,7 +35,8 @@ struct header {
     char checksum[SHA256_HEX_LENGTH + 1];
 };
 
-static void header_describe(struct header *header, const struct program_key *key, const void *payload, size_t bytes) {
+static void header_describe(struct header *header, const struct program_key *key, const void *payload,
+                            size_t bytes) {
     memcpy(header->format, FORMAT_LINE, sizeof header->format);
     memcpy(header->key, key->hex, sizeof header->key);
     struct sha256 hash;
@@ -43,8 +45,10 @@ static void header_describe(struct header *header, const struct program_key *key
     sha256_finish(&hash, header->checksum);
 }
 
-static bool path_of(char path[PATH_MAX], const char *folder, const struct program_key *key, const char *suffix) {
-    return key->complete && *folder && (size_t)snprintf(path, PATH_MAX, "%s/%s%s", folder, key->hex, suffix) < PATH_MAX;
+static bool path_of(char path[PATH_MAX], const char *folder, const struct program_key *key,
+                    const char *suffix) {
+    return key->complete && *folder &&
+           (size_t)snprintf(path, PATH_MAX, "%s/%s%s", folder, key->hex, suffix) < PATH_MAX;
 }
 
 static bool is_own_file(const struct stat *status) {
@@ -56,7 +60,8 @@ static bool is_own_file(const struct stat *status) {
 /* A program for a CPU is native code, so a file that another user could have written is not trusted. */
 static bool entry_is_sound(const struct whole_file *file, const struct program_key *key) {
     struct header expected;
-    if (!is_own_file(&file->status) || file->status.st_mode & (S_IWGRP | S_IWOTH) || file->bytes < sizeof expected)
+    if (!is_own_file(&file->status) || file->status.st_mode & (S_IWGRP | S_IWOTH) ||
+        file->bytes < sizeof expected)
         return false;
     header_describe(&expected, key, file->data + sizeof expected, file->bytes - sizeof expected);
     return memcmp(&expected, file->data, sizeof expected) == 0;
@@ -66,7 +71,8 @@ void *disk_cache_load(const char *folder, const struct program_key *key, size_t 
     *bytes = 0;
     char path[PATH_MAX];
     struct whole_file file;
-    if (!path_of(path, folder, key, ENTRY_SUFFIX) || whole_file_read(path, O_NOFOLLOW, FOLDER_MAX_BYTES, &file) != 0)
+    if (!path_of(path, folder, key, ENTRY_SUFFIX) ||
+        whole_file_read(path, O_NOFOLLOW, FOLDER_MAX_BYTES, &file) != 0)
         return NULL;
     if (!entry_is_sound(&file, key)) {
         host_free(file.data);
@@ -105,7 +111,8 @@ static bool next_entry(DIR *listing, struct entry *entry) {
             continue;
         if (is_entry_name(name)) {
             entry->used = status.st_mtim;
-            entry->bytes = ((uint64_t)status.st_size + DISK_BLOCK_BYTES - 1) / DISK_BLOCK_BYTES * DISK_BLOCK_BYTES;
+            entry->bytes =
+                ((uint64_t)status.st_size + DISK_BLOCK_BYTES - 1) / DISK_BLOCK_BYTES * DISK_BLOCK_BYTES;
             memcpy(entry->name, name, sizeof entry->name);
             return true;
         }

@@ -69,7 +69,8 @@ static bool skip_literal(const char **cursor) {
 
 static size_t word_length(const char *text) {
     size_t length = 0;
-    for (char c = *text; c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');)
+    for (char c = *text;
+         c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');)
         c = text[++length];
     return length;
 }
@@ -118,7 +119,8 @@ static bool skip_include_test(const char **cursor) {
 }
 
 static bool skip_clock_macro(const char **cursor) {
-    return skip_word(cursor, "__DATE__") || skip_word(cursor, "__TIME__") || skip_word(cursor, "__TIMESTAMP__");
+    return skip_word(cursor, "__DATE__") || skip_word(cursor, "__TIME__") ||
+           skip_word(cursor, "__TIMESTAMP__");
 }
 
 enum include_kind include_scan_source(const char **cursor, char name[PATH_MAX]) {
@@ -198,7 +200,8 @@ enum include_kind include_scan_options(const char **cursor, char name[PATH_MAX])
     while (**cursor) {
         if (!read_option_word(cursor, name))
             return INCLUDE_UNKNOWABLE;
-        for (const struct path_option *option = path_options; option < path_options + COUNT_OF(path_options); option++)
+        for (const struct path_option *option = path_options; option < path_options + COUNT_OF(path_options);
+             option++)
             if (strncmp(name, option->prefix, strlen(option->prefix)) == 0)
                 return read_option_path(option, cursor, name);
         if (option_reaches_outside(name))

@@ -8,11 +8,13 @@
 
 struct program_key {
     char hex[65];
-    /* False if an include could not be followed (it is named by a macro, say): such a program is never cached. */
+    /* False if an include could not be followed (it is named by a macro, say): such a program is never
+     * cached. */
     bool complete;
 };
 
-/* Hashes the source, the options, the files they include, and `device_identity` (device and driver version). */
+/* Hashes the source, the options, the files they include, and `device_identity` (device and driver version).
+ */
 clpool_status program_key_compute(const char *source, const char *options, const char *device_identity,
                                   struct program_key *key, clpool_error *error);
 

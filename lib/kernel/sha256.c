@@ -23,7 +23,8 @@ static uint32_t rotate(uint32_t word, unsigned bits) {
 
 static void expand_block(const unsigned char *block, uint32_t schedule[64]) {
     for (size_t i = 0; i < 16; i++, block += 4)
-        schedule[i] = (uint32_t)block[0] << 24 | (uint32_t)block[1] << 16 | (uint32_t)block[2] << 8 | block[3];
+        schedule[i] =
+            (uint32_t)block[0] << 24 | (uint32_t)block[1] << 16 | (uint32_t)block[2] << 8 | block[3];
     for (size_t i = 16; i < 64; i++) {
         uint32_t far = schedule[i - 15];
         uint32_t near = schedule[i - 2];

@@ -12,8 +12,8 @@
 enum { HIGH_SURROGATES = 0xD800, LOW_SURROGATES = 0xDC00, SURROGATE_COUNT = 0x400 };
 
 static clpool_status refuse_size(clpool_error *error) {
-    return FAIL(error, CLPOOL_ERROR_LIMIT, "the source is longer than the limit of %d bytes (CLPOOL_MAX_SOURCE)",
-                CLPOOL_MAX_SOURCE);
+    return FAIL(error, CLPOOL_ERROR_LIMIT,
+                "the source is longer than the limit of %d bytes (CLPOOL_MAX_SOURCE)", CLPOOL_MAX_SOURCE);
 }
 
 /* Drops byte-order marks from the start, and turns CRLF and CR into LF. */
@@ -86,7 +86,8 @@ static clpool_status utf16_convert(struct whole_file *file, clpool_error *error)
         uint32_t character = 0;
         if (!utf16_read_character(&reader, &character)) {
             host_free(text);
-            return FAIL(error, CLPOOL_ERROR_FILE, "its UTF-16 text is broken at byte %td; save it as UTF-8", offset);
+            return FAIL(error, CLPOOL_ERROR_FILE, "its UTF-16 text is broken at byte %td; save it as UTF-8",
+                        offset);
         }
         length += utf8_write(text + length, character);
     }
