@@ -1,0 +1,83 @@
+#!/usr/bin/env bash
+# Runs every example, and checks that the README shows examples/stream.c as it is.
+source "$(dirname "$0")/common.sh"
+
+need_packages libclblast-dev mpich libmpich-dev
+build_quietly //examples:{stream,demo,leak,clblast,halo}
+PROGRAMS=$(realpath bazel-bin/examples)
+SCRATCH=$(mktemp -d)
+trap 'rm -rf "$SCRATCH"' EXIT
+export CLPOOL_CACHE=$SCRATCH/cache
+
+# expect STATUS PATTERN COMMAND...: the command exits with that status, and prints a line that matches.
+expect() {
+    local status=0
+    timeout 300 "${@:3}" >"$SCRATCH/output" 2>&1 || status=$?
+    cat "$SCRATCH/output"
+    ((status == $1)) || die "${*:3} exited with $status, not $1"
+    grep -Eq -- "$2" "$SCRATCH/output" || die "${*:3} printed nothing like: $2"
+}
+
+test_stream() {
+    local bad
+    expect 0 '^64 batches scaled correctly' "$PROGRAMS/stream"
+    expect 0 '^300 batches scaled correctly' "$PROGRAMS/stream" 300
+    for bad in 0 -3 many 2x ''; do
+        expect 2 usage "$PROGRAMS/stream" "$bad"
+    done
+    expect 1 'no memory' "$PROGRAMS/stream" 9000000000000000000
+    expect 1 no-such-device env CLPOOL_DEVICE=no-such-device "$PROGRAMS/stream"
+}
+
+test_demo() {
+    local bytes file="$SCRATCH/données 1.bin"
+    expect 0 "both equal the host's" "$PROGRAMS/demo"
+    # Less than a word, a little more than a batch, and a little more than a CPU's window.
+    for bytes in 3 $((16 * 1024 * 1024 + 5)) $((128 * 1024 * 1024 + 1)); do
+        head -c "$bytes" /dev/urandom >"$file"
+        expect 0 ", $bytes bytes" "$PROGRAMS/demo" "$file"
+    done
+    : >"$file"
+    expect 0 'the file is empty' "$PROGRAMS/demo" "$file"
+    expect 1 'cannot open .*absent' "$PROGRAMS/demo" "$SCRATCH/absent"
+    expect 1 'cannot read' "$PROGRAMS/demo" "$SCRATCH"
+}
+
+test_leak() {
+    local name line
+    for name in weights frame; do
+        line=$(grep -n "CLPOOL_AT(\"$name\")" examples/leak.c | cut -d: -f1)
+        expect 1 "$name at examples/leak\.c:$line\b" "$PROGRAMS/leak"
+    done
+    if grep -q scratch "$SCRATCH/output"; then
+        die "the report names a buffer that was released"
+    fi
+}
+
+test_clblast() {
+    expect 0 'product from CLBlast is right' "$PROGRAMS/clblast"
+}
+
+test_halo() {
+    local launcher checksum ranks
+    launcher=$(command -v mpiexec.mpich || echo mpiexec)
+    expect 0 '^ranks 1,' "$launcher" -n 1 "$PROGRAMS/halo"
+    checksum=$(grep -Eo 'checksum [0-9a-f]{16}' "$SCRATCH/output")
+    for ranks in 2 4; do
+        expect 0 "^ranks $ranks,.*$checksum" "$launcher" -n "$ranks" "$PROGRAMS/halo"
+    done
+}
+
+# The README's first block of C.
+test_readme() {
+    awk '/^```/ && inside { exit } inside { print } /^```c$/ { inside = 1 }' README.md | diff -u - examples/stream.c ||
+        die "the C example in README.md differs from examples/stream.c"
+}
+
+for example in stream demo leak clblast halo; do
+    run_step "example $example" "test_$example"
+done
+if [[ -f README.md ]]; then
+    run_step "example in the README" test_readme
+fi
+report_steps
