@@ -1,0 +1,67 @@
+/* What the cases share: one context for both sides, the baseline's queues and kernels, and large host arrays.
+ */
+#ifndef BENCH_RIG_H
+#define BENCH_RIG_H
+
+#include "bench/support.h"
+
+enum { WIDE_BUFFERS = 32 };
+
+enum host_array { HOST_INPUT, HOST_CLPOOL_OUTPUT, HOST_BASELINE_OUTPUT, HOST_ARRAYS };
+enum pinned_array { PINNED_INPUT, PINNED_OUTPUT, PINNED_ARRAYS };
+
+struct rig {
+    clpool_device_info device;
+    bool is_gpu;
+    cl_context context;
+    cl_command_queue upload;
+    cl_command_queue compute;
+    cl_command_queue download;
+    cl_program program;
+    cl_kernel spin;
+    uint64_t random;
+    double seconds_per_case;
+    size_t array_bytes;
+    float *host[HOST_ARRAYS];
+    float *pinned[PINNED_ARRAYS];
+    cl_mem pinned_objects[PINNED_ARRAYS];
+};
+
+/* `device` is as in clpool_config. */
+void rig_open(struct rig *rig, const char *device);
+void rig_close(const struct rig *rig);
+
+/* Arrays of `array_bytes`, made at first use, with every page touched. */
+float *rig_host_array(struct rig *rig, enum host_array which);
+float *rig_pinned_array(struct rig *rig, enum pinned_array which);
+
+/* The kernels are spin(x, rounds), which iterates on each float in place, and empty_1 and empty_32. */
+float spin_on_host(float value, int rounds);
+
+/* ---- The baseline's side ---- */
+
+cl_mem raw_buffer(const struct rig *rig, size_t bytes);
+cl_kernel raw_kernel(const struct rig *rig, const char *name);
+
+/* Enqueues on the compute queue; `after` and `done` may be null. */
+void raw_spin(const struct rig *rig, cl_mem buffer, size_t count, int rounds, const cl_event *after,
+              cl_event *done);
+
+/* ---- clpool's side ---- */
+
+/* Each case opens pools of its own, with default settings, so its first round is cold. */
+clpool_pool *pool_open(const struct rig *rig);
+
+/* Also checks the pool's accounts, and that all its children were released. */
+void pool_close(clpool_pool *pool);
+
+clpool_buffer *pool_buffer(clpool_pool *pool, clpool_type type, size_t count);
+clpool_kernel *pool_kernel(clpool_pool *pool, const char *name);
+clpool_stats pool_stats(clpool_pool *pool);
+void pool_spin(clpool_kernel *spin, clpool_buffer *buffer, size_t count, int rounds, clpool_op **op);
+void wait_and_release(clpool_op *op);
+
+/* Downloads `count` elements from `offset` on, and waits. */
+void pool_read(clpool_buffer *buffer, size_t offset, void *to, size_t count);
+
+#endif
