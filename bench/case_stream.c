@@ -148,8 +148,8 @@ static void check_outputs(void *state, enum coverage coverage) {
         expect(floats_equal(stream->ours[i].out, stream->theirs[i].out, stream->batch_floats, coverage),
                "clpool's output equals the baseline's");
     for (int sample = 0; sample < HOST_SAMPLES; sample++) {
-        const struct batch *batch = &stream->ours[random_next(&stream->rig->random) % stream->batch_count];
-        size_t at = random_next(&stream->rig->random) % stream->batch_floats;
+        const struct batch *batch = &stream->ours[random_below(&stream->rig->random, stream->batch_count)];
+        size_t at = random_below(&stream->rig->random, stream->batch_floats);
         float wanted = spin_on_host(batch->in[at], stream->kernel_rounds);
         expect(fabsf(batch->out[at] - wanted) <= wanted * 1e-4F, "the device's output equals the host's");
     }

@@ -39,7 +39,7 @@ static struct trace_totals run_trace(struct rig *rig, size_t slot_count, size_ru
     size_t peak_live_bytes = 0;
     for (size_t i = 0; i < slot_count + STEPS; i++) {
         bool filling = i < slot_count;
-        struct slot *slot = &slots[filling ? i : random_next(&rig->random) % slot_count];
+        struct slot *slot = &slots[filling ? i : random_below(&rig->random, slot_count)];
         clpool_release(slot->buffer);
         live_bytes -= slot->bytes;
         slot->bytes =

@@ -30,6 +30,10 @@ uint64_t random_next(uint64_t *state) {
     return bits ^ bits >> 32;
 }
 
+size_t random_below(uint64_t *state, size_t bound) {
+    return random_next(state) % bound;
+}
+
 double random_fraction(uint64_t *state) {
     return (double)(random_next(state) >> 11) * 0x1p-53;
 }

@@ -39,6 +39,7 @@ void *allocate(size_t bytes);
 double seconds_now(void);
 
 uint64_t random_next(uint64_t *state);
+size_t random_below(uint64_t *state, size_t bound);
 
 /* In [0, 1). */
 double random_fraction(uint64_t *state);
