@@ -1,0 +1,31 @@
+/* Element types: one table gives their sizes and names, and parses the names in kernel signatures. */
+#ifndef LIB_BASE_ELEMENT_TYPE_H
+#define LIB_BASE_ELEMENT_TYPE_H
+
+#include "clpool.h"
+
+static inline clpool_type type_scalar(clpool_type type) {
+    return type & 0xFF;
+}
+
+/* A vector's lanes, a record's bytes, or 0. */
+static inline uint32_t type_multiple(clpool_type type) {
+    return type >> 8;
+}
+
+/* 0 if it is no type. */
+uint64_t type_size(clpool_type type);
+uint64_t type_alignment(clpool_type type);
+
+struct type_name {
+    char text[32];
+};
+struct type_name type_name(clpool_type type);
+
+/* The built-in type with this name, ignoring a pointer's star; 0 for any other. */
+clpool_type type_parse(const char *name);
+
+/* Checks that `type` is one and that `count` of them have a size. */
+clpool_status type_bytes(clpool_type type, uint64_t count, uint64_t *bytes, clpool_error *error);
+
+#endif

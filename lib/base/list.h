@@ -1,0 +1,55 @@
+/* Circular doubly linked lists, threaded through their items. The head is a link too. */
+#ifndef LIB_BASE_LIST_H
+#define LIB_BASE_LIST_H
+
+#include "lib/base/basics.h"
+
+struct link {
+    struct link *next, *previous;
+};
+
+#define LIST_EACH(link_name, head)                                                                           \
+    for (struct link *link_name = (head)->next; (link_name) != (head); (link_name) = (link_name)->next)
+
+static inline void list_init(struct link *head) {
+    head->next = head->previous = head;
+}
+
+static inline bool list_is_empty(const struct link *head) {
+    return head->next == head;
+}
+
+static inline void list_append(struct link *head, struct link *item) {
+    item->previous = head->previous;
+    item->next = head;
+    head->previous->next = item;
+    head->previous = item;
+}
+
+static inline void list_remove(struct link *item) {
+    item->previous->next = item->next;
+    item->next->previous = item->previous;
+}
+
+/* Removes and returns the first item, or null. */
+static inline struct link *list_pop(struct link *head) {
+    struct link *first = head->next;
+    if (first == head)
+        return NULL;
+    head->next = first->next;
+    first->next->previous = head;
+    return first;
+}
+
+/* Moves all of `from` to the end of `to`. */
+static inline void list_move_all(struct link *to, struct link *from) {
+    if (list_is_empty(from))
+        return;
+    from->next->previous = to->previous;
+    to->previous->next = from->next;
+    from->previous->next = to;
+    to->previous = from->previous;
+    list_init(from);
+}
+
+#endif

@@ -1,0 +1,92 @@
+/* Locks with a rank. A thread takes them in rising rank only, which checked builds enforce. */
+#ifndef LIB_BASE_LOCK_H
+#define LIB_BASE_LOCK_H
+
+#include "lib/base/basics.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum lock_rank {
+    RANK_CLOSE,    /* one close at a time */
+    RANK_BUILD,    /* a pool's programs and samplers */
+    RANK_GROWTH,   /* making slabs, rings and sub-buffers */
+    RANK_SCHEDULE, /* lanes, steps and the marks on blocks */
+    RANK_TOKENS,   /* the queue of returned tokens */
+    RANK_STAGING,  /* the list of staging slabs */
+    RANK_DOMAIN,   /* a pool's handles and device heap */
+    RANK_LEAF      /* free lists, rings and the copy queue */
+};
+
+#ifdef CLPOOL_CHECKED
+void rank_enter(enum lock_rank rank);
+void rank_leave(enum lock_rank rank);
+bool rank_is_held(enum lock_rank rank);
+#define ASSERT_HELD(rank) ASSERT(rank_is_held(rank))
+#else
+#define rank_enter(rank) ((void)0)
+#define rank_leave(rank) ((void)0)
+#define ASSERT_HELD(rank) ((void)0)
+#endif
+
+static inline void cpu_relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* For a few instructions' work, never across a driver call. It costs one atomic exchange where a mutex costs
+ * two, which is most of the price of acquiring and releasing a buffer. */
+struct spin {
+    atomic_bool held;
+    enum lock_rank rank;
+};
+
+void spin_contend(struct spin *spin);
+
+static inline void spin_init(struct spin *spin, enum lock_rank rank) {
+    atomic_init(&spin->held, false);
+    spin->rank = rank;
+}
+
+static inline void spin_lock(struct spin *spin) {
+    rank_enter(spin->rank);
+    if (atomic_exchange_explicit(&spin->held, true, memory_order_acquire))
+        spin_contend(spin);
+}
+
+static inline void spin_unlock(struct spin *spin) {
+    rank_leave(spin->rank);
+    atomic_store_explicit(&spin->held, false, memory_order_release);
+}
+
+struct mutex {
+    pthread_mutex_t inner;
+    enum lock_rank rank;
+};
+
+void mutex_init(struct mutex *mutex, enum lock_rank rank);
+void mutex_destroy(struct mutex *mutex);
+void mutex_lock(struct mutex *mutex);
+/* Tries for `spin_ns` before it sleeps: worth it where the holder runs on another core and is soon done. */
+void mutex_lock_spinning(struct mutex *mutex, uint64_t spin_ns);
+void mutex_unlock(struct mutex *mutex);
+
+/* A statistic with one writer at a time, under some lock, and readers that take none. */
+typedef _Atomic uint64_t counter;
+
+static inline uint64_t counter_read(const counter *value) {
+    return atomic_load_explicit(value, memory_order_relaxed);
+}
+
+static inline void counter_add(counter *value, uint64_t amount) {
+    atomic_store_explicit(value, counter_read(value) + amount, memory_order_relaxed);
+}
+
+static inline void counter_subtract(counter *value, uint64_t amount) {
+    atomic_store_explicit(value, counter_read(value) - amount, memory_order_relaxed);
+}
+
+#endif

@@ -1,0 +1,91 @@
+#include "lib/base/range_tree.h"
+
+#include "lib/base/basics.h"
+
+/* NOLINTBEGIN(misc-no-recursion): the depth is logarithmic. */
+
+static uint64_t priority_of(const struct range *range) {
+    uint64_t mixed = (range->begin ^ range->stamp << 32 ^ range->stamp) * 0x9E3779B97F4A7C15U;
+    return (mixed ^ mixed >> 31) * 0xD6E8FEB86659FD93U;
+}
+
+static bool precedes(const struct range *a, const struct range *b) {
+    return a->begin != b->begin ? a->begin < b->begin : a->stamp < b->stamp;
+}
+
+static void absorb(struct range *parent, const struct range *child) {
+    if (!child)
+        return;
+    parent->furthest_end = larger(parent->furthest_end, child->furthest_end);
+    parent->newest_stamp = larger(parent->newest_stamp, child->newest_stamp);
+}
+
+static struct range *refreshed(struct range *range) {
+    range->furthest_end = range->end;
+    range->newest_stamp = range->stamp;
+    absorb(range, range->left);
+    absorb(range, range->right);
+    return range;
+}
+
+static void split(struct range *root, const struct range *at, struct range **before, struct range **after) {
+    if (!root) {
+        *before = *after = NULL;
+    } else if (precedes(root, at)) {
+        split(root->right, at, &root->right, after);
+        *before = refreshed(root);
+    } else {
+        split(root->left, at, before, &root->left);
+        *after = refreshed(root);
+    }
+}
+
+static struct range *joined(struct range *before, struct range *after) {
+    if (!before || !after)
+        return before ? before : after;
+    if (priority_of(before) > priority_of(after)) {
+        before->right = joined(before->right, after);
+        return refreshed(before);
+    }
+    after->left = joined(before, after->left);
+    return refreshed(after);
+}
+
+void range_tree_insert(struct range **root, struct range *range) {
+    struct range *top = *root;
+    if (!top || priority_of(range) > priority_of(top)) {
+        split(top, range, &range->left, &range->right);
+        *root = refreshed(range);
+        return;
+    }
+    range_tree_insert(precedes(range, top) ? &top->left : &top->right, range);
+    refreshed(top);
+}
+
+void range_tree_remove(struct range **root, struct range *range) {
+    struct range *top = *root;
+    if (top == range) {
+        *root = joined(range->left, range->right);
+        return;
+    }
+    ASSERT(top);
+    range_tree_remove(precedes(range, top) ? &top->left : &top->right, range);
+    refreshed(top);
+}
+
+static struct range *newer_than(struct range *best, struct range *root, uintptr_t begin, uintptr_t end) {
+    if (!root || root->furthest_end <= begin || (best && root->newest_stamp <= best->stamp))
+        return best;
+    if (root->begin < end) {
+        if (root->end > begin && (!best || root->stamp > best->stamp))
+            best = root;
+        best = newer_than(best, root->right, begin, end);
+    }
+    return newer_than(best, root->left, begin, end);
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+struct range *range_tree_newest(struct range *root, uintptr_t begin, uintptr_t end) {
+    return begin < end ? newer_than(NULL, root, begin, end) : NULL;
+}

@@ -1,0 +1,22 @@
+/* A set of address ranges that finds the newest one overlapping a query in logarithmic time, also when all
+ * overlap. A treap threaded through its items, each subtree knowing its furthest end and newest stamp. */
+#ifndef LIB_BASE_RANGE_TREE_H
+#define LIB_BASE_RANGE_TREE_H
+
+#include <stdint.h>
+
+struct range {
+    uintptr_t begin, end;
+    uint64_t stamp; /* above 0, and unique among ranges with one beginning */
+    struct range *left, *right;
+    uintptr_t furthest_end;
+    uint64_t newest_stamp;
+};
+
+void range_tree_insert(struct range **root, struct range *range);
+void range_tree_remove(struct range **root, struct range *range);
+
+/* Null if none overlaps. */
+struct range *range_tree_newest(struct range *root, uintptr_t begin, uintptr_t end);
+
+#endif

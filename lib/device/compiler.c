@@ -1,0 +1,198 @@
+#include "lib/device/compiler.h"
+
+#include "lib/base/basics.h"
+#include "lib/base/element_type.h"
+#include "lib/base/host_alloc.h"
+#include "lib/base/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* For host_free, or null. */
+static char *read_log(const struct device *device, cl_program program) {
+    size_t bytes = 0;
+    if (clGetProgramBuildInfo(program, device->info.id, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes) != CL_SUCCESS)
+        return NULL;
+    char *log = host_alloc(bytes + 1);
+    if (log)
+        clGetProgramBuildInfo(program, device->info.id, CL_PROGRAM_BUILD_LOG, bytes, log, NULL);
+    return log;
+}
+
+static clpool_status refuse_build(cl_int code, const char *options, const char *log, clpool_error *error) {
+    if (code == CL_BUILD_PROGRAM_FAILURE)
+        error_record(error, CLPOOL_ERROR_BUILD, "the program does not compile:\n%s", log);
+    else if (code == CL_INVALID_BUILD_OPTIONS)
+        error_record(error, CLPOOL_ERROR_BUILD, "the compiler refuses the options \"%s\":\n%s", options, log);
+    else
+        return driver_refusal(error, code, "building the program");
+    if (error)
+        error->cl_code = code;
+    return CLPOOL_ERROR_BUILD;
+}
+
+clpool_status compiler_build(const struct device *device, const char *source, const char *options, char *log,
+                             size_t log_capacity, cl_program *program, clpool_error *error) {
+    cl_int code;
+    cl_program made = clCreateProgramWithSource(device->context, 1, &source, NULL, &code);
+    TRY(driver_check(error, code, "creating the program"));
+    code = clBuildProgram(made, 1, &device->info.id, options, NULL, NULL);
+    char *whole_log = code != CL_SUCCESS || log_capacity ? read_log(device, made) : NULL;
+    text_copy(log, log_capacity, whole_log ? whole_log : "");
+    clpool_status status = CLPOOL_OK;
+    if (code == CL_SUCCESS) {
+        *program = made;
+    } else {
+        status = refuse_build(code, options, whole_log ? whole_log : "(no log)", error);
+        clReleaseProgram(made);
+    }
+    host_free(whole_log);
+    return status;
+}
+
+cl_program compiler_load(const struct device *device, const void *binary, size_t bytes, const char *options) {
+    cl_int code;
+    const unsigned char *start = binary;
+    cl_program made = clCreateProgramWithBinary(device->context, 1, &device->info.id, &bytes, &start, NULL, &code);
+    if (code != CL_SUCCESS)
+        return NULL;
+    if (clBuildProgram(made, 1, &device->info.id, options, NULL, NULL) == CL_SUCCESS)
+        return made;
+    clReleaseProgram(made);
+    return NULL;
+}
+
+void *compiler_binary(const struct device *device, cl_program program, size_t header_bytes, size_t *binary_bytes) {
+    /* The answers cover every device of the context. */
+    enum { MAX_DEVICES = 64 };
+    cl_device_id ids[MAX_DEVICES] = {0};
+    size_t sizes[MAX_DEVICES] = {0};
+    unsigned char *binaries[MAX_DEVICES] = {0};
+    size_t listed;
+    if (clGetProgramInfo(program, CL_PROGRAM_DEVICES, sizeof ids, ids, &listed) != CL_SUCCESS ||
+        clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, listed, sizes, NULL) != CL_SUCCESS)
+        return NULL;
+    size_t ours = MAX_DEVICES;
+    for (size_t i = 0; i < MAX_DEVICES; i++) {
+        if (sizes[i] && ids[i] != device->info.id)
+            return NULL; /* drivers do not all honour a null pointer for a binary that is not wanted */
+        ours = sizes[i] ? i : ours;
+    }
+    unsigned char *room = ours < MAX_DEVICES ? host_alloc(header_bytes + sizes[ours]) : NULL;
+    if (!room)
+        return NULL;
+    binaries[ours] = room + header_bytes;
+    *binary_bytes = sizes[ours];
+    if (clGetProgramInfo(program, CL_PROGRAM_BINARIES, listed, binaries, NULL) == CL_SUCCESS)
+        return room;
+    host_free(room);
+    return NULL;
+}
+
+clpool_status compiler_kernel_names(cl_program program, char **names, clpool_error *error) {
+    const char *what = "listing the program's kernels";
+    size_t bytes = 0;
+    TRY(driver_check(error, clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &bytes), what));
+    *names = host_alloc(bytes + 1);
+    if (!*names)
+        return FAIL_HOST_MEMORY(error, "the kernels' names");
+    cl_int code = bytes ? clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, bytes, *names, NULL) : CL_SUCCESS;
+    return driver_check(error, code, what);
+}
+
+void compiler_release_program(cl_program program) {
+    clReleaseProgram(program);
+}
+
+static cl_int group_info(const struct device *device, cl_kernel kernel, cl_kernel_work_group_info property,
+                         size_t bytes, void *value) {
+    return clGetKernelWorkGroupInfo(kernel, device->info.id, property, bytes, value, NULL);
+}
+
+clpool_status compiler_create_kernel(const struct device *device, cl_program program, const char *name,
+                                     struct compiled_kernel *compiled, clpool_error *error) {
+    cl_int code;
+    cl_kernel kernel = compiled->kernel = clCreateKernel(program, name, &code);
+    if (code == CL_SUCCESS)
+        code = clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof(cl_uint), &compiled->parameter_count, NULL);
+    if (code == CL_SUCCESS)
+        code = group_info(device, kernel, CL_KERNEL_WORK_GROUP_SIZE, sizeof(size_t), &compiled->max_group_size);
+    if (code == CL_SUCCESS)
+        code = group_info(device, kernel, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof compiled->required_group_size,
+                          compiled->required_group_size);
+    if (code == CL_SUCCESS)
+        code = group_info(device, kernel, CL_KERNEL_LOCAL_MEM_SIZE, sizeof(cl_ulong), &compiled->local_bytes);
+    return driver_check(error, code, "creating a kernel");
+}
+
+void compiler_release_kernel(const struct compiled_kernel *compiled) {
+    if (compiled->kernel)
+        clReleaseKernel(compiled->kernel);
+}
+
+static cl_int parameter_text(cl_kernel kernel, cl_uint index, cl_kernel_arg_info property, char *text) {
+    char whole[4096] = "";
+    cl_int code = clGetKernelArgInfo(kernel, index, property, sizeof whole - 1, whole, NULL);
+    text_copy(text, CLPOOL_MAX_NAME, whole);
+    return code;
+}
+
+struct qualifiers {
+    cl_kernel_arg_address_qualifier space;
+    cl_kernel_arg_access_qualifier image_access;
+    cl_kernel_arg_type_qualifier type;
+};
+
+static void classify(clpool_parameter_info *info, struct qualifiers qualifiers) {
+    bool is_2d = strcmp(info->type_name, "image2d_t") == 0;
+    bool is_pointer = strchr(info->type_name, '*') != NULL;
+    info->type = type_parse(info->type_name);
+    if (is_2d || strcmp(info->type_name, "image3d_t") == 0) {
+        info->kind = is_2d ? CLPOOL_PARAMETER_IMAGE_2D : CLPOOL_PARAMETER_IMAGE_3D;
+        info->access = qualifiers.image_access == CL_KERNEL_ARG_ACCESS_READ_ONLY    ? CLPOOL_READ
+                       : qualifiers.image_access == CL_KERNEL_ARG_ACCESS_WRITE_ONLY ? CLPOOL_WRITE
+                                                                                    : CLPOOL_READ_WRITE;
+    } else if (strcmp(info->type_name, "sampler_t") == 0) {
+        info->kind = CLPOOL_PARAMETER_SAMPLER;
+    } else if (qualifiers.image_access != CL_KERNEL_ARG_ACCESS_NONE && !is_pointer && !info->type) {
+        info->kind = CLPOOL_PARAMETER_UNKNOWN; /* an image behind a typedef */
+        info->access = CLPOOL_READ_WRITE;
+    } else if (qualifiers.space == CL_KERNEL_ARG_ADDRESS_GLOBAL) {
+        info->kind = CLPOOL_PARAMETER_GLOBAL;
+        info->access = qualifiers.type & CL_KERNEL_ARG_TYPE_CONST ? CLPOOL_READ : CLPOOL_READ_WRITE;
+    } else if (qualifiers.space == CL_KERNEL_ARG_ADDRESS_CONSTANT) {
+        info->kind = CLPOOL_PARAMETER_CONSTANT;
+        info->access = CLPOOL_READ;
+    } else {
+        info->kind = qualifiers.space == CL_KERNEL_ARG_ADDRESS_LOCAL ? CLPOOL_PARAMETER_LOCAL : CLPOOL_PARAMETER_VALUE;
+    }
+}
+
+clpool_status compiler_describe_parameter(cl_kernel kernel, cl_uint index, clpool_parameter_info *info,
+                                          clpool_error *error) {
+    *info = (clpool_parameter_info){.size = sizeof *info};
+    struct qualifiers found;
+    cl_int code = parameter_text(kernel, index, CL_KERNEL_ARG_TYPE_NAME, info->type_name);
+    if (code == CL_KERNEL_ARG_INFO_NOT_AVAILABLE) {
+        info->access = CLPOOL_READ_WRITE;
+        (void)snprintf(info->name, sizeof info->name, "#%u", index);
+        return CLPOOL_OK;
+    }
+    if (code == CL_SUCCESS)
+        code = parameter_text(kernel, index, CL_KERNEL_ARG_NAME, info->name);
+    if (code == CL_SUCCESS)
+        code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof found.space, &found.space,
+                                  NULL);
+    if (code == CL_SUCCESS)
+        code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof found.image_access,
+                                  &found.image_access, NULL);
+    if (code == CL_SUCCESS)
+        code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof found.type, &found.type, NULL);
+    if (code == CL_SUCCESS)
+        classify(info, found);
+    return driver_check(error, code, "reading a kernel's signature");
+}
+
+cl_int compiler_try_argument(cl_kernel kernel, cl_uint index, size_t bytes, const void *value) {
+    return clSetKernelArg(kernel, index, bytes, value);
+}

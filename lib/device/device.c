@@ -1,0 +1,113 @@
+#include "lib/device/device.h"
+
+#include "lib/base/basics.h"
+#include "lib/base/process.h"
+#include "lib/device/discovery.h"
+
+#include <string.h>
+
+static clpool_status device_in_context(cl_context context, cl_device_id *id, clpool_error *error) {
+    cl_device_id members[256];
+    size_t bytes = 0;
+    TRY(driver_check(error, clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof members, members, &bytes),
+                     "listing the devices of the given context"));
+    size_t count = bytes / sizeof(cl_device_id);
+    if (!*id && count != 1)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the context has %zu devices: name one in `device_id`", count);
+    if (!*id)
+        *id = members[0];
+    for (size_t i = 0; i < count; i++)
+        if (members[i] == *id)
+            return CLPOOL_OK;
+    return FAIL(error, CLPOOL_ERROR_ARGUMENT, "`device_id` is not a device of the given context");
+}
+
+static clpool_status read_limits(struct device *device, clpool_error *error) {
+    struct device_limits *limits = &device->limits;
+    size_t extents[16] = {1, 1, 1};
+    const struct {
+        cl_device_info property;
+        size_t bytes;
+        void *value;
+    } queries[] = {
+        {CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof extents, extents},
+        {CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong), &limits->local_bytes},
+        {CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, sizeof(cl_ulong), &limits->constant_bytes},
+        {CL_DEVICE_MAX_PARAMETER_SIZE, sizeof(size_t), &limits->parameter_bytes},
+        {CL_DEVICE_IMAGE2D_MAX_WIDTH, sizeof(size_t), &limits->image_2d[0]},
+        {CL_DEVICE_IMAGE2D_MAX_HEIGHT, sizeof(size_t), &limits->image_2d[1]},
+        {CL_DEVICE_IMAGE3D_MAX_WIDTH, sizeof(size_t), &limits->image_3d[0]},
+        {CL_DEVICE_IMAGE3D_MAX_HEIGHT, sizeof(size_t), &limits->image_3d[1]},
+        {CL_DEVICE_IMAGE3D_MAX_DEPTH, sizeof(size_t), &limits->image_3d[2]},
+        {CL_DEVICE_ADDRESS_BITS, sizeof(cl_uint), &limits->address_bits},
+    };
+    cl_device_id id = device->info.id;
+    cl_int code = discovery_text(id, CL_DEVICE_VERSION, device->version);
+    for (size_t i = 0; i < COUNT_OF(queries) && code == CL_SUCCESS; i++)
+        code = clGetDeviceInfo(id, queries[i].property, queries[i].bytes, queries[i].value, NULL);
+    TRY(driver_check(error, code, "reading the device's limits"));
+    memcpy(limits->group_extent, extents, sizeof limits->group_extent);
+    if (strstr(device->version, "OpenCL 1.0 ") || strstr(device->version, "OpenCL 1.1 "))
+        return FAIL(error, CLPOOL_ERROR_UNSUPPORTED, "%s offers %s; clpool needs OpenCL 1.2", device->info.name,
+                    device->version);
+    return CLPOOL_OK;
+}
+
+static clpool_status open_context(struct device *device, cl_context given, clpool_error *error) {
+    if (given) {
+        TRY(driver_check(error, clRetainContext(given), "retaining the given context"));
+        device->context = given;
+        return CLPOOL_OK;
+    }
+    cl_platform_id platform;
+    cl_int code = clGetDeviceInfo(device->info.id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
+    if (code == CL_SUCCESS) {
+        cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+        device->context = clCreateContext(properties, 1, &device->info.id, NULL, NULL, &code);
+    }
+    return driver_check(error, code, "creating an OpenCL context");
+}
+
+clpool_status device_open(struct device *device, const clpool_config *config, clpool_error *error) {
+    process_watch_forks();
+    cl_device_id id = config->device_id;
+    if (config->context)
+        TRY(device_in_context(config->context, &id, error));
+    else if (!id)
+        TRY(discovery_choose(config->device, &id, error));
+    TRY(discovery_describe(id, &device->info, error));
+    TRY(read_limits(device, error));
+    device->hangs_on_failed_wait = strstr(device->info.platform, "Portable Computing Language") != NULL;
+    TRY(open_context(device, config->context, error));
+    for (int role = 0; role < QUEUE_COUNT; role++) {
+        cl_int code;
+        device->queues[role] =
+            clCreateCommandQueue(device->context, id, config->trace ? CL_QUEUE_PROFILING_ENABLE : 0, &code);
+        TRY(driver_check(error, code, "creating a command queue"));
+    }
+    return CLPOOL_OK;
+}
+
+void device_close(struct device *device) {
+    for (int role = 0; role < QUEUE_COUNT; role++) {
+        if (device->queues[role])
+            clReleaseCommandQueue(device->queues[role]);
+        device->queues[role] = NULL;
+    }
+    if (device->context)
+        clReleaseContext(device->context);
+    device->context = NULL;
+}
+
+clpool_status device_retain_queue(const struct device *device, cl_command_queue queue, clpool_error *error) {
+    cl_context context;
+    TRY(driver_check(error, clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL),
+                     "inspecting the given queue"));
+    if (context != device->context)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the queue belongs to another context than the pool's");
+    return driver_check(error, clRetainCommandQueue(queue), "retaining the given queue");
+}
+
+void device_release_queue(cl_command_queue queue) {
+    clReleaseCommandQueue(queue);
+}

@@ -1,0 +1,21 @@
+/* Finding and describing devices. */
+#ifndef LIB_DEVICE_DISCOVERY_H
+#define LIB_DEVICE_DISCOVERY_H
+
+#include "lib/device/driver.h"
+
+struct device_list {
+    clpool_device_info *devices; /* for host_free */
+    uint32_t count;
+};
+
+clpool_status discovery_list(struct device_list *list, clpool_error *error);
+clpool_status discovery_describe(cl_device_id id, clpool_device_info *info, clpool_error *error);
+
+/* The device that `wish` names (see clpool_config.device), or with null the best. */
+clpool_status discovery_choose(const char *wish, cl_device_id *id, clpool_error *error);
+
+/* A text property, cut to CLPOOL_MAX_NAME. */
+cl_int discovery_text(cl_device_id id, cl_device_info property, char *text);
+
+#endif

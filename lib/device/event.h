@@ -1,0 +1,30 @@
+/* Events: learning that a command has ended, and how. */
+#ifndef LIB_DEVICE_EVENT_H
+#define LIB_DEVICE_EVENT_H
+
+#include "lib/base/bell.h"
+#include "lib/device/device.h"
+
+/* CL_COMPLETE, a positive state before it, or the negative cause of a failure. Does not synchronise memory. */
+cl_int event_state(cl_event event);
+
+/* Blocks until the command has ended and makes its writes visible. Returns the cause if it failed. */
+cl_int event_await(cl_event event);
+
+/* Asks the driver to ring the bell, which must never be freed, when the command ends. Some never do. */
+void event_hint(cl_event event, struct bell *bell);
+
+cl_int event_retain(cl_event event);
+void event_release(cl_event event);
+
+/* Checks that the caller's event can be waited for here, starts its queue, and retains it. */
+clpool_status event_import(const struct device *device, cl_event event, clpool_error *error);
+
+clpool_status event_make_complete(const struct device *device, cl_event *event, clpool_error *error);
+
+struct event_times {
+    uint64_t queued, started, ended; /* on the device's clock */
+};
+bool event_read_times(cl_event event, struct event_times *times);
+
+#endif

@@ -1,0 +1,50 @@
+/* Making and releasing the driver's buffers, images, samplers and pinned memory. */
+#ifndef LIB_DEVICE_MEMORY_OBJECT_H
+#define LIB_DEVICE_MEMORY_OBJECT_H
+
+#include "lib/device/device.h"
+
+/* Both force the allocation, which a driver may otherwise put off until work that has been accepted. */
+clpool_status buffer_create(struct device *device, uint64_t bytes, cl_mem *memory, clpool_error *error);
+clpool_status image_create(struct device *device, const clpool_image_format *format, cl_mem *memory,
+                           clpool_error *error);
+
+clpool_status sub_buffer_create(struct device *device, cl_mem parent, uint64_t offset, uint64_t bytes,
+                                cl_mem *memory, clpool_error *error);
+
+/* On NVIDIA this stalls every thread until the device is idle. `mapped` is its mapped address, or null. */
+void memory_release(const struct device *device, cl_mem memory, void *mapped);
+
+/* Mapped page-locked memory. Only its address is ever used in commands. */
+struct pinned {
+    cl_mem memory;
+    char *address;
+    uint64_t bytes;
+};
+clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned *pinned, clpool_error *error);
+void pinned_release(const struct device *device, const struct pinned *pinned);
+
+/* The caller's buffer as a range of a root buffer, since drivers mishandle sub-buffers in several commands. */
+struct foreign_buffer {
+    cl_mem root; /* retained */
+    uint64_t root_bytes, offset, bytes;
+    bool device_reads_only;
+};
+clpool_status foreign_buffer_retain(const struct device *device, cl_mem memory, struct foreign_buffer *buffer,
+                                    clpool_error *error);
+
+/* Checks the format against the library's rules and the device's sizes. */
+clpool_status image_format_check(const struct device *device, const clpool_image_format *format,
+                                 clpool_error *error);
+uint64_t image_pixel_bytes(const clpool_image_format *format);
+
+struct image_format_name {
+    char text[96];
+};
+struct image_format_name image_format_name(const clpool_image_format *format);
+
+clpool_status sampler_create(const struct device *device, const clpool_sampler_mode *mode, cl_sampler *sampler,
+                             clpool_error *error);
+void sampler_release(cl_sampler sampler);
+
+#endif

@@ -1,0 +1,61 @@
+/* The sub-buffers behind views that kernels take as pointers. */
+#include "lib/base/host_alloc.h"
+#include "lib/memory/heap.h"
+
+#include <string.h>
+
+enum { MAX_SUB_BUFFERS = 65536 };
+
+static uint32_t position_of(const struct block *block, uint64_t offset, uint64_t bytes) {
+    uint32_t low = 0;
+    for (uint32_t high = block->sub_count; low < high;) {
+        uint32_t middle = (low + high) / 2;
+        const struct sub_buffer *sub = &block->subs[middle];
+        if (sub->offset < offset || (sub->offset == offset && sub->bytes < bytes))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static clpool_status make_room(struct block *block, clpool_error *error) {
+    if (block->sub_count < block->sub_capacity)
+        return CLPOOL_OK;
+    if (block->sub_count == MAX_SUB_BUFFERS)
+        return FAIL(error, CLPOOL_ERROR_LIMIT,
+                    "one buffer has been passed as %d different views; pass its parent and an offset instead",
+                    MAX_SUB_BUFFERS);
+    uint32_t capacity = block->sub_capacity ? 2 * block->sub_capacity : 4;
+    struct sub_buffer *subs = host_alloc(capacity * sizeof *subs);
+    if (!subs)
+        return FAIL_HOST_MEMORY(error, "a view");
+    if (block->subs)
+        memcpy(subs, block->subs, block->sub_count * sizeof *subs);
+    host_free(block->subs);
+    block->subs = subs;
+    block->sub_capacity = capacity;
+    return CLPOOL_OK;
+}
+
+static clpool_status find_or_create(struct heap *heap, struct block *block, uint64_t offset, uint64_t bytes,
+                                    cl_mem *memory, clpool_error *error) {
+    uint32_t at = position_of(block, offset, bytes);
+    if (at < block->sub_count && block->subs[at].offset == offset && block->subs[at].bytes == bytes) {
+        *memory = block->subs[at].memory;
+        return CLPOOL_OK;
+    }
+    TRY(make_room(block, error));
+    TRY(sub_buffer_create(heap->device, block->memory, offset, bytes, memory, error));
+    memmove(block->subs + at + 1, block->subs + at, (block->sub_count++ - at) * sizeof *block->subs);
+    block->subs[at] = (struct sub_buffer){offset, bytes, *memory};
+    return CLPOOL_OK;
+}
+
+clpool_status heap_sub_buffer(struct heap *heap, struct block *block, uint64_t offset, uint64_t bytes,
+                              cl_mem *memory, clpool_error *error) {
+    mutex_lock(heap->growth);
+    clpool_status status = find_or_create(heap, block, offset, bytes, memory, error);
+    mutex_unlock(heap->growth);
+    return status;
+}

@@ -1,0 +1,139 @@
+/* Learning which steps have ended. A step settles only after those it needed, and every command's status is
+ * read, so a failure can never be hidden behind a later success. */
+#include "lib/device/event.h"
+#include "lib/schedule/scheduler.h"
+
+/* How long a command may sit unstarted behind a failed one before it is taken never to run. */
+#define STUCK_AFTER (2 * SECOND)
+
+static void note_failure(struct scheduler *scheduler, const struct step *step, cl_int code) {
+    struct lane *lane = &scheduler->lanes[step->lane];
+    lane->failed_from = smaller(lane->failed_from, step->ticket);
+    scheduler_fail_step(scheduler, step, code);
+}
+
+/* Drivers need not pass an outside event's failure on. Returns whether any of them is still to come. */
+static bool check_outside_events(struct scheduler *scheduler, const struct step *step) {
+    bool pending = false;
+    for (uint32_t i = 0; i < step->outside_count; i++) {
+        cl_int state = event_state(step->outside[i]);
+        if (state < CL_COMPLETE)
+            note_failure(scheduler, step, state);
+        pending |= state > CL_COMPLETE;
+    }
+    return pending;
+}
+
+/* PoCL never starts a command that was enqueued behind one that had already failed. */
+static bool is_stuck(const struct scheduler *scheduler, const struct step *step) {
+    bool behind_failure = scheduler->lanes[step->lane].failed_from <= step->ticket;
+    for (uint32_t lane = 0; lane < LANES; lane++) {
+        if (step->needs[lane].ticket > scheduler_settled(scheduler, lane))
+            return false;
+        behind_failure |= scheduler->lanes[lane].failed_from <= step->needs[lane].ticket;
+    }
+    return behind_failure && clock_now() > scheduler->last_advance_at + STUCK_AFTER;
+}
+
+bool settle_event_is_over(struct scheduler *scheduler, struct step *step, cl_event event) {
+    cl_int state = event_state(event);
+    bool outside_pending = check_outside_events(scheduler, step);
+    if (state < CL_COMPLETE)
+        note_failure(scheduler, step, state);
+    if (!scheduler_has_failed(scheduler))
+        return state == CL_COMPLETE;
+    if (state == CL_COMPLETE)
+        event_await(event);
+    if (state <= CL_RUNNING) {
+        scheduler->last_advance_at = clock_now();
+        return state <= CL_COMPLETE;
+    }
+    if (outside_pending || !is_stuck(scheduler, step))
+        return false;
+    note_failure(scheduler, step, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+    return true;
+}
+
+void settle_synchronise(struct scheduler *scheduler, struct step *step, cl_event event) {
+    /* In a failed pool the command may have been given up, and one that completed was awaited above. */
+    cl_int code = scheduler_has_failed(scheduler) ? CL_SUCCESS : event_await(event);
+    if (code != CL_SUCCESS)
+        scheduler_fail_step(scheduler, step, code);
+}
+
+static bool is_over(struct scheduler *scheduler, struct step *step) {
+    if (step->ticket > scheduler->lanes[step->lane].issued)
+        return false;
+    for (uint32_t lane = 0; lane < LANES; lane++)
+        if (lane != step->lane && step->needs[lane].ticket > scheduler_settled(scheduler, lane))
+            return false;
+    if (step->staged)
+        return step->open_pieces == 0;
+    return !step->event || settle_event_is_over(scheduler, step, step->event);
+}
+
+static void run_hooks(struct scheduler *scheduler, struct step *step) {
+    clpool_status outcome = atomic_load(&scheduler->failure);
+    if (scheduler->observer && !step->staged && outcome == CLPOOL_OK) {
+        uint64_t bytes = step->command.kind == COMMAND_COPY ? box_bytes(step->command.copy.box) : 0;
+        scheduler->observer->command_ended(scheduler->observer, step, step->event, bytes);
+    }
+    if (!step->hooks || !step->hooks->finish)
+        return;
+    clpool_error cause;
+    if (step->hooks->finish(scheduler, step, outcome, &cause) != CLPOOL_OK)
+        scheduler_fail(scheduler, &cause);
+}
+
+static void settle_head(struct scheduler *scheduler, struct lane *lane) {
+    struct step *step = lane->head;
+    run_hooks(scheduler, step);
+    lane->head = step->next;
+    if (lane->last_issued == step)
+        lane->last_issued = NULL;
+    if (step->host_range.stamp)
+        range_tree_remove(&lane->host_ranges, &step->host_range);
+    if (step->staged)
+        pieces_forget_step(&lane->pieces, step);
+    if (step->ends_operation) {
+        counter_subtract(&scheduler->in_flight, 1);
+        scheduler->copied_bytes -= step->copied_bytes;
+    }
+    lane->watched_count -= step->watched;
+    scheduler->news |= step->watched;
+    struct token *tokens = step->tokens;
+    _Atomic uint64_t *settled = &scheduler->timeline.settled[step->lane];
+    uint64_t ticket = step->ticket;
+    step_destroy(scheduler, step);
+    atomic_store_explicit(settled, ticket, memory_order_release);
+    tokens_pass_on(scheduler, tokens);
+}
+
+static bool settle_lane(struct scheduler *scheduler, struct lane *lane) {
+    size_t over = 0;
+    struct step *last_polled = NULL;
+    for (struct step *step = lane->head; step && is_over(scheduler, step); step = step->next) {
+        last_polled = step->event && !step->staged ? step : last_polled;
+        over++;
+    }
+    if (last_polled)
+        settle_synchronise(scheduler, last_polled, last_polled->event);
+    for (size_t i = 0; i < over; i++)
+        settle_head(scheduler, lane);
+    return over > 0;
+}
+
+bool settle_ended_steps(struct scheduler *scheduler) {
+    ASSERT_HELD(RANK_SCHEDULE);
+    bool advanced = pieces_collect(scheduler, LANE_UPLOAD);
+    advanced |= pieces_collect(scheduler, LANE_DOWNLOAD);
+    for (bool again = true; again; advanced |= again) {
+        /* Going round again pays only if a later lane may have freed an earlier one. */
+        advanced |= settle_lane(scheduler, &scheduler->lanes[LANE_UPLOAD]);
+        again = settle_lane(scheduler, &scheduler->lanes[LANE_COMPUTE]);
+        again |= settle_lane(scheduler, &scheduler->lanes[LANE_DOWNLOAD]);
+    }
+    if (advanced)
+        tokens_publish_retired(scheduler);
+    return advanced;
+}
