@@ -10,7 +10,8 @@ DEV_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/clpool-dev
 cd "$ROOT"
 
 BUILD_PACKAGES=(
-    bazel-bootstrap build-essential bzip2 check git ocl-icd-opencl-dev opencl-headers pkg-config pocl-opencl-icd
+    bazel-bootstrap build-essential bzip2 check git libjansson-dev ocl-icd-opencl-dev opencl-headers pkg-config
+    pocl-opencl-icd
 )
 # shellcheck disable=SC2034 # for the parts
 BAZEL_FILES='*.bazel|*.bzl|*.BUILD|WORKSPACE'
