@@ -1,0 +1,319 @@
+/* Short programs that together use every kind of operation. Each checks any result that is reported as good.
+ */
+#include "tests/faults/trial.h"
+#include "tests/layer/adder.h"
+#include "tests/layer/scratch.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#define POOL (trial->pools[0])
+#define FIRST (trial->buffers[0])
+#define SECOND (trial->buffers[1])
+#define ERROR (&trial->error)
+#define INPUT(...) CLPOOL_HOST(.data = trial->input, .count = COUNT, __VA_ARGS__)
+#define OUTPUT CLPOOL_HOST(.data = trial->output, .count = COUNT)
+
+enum { WIDTH = 64, HEIGHT = 32 };
+
+/* Element i must be first + i % period. */
+static void expect_ramp(const uint32_t *values, uint32_t count, uint32_t first, uint32_t period) {
+    for (uint32_t index = 0; index < count; index++)
+        if (values[index] != first + index % period)
+            trial_abort("success was reported, yet element %u is %u, not %u", index, values[index],
+                        first + index % period);
+}
+
+static void await_output(struct trial *trial, uint32_t count, uint32_t first, uint32_t period) {
+    STEP(clpool_op_wait(trial->op, CLPOOL_FOREVER, ERROR));
+    expect_ramp(trial->output, count, first, period);
+}
+
+static void download_second(struct trial *trial, uint32_t first, uint32_t period) {
+    STEP(clpool_download(OUTPUT, SECOND, 0, SUBMIT));
+    await_output(trial, COUNT, first, period);
+}
+
+/* ---- Pools and memory ---- */
+
+static void open_pool(struct trial *trial) {
+    clpool_device_info device = {.size = sizeof device};
+    uint32_t count = 0;
+    char text[4096];
+    STEP(clpool_device_list(&device, 1, sizeof device, &count, ERROR));
+    STEP(clpool_pool_open(&trial->config, &POOL, ERROR));
+    STEP(clpool_pool_describe(POOL, NULL, &device, ERROR));
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, 1, 0, "named", &FIRST, ERROR));
+    STEP(clpool_pool_stats_json(POOL, text, sizeof text, NULL, ERROR));
+    STEP(clpool_leak_report(POOL, 0, text, sizeof text, NULL, ERROR));
+}
+
+static void open_on_a_context(struct trial *trial) {
+    clpool_pool_info info = {.size = sizeof info};
+    STEP(clpool_pool_describe(POOL, &info, NULL, ERROR));
+    trial->config.context = info.context;
+    STEP(clpool_pool_open(&trial->config, &trial->pools[1], ERROR));
+}
+
+static void evict_and_trim(struct trial *trial) {
+    STEP(clpool_pool_reserve(POOL, BYTES / 2, 2, ERROR));
+    STEP(clpool_copy(SECOND, 0, FIRST, 0, COUNT, SUBMIT));
+    clpool_release(FIRST);
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, 2 * COUNT, 0, "large", &FIRST, ERROR));
+    clpool_release(FIRST);
+    STEP(clpool_pool_trim(POOL, 0, ERROR));
+    download_second(trial, 0, COUNT);
+}
+
+static void abandon_pool(struct trial *trial) {
+    clpool_pool *pool = POOL;
+    POOL = NULL;
+    clpool_release(pool);
+    STEP(clpool_copy(SECOND, 0, FIRST, 0, COUNT, NULL, NULL, ERROR));
+}
+
+static void close_in_flight(struct trial *trial) {
+    void *address = NULL;
+    STEP(clpool_staging_acquire(POOL, CLPOOL_UINT, COUNT, 0, NULL, &trial->staging, &address, ERROR));
+    STEP(clpool_mapping_begin(SECOND, CLPOOL_WRITE, &trial->mapping, SUBMIT));
+    STEP(clpool_download(OUTPUT, FIRST, 0, SUBMIT));
+    STEP(clpool_pool_close(POOL, ERROR));
+    expect_ramp(trial->output, COUNT, 0, COUNT);
+    memset(address, 0, BYTES);
+}
+
+/* ---- Transfers ---- */
+
+static void upload_copied(struct trial *trial) {
+    STEP(clpool_upload(SECOND, 0, INPUT(), SUBMIT));
+    download_second(trial, 0, COUNT);
+}
+
+static void upload_what_was_downloaded(struct trial *trial) {
+    STEP(clpool_download(OUTPUT, FIRST, 0, SUBMIT));
+    STEP(clpool_upload(SECOND, 0, CLPOOL_HOST(.data = trial->output, .count = COUNT, .flags = CLPOOL_LENT),
+                       SUBMIT));
+    STEP(clpool_upload(FIRST, 0, OUTPUT, SUBMIT));
+    download_second(trial, 0, COUNT);
+}
+
+static void through_staging(struct trial *trial) {
+    void *address = NULL;
+    STEP(clpool_staging_acquire(POOL, CLPOOL_UINT, COUNT, 0, "region", &trial->staging, &address, ERROR));
+    const clpool_host *region = CLPOOL_HOST(.staging = trial->staging, .count = COUNT);
+    memset(address, 0, BYTES);
+    STEP(clpool_download(region, FIRST, 0, SUBMIT));
+    STEP(clpool_upload(SECOND, 0, region, SUBMIT));
+    STEP(clpool_staging_wait(trial->staging, CLPOOL_READ, CLPOOL_FOREVER, ERROR));
+    expect_ramp(address, COUNT, 0, COUNT);
+    clpool_release(trial->staging);
+    download_second(trial, 0, COUNT);
+}
+
+static void copy(struct trial *trial) {
+    STEP(clpool_copy(SECOND, 0, FIRST, 0, COUNT, SUBMIT));
+    download_second(trial, 0, COUNT);
+}
+
+static void fill(struct trial *trial) {
+    enum { PERIOD = 3 * 1024 };
+    STEP(clpool_fill(SECOND, 0, COUNT, trial->input, sizeof(uint32_t), SUBMIT));
+    STEP(clpool_fill(SECOND, 0, COUNT, &trial->input[1], PERIOD * sizeof(uint32_t), SUBMIT));
+    download_second(trial, 1, PERIOD);
+}
+
+static void copy_rects(struct trial *trial) {
+    const uint64_t extent[] = {WIDTH, HEIGHT, 2};
+    const clpool_rect *first = CLPOOL_RECT(.buffer = FIRST, .origin = {1, 1}, .row_pitch = WIDTH + 1);
+    const clpool_rect *second = CLPOOL_RECT(.buffer = SECOND, .row_pitch = WIDTH + 7);
+    STEP(clpool_copy_rect(first, CLPOOL_RECT(.host = INPUT()), extent, SUBMIT));
+    STEP(clpool_copy_rect(second, first, extent, SUBMIT));
+    STEP(clpool_copy_rect(CLPOOL_RECT(.host = OUTPUT), second, extent, SUBMIT));
+    await_output(trial, 2 * WIDTH * HEIGHT, 0, COUNT);
+}
+
+static void fill_box(struct trial *trial, const clpool_rect *box) {
+    const uint64_t extent[] = {12, 4, 1};
+    STEP(clpool_fill_rect(box, extent, &trial->input[1], 3 * sizeof(uint32_t), SUBMIT));
+    STEP(clpool_copy_rect(CLPOOL_RECT(.host = OUTPUT), box, extent, SUBMIT));
+    await_output(trial, 12 * 4, 1, 3);
+}
+
+static void fill_rect(struct trial *trial) {
+    fill_box(trial, CLPOOL_RECT(.buffer = SECOND, .origin = {2, 1}, .row_pitch = WIDTH));
+}
+
+static const clpool_image_format image_format = {.size = sizeof image_format,
+                                                 .channel_type = CLPOOL_UINT,
+                                                 .channels = 1,
+                                                 .width = WIDTH,
+                                                 .height = HEIGHT};
+
+static void fill_image(struct trial *trial) {
+    STEP(clpool_sampler_acquire(POOL, NULL, "sampler", &trial->sampler, ERROR));
+    STEP(clpool_image_acquire(POOL, &image_format, 0, "image", &trial->images[0], ERROR));
+    fill_box(trial, CLPOOL_RECT(.image = trial->images[0], .origin = {2, 1}));
+}
+
+static void copy_images(struct trial *trial) {
+    const uint64_t extent[] = {WIDTH, HEIGHT, 1};
+    for (int index = 0; index < 2; index++)
+        STEP(clpool_image_acquire(POOL, &image_format, 0, NULL, &trial->images[index], ERROR));
+    const clpool_rect *route[] = {
+        CLPOOL_RECT(.host = INPUT()),           CLPOOL_RECT(.image = trial->images[0]),
+        CLPOOL_RECT(.image = trial->images[1]), CLPOOL_RECT(.buffer = SECOND, .row_pitch = WIDTH + 3),
+        CLPOOL_RECT(.image = trial->images[0]), CLPOOL_RECT(.host = OUTPUT)};
+    for (size_t index = 1; index < sizeof route / sizeof(void *); index++)
+        STEP(clpool_copy_rect(route[index], route[index - 1], extent, SUBMIT));
+    await_output(trial, WIDTH * HEIGHT, 0, COUNT);
+}
+
+/* ---- Kernels ---- */
+
+static void build_from_cache(struct trial *trial) {
+    clpool_parameter_info parameters[3];
+    STEP(adder_build(POOL, &trial->kernel, ERROR));
+    STEP(clpool_kernel_describe(trial->kernel, NULL, CLPOOL_ARRAY(parameters), ERROR));
+    STEP(adder_launch(trial->kernel, on_device(SECOND), on_device(FIRST), 5, COUNT, SUBMIT));
+    download_second(trial, 5, COUNT);
+}
+
+static void build_from_source(struct trial *trial) {
+    scratch_empty();
+    STEP(adder_build(POOL, &trial->kernel, ERROR));
+}
+
+static void launch_on_host_arrays(struct trial *trial) {
+    clpool_arg in = on_host(trial->input, COUNT, CLPOOL_READ, 0);
+    STEP(adder_launch(trial->kernel, on_host(trial->output, COUNT, CLPOOL_WRITE, 0), in, 5, COUNT, SUBMIT));
+    await_output(trial, COUNT, 5, COUNT);
+}
+
+static void launch_on_a_view(struct trial *trial) {
+    enum { HALF = COUNT / 2 };
+    STEP(clpool_buffer_view(FIRST, HALF, 0, HALF, "half", &trial->buffers[2], ERROR));
+    clpool_arg out = on_host(trial->output, HALF, CLPOOL_READ_WRITE, 0);
+    STEP(adder_launch(trial->kernel, out, on_device(trial->buffers[2]), 5, HALF, SUBMIT));
+    await_output(trial, HALF, HALF + 5, COUNT);
+}
+
+static void launch_with_debug_checks(struct trial *trial) {
+    clpool_arg in = on_host(trial->input, COUNT, CLPOOL_READ, CLPOOL_LENT);
+    clpool_release(SECOND);
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, COUNT, 0, NULL, &SECOND, ERROR));
+    STEP(adder_launch(trial->kernel, on_device(SECOND), in, 5, COUNT, SUBMIT));
+    download_second(trial, 5, COUNT);
+}
+
+static void trace(struct trial *trial) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/trace.json", scratch_folder());
+    trial->config.trace = path;
+    STEP(clpool_pool_open(&trial->config, &POOL, ERROR));
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, 16, 0, "traced", &FIRST, ERROR));
+    STEP(clpool_fill(FIRST, 0, 16, &trial->input[1], sizeof(uint32_t), SUBMIT));
+    STEP(clpool_download(CLPOOL_HOST(.data = trial->output, .count = 16), FIRST, 0, SUBMIT));
+    await_output(trial, 16, 1, 1);
+}
+
+/* ---- Waiting, mapping and other OpenCL code ---- */
+
+static void notify(struct trial *trial) {
+    uint64_t index = 0;
+    const clpool_submit *ticket = NULL;
+    STEP(clpool_download(OUTPUT, FIRST, 0, SUBMIT));
+    STEP((ticket = trial_ticket(trial), clpool_op_notify(trial->op, ticket->token, ticket->release, ERROR)));
+    for (uint32_t when = CLPOOL_WHEN_FINISHED; when <= CLPOOL_WHEN_PROGRESS; when++)
+        STEP((ticket = trial_ticket(trial),
+              clpool_pool_notify(POOL, when, ticket->token, ticket->release, ERROR)));
+    STEP(clpool_op_wait_any(&trial->op, 1, CLPOOL_FOREVER, &index, ERROR));
+    STEP(clpool_op_wait_all(&trial->op, 1, CLPOOL_FOREVER, ERROR));
+    expect_ramp(trial->output, COUNT, 0, COUNT);
+}
+
+static void map(struct trial *trial) {
+    void *address = NULL;
+    STEP(clpool_copy(SECOND, 0, FIRST, 0, COUNT, SUBMIT));
+    STEP(clpool_mapping_begin(SECOND, CLPOOL_READ_WRITE, &trial->mapping, SUBMIT));
+    STEP(clpool_mapping_wait(trial->mapping, CLPOOL_FOREVER, &address, ERROR));
+    expect_ramp(address, COUNT, 0, COUNT);
+    for (uint32_t index = 0; index < COUNT; index++)
+        ((uint32_t *)address)[index]++;
+    STEP(clpool_mapping_end(trial->mapping, SUBMIT));
+    download_second(trial, 1, COUNT);
+}
+
+static void lend(struct trial *trial) {
+    clpool_loan_item items[] = {{.handle = FIRST, .access = CLPOOL_READ}, {.handle = SECOND}};
+    cl_command_queue queue = NULL;
+    STEP(clpool_upload(FIRST, 0, CLPOOL_HOST(.data = trial->input, .count = 16), SUBMIT));
+    STEP((queue = trial->queue,
+          clpool_loan_begin(POOL, CLPOOL_ARRAY(items), &queue, 0, "loan", &trial->loan, ERROR)));
+    OWN_CALL(clEnqueueCopyBuffer(queue, items[0].memory, items[1].memory, 0, 0, BYTES, 0, NULL,
+                                 &trial->event) == CL_SUCCESS);
+    STEP(clpool_loan_end(trial->loan, trial_submit_after_event(trial), &trial->op, ERROR));
+    download_second(trial, 0, COUNT);
+}
+
+static void lend_to_own_queue(struct trial *trial) {
+    clpool_pool_info info = {.size = sizeof info};
+    STEP(clpool_pool_describe(POOL, &info, NULL, ERROR));
+    OWN_CALL(trial->queue = clCreateCommandQueue(info.context, info.device_id, 0, NULL));
+    lend(trial);
+}
+
+static void adopt(struct trial *trial) {
+    clpool_pool_info info = {.size = sizeof info};
+    STEP(clpool_pool_describe(POOL, &info, NULL, ERROR));
+    OWN_CALL(trial->memory = clCreateBuffer(info.context, CL_MEM_COPY_HOST_PTR, BYTES, trial->input, NULL));
+    STEP(clpool_fill(SECOND, 0, COUNT, trial->input, sizeof(uint32_t), SUBMIT));
+    STEP(clpool_op_event(trial->op, CLPOOL_FOREVER, &trial->event, ERROR));
+    STEP(clpool_buffer_adopt(POOL, trial->memory, CLPOOL_UINT, trial->event, "adopted", &trial->buffers[2],
+                             ERROR));
+    STEP(clpool_copy(SECOND, 0, trial->buffers[2], 0, COUNT, trial_submit_after_event(trial), &trial->op,
+                     ERROR));
+    download_second(trial, 0, COUNT);
+}
+
+static void export_past_event(struct trial *trial) {
+    STEP(clpool_copy(SECOND, 0, FIRST, 0, COUNT, SUBMIT));
+    STEP(clpool_pool_finish(POOL, CLPOOL_FOREVER, ERROR));
+    STEP(clpool_op_event(trial->op, CLPOOL_FOREVER, &trial->event, ERROR));
+}
+
+#define USUAL (WITH_POOL | WITH_BUFFERS)
+#define SCENARIO(function, ...)                                                                              \
+    { .name = #function, .run = function, __VA_ARGS__ }
+
+const struct scenario scenarios[] = {
+    SCENARIO(open_pool),
+    SCENARIO(open_on_a_context, .needs = WITH_POOL),
+    SCENARIO(evict_and_trim, .needs = USUAL, .config = {.budget = 3 * BYTES}),
+    SCENARIO(abandon_pool, .needs = USUAL),
+    SCENARIO(close_in_flight, .needs = USUAL),
+    SCENARIO(upload_copied, .needs = USUAL),
+    SCENARIO(upload_what_was_downloaded, .needs = USUAL),
+    SCENARIO(through_staging, .needs = USUAL),
+    SCENARIO(copy, .needs = USUAL),
+    {.name = "copy_between_pools", .run = copy, .needs = USUAL | WITH_SECOND_POOL},
+    SCENARIO(fill, .needs = USUAL),
+    SCENARIO(copy_rects, .needs = USUAL),
+    SCENARIO(fill_rect, .needs = USUAL),
+    SCENARIO(fill_image, .needs = WITH_POOL),
+    SCENARIO(copy_images, .needs = USUAL),
+    SCENARIO(build_from_source, .needs = WITH_POOL),
+    SCENARIO(build_from_cache, .needs = USUAL),
+    SCENARIO(launch_on_host_arrays, .needs = WITH_POOL | WITH_ADDER),
+    SCENARIO(launch_on_a_view, .needs = USUAL | WITH_ADDER),
+    SCENARIO(launch_with_debug_checks, .needs = USUAL | WITH_ADDER,
+             .config = {.debug = CLPOOL_DEBUG_GUARD | CLPOOL_DEBUG_POISON | CLPOOL_DEBUG_LENT}),
+    SCENARIO(trace),
+    SCENARIO(notify, .needs = USUAL),
+    SCENARIO(map, .needs = USUAL),
+    SCENARIO(lend, .needs = USUAL),
+    SCENARIO(lend_to_own_queue, .needs = USUAL),
+    SCENARIO(adopt, .needs = USUAL),
+    SCENARIO(export_past_event, .needs = USUAL),
+};
+const int scenario_count = sizeof scenarios / sizeof *scenarios;

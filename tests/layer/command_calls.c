@@ -1,0 +1,200 @@
+/* The calls that enqueue a command. Each is checked, may be refused, waits behind its gate, and may be
+ * swapped for a marker that reports failure. */
+#include "tests/layer/internal.h"
+
+#include <stdlib.h>
+
+struct command {
+    /* As the caller gave them. */
+    enum layer_function function;
+    cl_command_queue queue;
+    cl_bool blocking;
+    cl_mem memory[2];
+    cl_uint given_count;
+    const cl_event *given_waits;
+    cl_event *result;
+    /* For the driver. */
+    cl_int failure;
+    cl_uint wait_count;
+    cl_event *waits;
+    cl_event gate;
+    cl_event event;
+};
+
+static cl_int command_check_memory(struct command *command, cl_mem memory) {
+    enum layer_refusal refusal = LAYER_AT_CREATION;
+    if (!object_check(LAYER_MEMORY, memory, command->function))
+        return CL_INVALID_MEM_OBJECT;
+    if (memory_commit(memory, &refusal))
+        return CL_SUCCESS;
+    command->failure = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    return refusal == LAYER_AT_FIRST_EXECUTION ? CL_SUCCESS : command->failure;
+}
+
+static cl_int command_check(struct command *command) {
+    if (command->blocking)
+        violation("%s was called to block", layer_function_name(command->function));
+    if (!object_check(LAYER_QUEUE, command->queue, command->function))
+        return CL_INVALID_COMMAND_QUEUE;
+    for (cl_uint index = 0; index < command->given_count; index++)
+        if (!object_check(LAYER_EVENT, command->given_waits[index], command->function))
+            return CL_INVALID_EVENT_WAIT_LIST;
+    cl_int code = CL_SUCCESS;
+    for (int index = 0; index < 2 && command->memory[index] && code == CL_SUCCESS; index++)
+        code = command_check_memory(command, command->memory[index]);
+    return code;
+}
+
+static cl_int command_begin(struct command *command) {
+    cl_int code = call_fails(command->function) ? LAYER_CALL_FAILURE : command_check(command);
+    if (code != CL_SUCCESS)
+        return code;
+    if (command_fails(command->function))
+        command->failure = LAYER_COMMAND_FAILURE;
+    command->gate = command->blocking ? NULL : gate_make(command->queue);
+    command->wait_count = command->given_count + (command->gate != NULL);
+    if (command->wait_count > 0)
+        command->waits = record_alloc(command->wait_count * sizeof(cl_event));
+    for (cl_uint index = 0; index < command->wait_count; index++)
+        command->waits[index] = index < command->given_count ? command->given_waits[index] : command->gate;
+    return CL_SUCCESS;
+}
+
+static cl_int command_end(struct command *command, cl_int code) {
+    free(command->waits);
+    if (command->gate)
+        real()->clReleaseEvent(command->gate);
+    if (code != CL_SUCCESS)
+        return code;
+    if (!command->result)
+        return real()->clReleaseEvent(command->event);
+    object_add(LAYER_EVENT, command->event);
+    if (command->failure)
+        event_mark_failed(command->event, command->failure);
+    *command->result = command->event;
+    return CL_SUCCESS;
+}
+
+/* Every function here ends in these parameters, and calls the first `queue`. */
+#define WAITS cl_uint wait_count, const cl_event *waits, cl_event *event
+#define COMMAND(name, ...)                                                                                   \
+    {                                                                                                        \
+        .function = LAYER_##name, .queue = queue, .given_count = wait_count, .given_waits = waits,           \
+        .result = event, __VA_ARGS__                                                                         \
+    }
+#define REAL_WAITS command.wait_count, command.waits, &command.event
+
+/* The body of a call whose command does nothing if it is to fail. */
+#define ENQUEUE(name, blocks, first_memory, second_memory, ...)                                              \
+    struct command command = COMMAND(name, .blocking = (blocks), .memory = {first_memory, second_memory});   \
+    cl_int code = command_begin(&command);                                                                   \
+    if (code != CL_SUCCESS)                                                                                  \
+        return code;                                                                                         \
+    return command_end(&command, command.failure ? real()->clEnqueueMarkerWithWaitList(queue, REAL_WAITS)    \
+                                                 : real()->name(__VA_ARGS__, REAL_WAITS))
+
+cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem from, cl_bool blocking, size_t offset, size_t bytes,
+                           void *to, WAITS) {
+    ENQUEUE(clEnqueueReadBuffer, blocking, from, NULL, queue, from, blocking, offset, bytes, to);
+}
+
+cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem to, cl_bool blocking, size_t offset, size_t bytes,
+                            const void *from, WAITS) {
+    ENQUEUE(clEnqueueWriteBuffer, blocking, to, NULL, queue, to, blocking, offset, bytes, from);
+}
+
+cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t from_offset,
+                           size_t to_offset, size_t bytes, WAITS) {
+    ENQUEUE(clEnqueueCopyBuffer, CL_FALSE, from, to, queue, from, to, from_offset, to_offset, bytes);
+}
+
+cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem to, const void *pattern, size_t pattern_bytes,
+                           size_t offset, size_t bytes, WAITS) {
+    ENQUEUE(clEnqueueFillBuffer, CL_FALSE, to, NULL, queue, to, pattern, pattern_bytes, offset, bytes);
+}
+
+#define RECT_PARAMETERS                                                                                      \
+    const size_t *first_origin, const size_t *second_origin, const size_t *extent, size_t first_row,         \
+        size_t first_slice, size_t second_row, size_t second_slice
+#define RECT_ARGUMENTS first_origin, second_origin, extent, first_row, first_slice, second_row, second_slice
+
+cl_int clEnqueueReadBufferRect(cl_command_queue queue, cl_mem from, cl_bool blocking, RECT_PARAMETERS,
+                               void *to, WAITS) {
+    ENQUEUE(clEnqueueReadBufferRect, blocking, from, NULL, queue, from, blocking, RECT_ARGUMENTS, to);
+}
+
+cl_int clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem to, cl_bool blocking, RECT_PARAMETERS,
+                                const void *from, WAITS) {
+    ENQUEUE(clEnqueueWriteBufferRect, blocking, to, NULL, queue, to, blocking, RECT_ARGUMENTS, from);
+}
+
+cl_int clEnqueueCopyBufferRect(cl_command_queue queue, cl_mem from, cl_mem to, RECT_PARAMETERS, WAITS) {
+    ENQUEUE(clEnqueueCopyBufferRect, CL_FALSE, from, to, queue, from, to, RECT_ARGUMENTS);
+}
+
+cl_int clEnqueueReadImage(cl_command_queue queue, cl_mem from, cl_bool blocking, const size_t *origin,
+                          const size_t *extent, size_t row, size_t slice, void *to, WAITS) {
+    ENQUEUE(clEnqueueReadImage, blocking, from, NULL, queue, from, blocking, origin, extent, row, slice, to);
+}
+
+cl_int clEnqueueWriteImage(cl_command_queue queue, cl_mem to, cl_bool blocking, const size_t *origin,
+                           const size_t *extent, size_t row, size_t slice, const void *from, WAITS) {
+    ENQUEUE(clEnqueueWriteImage, blocking, to, NULL, queue, to, blocking, origin, extent, row, slice, from);
+}
+
+cl_int clEnqueueCopyImage(cl_command_queue queue, cl_mem from, cl_mem to, const size_t *from_origin,
+                          const size_t *to_origin, const size_t *extent, WAITS) {
+    ENQUEUE(clEnqueueCopyImage, CL_FALSE, from, to, queue, from, to, from_origin, to_origin, extent);
+}
+
+cl_int clEnqueueCopyImageToBuffer(cl_command_queue queue, cl_mem from, cl_mem to, const size_t *origin,
+                                  const size_t *extent, size_t offset, WAITS) {
+    ENQUEUE(clEnqueueCopyImageToBuffer, CL_FALSE, from, to, queue, from, to, origin, extent, offset);
+}
+
+cl_int clEnqueueCopyBufferToImage(cl_command_queue queue, cl_mem from, cl_mem to, size_t offset,
+                                  const size_t *origin, const size_t *extent, WAITS) {
+    ENQUEUE(clEnqueueCopyBufferToImage, CL_FALSE, from, to, queue, from, to, offset, origin, extent);
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                              const size_t *offset, const size_t *global, const size_t *local, WAITS) {
+    ENQUEUE(clEnqueueNDRangeKernel, CL_FALSE, NULL, NULL, queue, kernel, dimensions, offset, global, local);
+}
+
+cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, WAITS) {
+    ENQUEUE(clEnqueueMarkerWithWaitList, CL_FALSE, NULL, NULL, queue);
+}
+
+cl_int clEnqueueBarrierWithWaitList(cl_command_queue queue, WAITS) {
+    ENQUEUE(clEnqueueBarrierWithWaitList, CL_FALSE, NULL, NULL, queue);
+}
+
+/* Maps and unmaps take place even if they are to report failure: the caller needs an address either way. */
+void *clEnqueueMapBuffer(cl_command_queue queue, cl_mem memory, cl_bool blocking, cl_map_flags flags,
+                         size_t offset, size_t bytes, WAITS, cl_int *code) {
+    struct command command = COMMAND(clEnqueueMapBuffer, .blocking = blocking, .memory = {memory});
+    void *address = NULL;
+    cl_int outcome = command_begin(&command);
+    if (outcome == CL_SUCCESS) {
+        address =
+            real()->clEnqueueMapBuffer(queue, memory, blocking, flags, offset, bytes, REAL_WAITS, &outcome);
+        outcome = command_end(&command, outcome);
+    }
+    if (address)
+        memory_note_map(memory, queue, address);
+    if (address && command.failure)
+        memory_note_unmap(memory, true);
+    if (code)
+        *code = outcome;
+    return address;
+}
+
+cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem memory, void *address, WAITS) {
+    struct command command = COMMAND(clEnqueueUnmapMemObject, .memory = {memory});
+    cl_int code = command_begin(&command);
+    if (code == CL_SUCCESS)
+        code = command_end(&command, real()->clEnqueueUnmapMemObject(queue, memory, address, REAL_WAITS));
+    memory_note_unmap(memory, code != CL_SUCCESS);
+    return code;
+}

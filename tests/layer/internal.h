@@ -1,0 +1,73 @@
+/* What the layer's files share. */
+#ifndef TESTS_LAYER_INTERNAL_H
+#define TESTS_LAYER_INTERNAL_H
+
+#include "tests/layer/layer.h"
+
+#include <stddef.h>
+
+/* ---- driver.c ---- */
+
+#define LAYER_POINTER(name) __typeof__(name) *(name);
+struct driver {
+    LAYER_FUNCTIONS(LAYER_POINTER)
+};
+
+/* The loader's own functions. */
+const struct driver *real(void);
+
+/* Zeroed memory for the layer's own records; ends the test if there is none. */
+void *record_alloc(size_t bytes);
+
+void violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* ---- faults.c ---- */
+
+/* Each counts one call, command or allocation, and tells whether it is to fail. */
+bool call_fails(enum layer_function function);
+bool command_fails(enum layer_function function);
+bool allocation_fails(void);
+
+/* ---- objects.c ---- */
+
+void object_add(enum layer_kind kind, void *object);
+void object_retain(enum layer_kind kind, void *object);
+
+/* Drops a reference; -1 if the object is dead, else the references left. */
+int object_release(enum layer_kind kind, void *object);
+
+/* False, and a violation, if the object is dead. */
+bool object_check(enum layer_kind kind, void *object, enum layer_function user);
+
+/* Adds a buffer or image that needs `bytes` of device memory; false if the limit refuses it now. */
+bool memory_add(cl_mem memory, uint64_t bytes);
+
+/* Gives the memory its room at first use. If there is none, returns false and says how the driver would tell.
+ */
+bool memory_commit(cl_mem memory, enum layer_refusal *refusal);
+
+/* A failed unmap leaves the memory mapped, and so releasing it that way is excused. */
+void memory_note_map(cl_mem memory, cl_command_queue queue, void *address);
+void memory_note_unmap(cl_mem memory, bool failed);
+
+void event_mark_failed(cl_event event, cl_int failure);
+
+/* The failure that the event is to report when it ends, or CL_COMPLETE. */
+cl_int event_failure(cl_event event);
+
+/* ---- gates.c ---- */
+
+void lane_open(cl_command_queue queue, cl_context context);
+void lane_flush(cl_command_queue queue);
+void lane_close(cl_command_queue queue);
+
+/* An event for the queue's next command to wait on, which the caller releases; null if it may start at once.
+ */
+cl_event gate_make(cl_command_queue queue);
+
+/* Between these two calls nothing is delayed. Some drivers stall every thread in a release until they are
+ * idle. */
+void gates_suspend(void);
+void gates_resume(void);
+
+#endif

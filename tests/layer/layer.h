@@ -1,0 +1,109 @@
+/* A layer between the library and the real OpenCL driver, and between the library and the heap. It counts,
+ * delays and fails what passes through, and notes every breach of OpenCL's rules that it can see.
+ *
+ * Linking it in defines the cl* functions inside the test binary, so it works with any loader and driver, and
+ * a test's own OpenCL calls pass through it too. Any thread may call these functions. */
+#ifndef TESTS_LAYER_LAYER_H
+#define TESTS_LAYER_LAYER_H
+
+#include "tests/layer/functions.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* ---- Counting ---- */
+
+enum layer_kind {
+    LAYER_CONTEXT,
+    LAYER_QUEUE,
+    LAYER_MEMORY,
+    LAYER_SAMPLER,
+    LAYER_PROGRAM,
+    LAYER_KERNEL,
+    LAYER_EVENT,
+    LAYER_HOST_BLOCK, /* from host_alloc */
+    LAYER_KIND_COUNT
+};
+
+struct layer_tally {
+    uint64_t created, retained, released;
+    uint64_t live, peak;
+};
+
+struct layer_tally layer_tally(enum layer_kind kind);
+const char *layer_kind_name(enum layer_kind kind);
+
+uint64_t layer_calls(enum layer_function function);
+uint64_t layer_calls_on_this_thread(void);
+uint64_t layer_commands(void);
+const char *layer_function_name(enum layer_function function);
+
+/* The first rule that was broken, or null: a blocking transfer, clFinish, use or release of a dead object,
+ * memory freed while mapped, a blocking call in a callback. */
+const char *layer_violation(void);
+
+/* Stops keeping records of objects. The lock around them orders threads, which could hide a race from TSan.
+ * Call it before any OpenCL call. */
+void layer_stop_tracking(void);
+
+/* ---- Time ---- */
+
+/* Holds every later command back until its queue is flushed, and one in eight for up to `longest_us` more.
+ * Each queue draws its own sequence from the seed, so queues overtake one another. 0 turns it off. */
+void layer_delay(uint64_t seed, uint32_t longest_us);
+
+/* A context's queues, in the order in which a pool makes them. The fourth, which prepares memory, is never
+ * held. */
+enum { LAYER_UPLOADS = 1, LAYER_COMPUTE = 2, LAYER_DOWNLOADS = 4, LAYER_ALL_WORK = 7 };
+
+/* Later commands on these queues do not start until a call leaves their queue out. */
+void layer_hold(unsigned queues);
+
+enum layer_callbacks {
+    LAYER_CALLBACKS_DRIVER, /* whenever the driver likes */
+    LAYER_CALLBACKS_INLINE, /* during registration, if the command ends within a moment */
+    LAYER_CALLBACKS_LATE,   /* some milliseconds after the command's end, on the layer's thread */
+    LAYER_CALLBACKS_NEVER,
+    LAYER_CALLBACK_MODES
+};
+
+void layer_set_callbacks(enum layer_callbacks mode);
+uint64_t layer_callbacks_run(void);
+bool layer_in_callback(void);
+
+/* Waits until every callback that will run has run. */
+void layer_settle(void);
+
+/* ---- Failing ---- */
+
+/* Where a driver reports that it has no room for a buffer or image. */
+enum layer_refusal { LAYER_AT_CREATION, LAYER_AT_FIRST_ENQUEUE, LAYER_AT_FIRST_EXECUTION, LAYER_REFUSALS };
+
+/* Limits the device's memory; pinned host memory is free. 0 lifts the limit. */
+void layer_limit_memory(uint64_t bytes, enum layer_refusal refusal);
+uint64_t layer_memory_in_use(void);
+
+enum layer_site {
+    LAYER_CALL,      /* returns an error. A release, flush or wait still does its work. */
+    LAYER_COMMAND,   /* is accepted, moves no data, and ends with LAYER_COMMAND_FAILURE; later commands still
+                        run */
+    LAYER_ALLOCATION /* host_alloc returns null */
+};
+
+#define LAYER_CALL_FAILURE CL_OUT_OF_RESOURCES
+#define LAYER_COMMAND_FAILURE CL_OUT_OF_RESOURCES
+
+struct layer_fault {
+    enum layer_site site;
+    enum layer_function function; /* counts only calls or commands of this one, or LAYER_ANY_FUNCTION */
+    uint64_t nth;                 /* from 1, counted from now */
+    bool for_good;                /* everything at that site fails from then on, whatever the function */
+};
+
+void layer_fail(struct layer_fault fault);
+void layer_heal(void);
+
+/* Failures since the last layer_fail. */
+uint64_t layer_failures(void);
+
+#endif

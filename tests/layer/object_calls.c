@@ -1,0 +1,233 @@
+/* The calls that create, query, retain and release objects. */
+#include "tests/layer/internal.h"
+
+/* The body of a call that the layer only counts and fails. */
+#define FORWARD(name, ...) return call_fails(LAYER_##name) ? LAYER_CALL_FAILURE : real()->name(__VA_ARGS__)
+
+/* The value of a call that creates an object, and whose last parameter is `code`. */
+#define CREATE(kind, name, ...)                                                                              \
+    (call_fails(LAYER_##name) ? refuse(code, LAYER_CALL_FAILURE)                                             \
+                              : track(kind, real()->name(__VA_ARGS__, code)))
+
+#define RETAIN(kind, name, object)                                                                           \
+    if (call_fails(LAYER_##name))                                                                            \
+        return LAYER_CALL_FAILURE;                                                                           \
+    object_retain(kind, object);                                                                             \
+    return real()->name(object)
+
+/* A failed release still releases: no caller could do anything else about it. */
+#define RELEASE(kind, name, object)                                                                          \
+    if (object_release(kind, object) >= 0)                                                                   \
+        real()->name(object);                                                                                \
+    return outcome(LAYER_##name)
+
+static cl_int outcome(enum layer_function function) {
+    return call_fails(function) ? LAYER_CALL_FAILURE : CL_SUCCESS;
+}
+
+static void *refuse(cl_int *code, cl_int failure) {
+    if (code)
+        *code = failure;
+    return NULL;
+}
+
+static void *track(enum layer_kind kind, void *object) {
+    object_add(kind, object);
+    return object;
+}
+
+/* ---- Devices, contexts and queues ---- */
+
+cl_int clGetPlatformIDs(cl_uint capacity, cl_platform_id *platforms, cl_uint *count) {
+    FORWARD(clGetPlatformIDs, capacity, platforms, count);
+}
+
+cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint capacity, cl_device_id *devices,
+                      cl_uint *count) {
+    FORWARD(clGetDeviceIDs, platform, type, capacity, devices, count);
+}
+
+#define QUERY(name, object_type, name_type)                                                                  \
+    cl_int name(object_type object, name_type what, size_t capacity, void *value, size_t *bytes) {           \
+        FORWARD(name, object, what, capacity, value, bytes);                                                 \
+    }
+
+#define QUERY_PART(name, object_type, part_type)                                                             \
+    cl_int name(object_type object, part_type part, cl_uint what, size_t capacity, void *value,              \
+                size_t *bytes) {                                                                             \
+        FORWARD(name, object, part, what, capacity, value, bytes);                                           \
+    }
+
+QUERY(clGetPlatformInfo, cl_platform_id, cl_platform_info)
+QUERY(clGetDeviceInfo, cl_device_id, cl_device_info)
+QUERY(clGetContextInfo, cl_context, cl_context_info)
+QUERY(clGetCommandQueueInfo, cl_command_queue, cl_command_queue_info)
+QUERY(clGetMemObjectInfo, cl_mem, cl_mem_info)
+QUERY(clGetProgramInfo, cl_program, cl_program_info)
+QUERY(clGetKernelInfo, cl_kernel, cl_kernel_info)
+QUERY(clGetEventProfilingInfo, cl_event, cl_profiling_info)
+QUERY_PART(clGetProgramBuildInfo, cl_program, cl_device_id)
+QUERY_PART(clGetKernelWorkGroupInfo, cl_kernel, cl_device_id)
+QUERY_PART(clGetKernelArgInfo, cl_kernel, cl_uint)
+
+cl_context clCreateContext(const cl_context_properties *properties, cl_uint count,
+                           const cl_device_id *devices,
+                           void(CL_CALLBACK *notify)(const char *, const void *, size_t, void *), void *data,
+                           cl_int *code) {
+    return CREATE(LAYER_CONTEXT, clCreateContext, properties, count, devices, notify, data);
+}
+
+cl_int clRetainContext(cl_context context) {
+    RETAIN(LAYER_CONTEXT, clRetainContext, context);
+}
+
+cl_int clReleaseContext(cl_context context) {
+    RELEASE(LAYER_CONTEXT, clReleaseContext, context);
+}
+
+cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
+                                      cl_command_queue_properties properties, cl_int *code) {
+    cl_command_queue queue = CREATE(LAYER_QUEUE, clCreateCommandQueue, context, device, properties);
+    if (queue)
+        lane_open(queue, context);
+    return queue;
+}
+
+cl_int clRetainCommandQueue(cl_command_queue queue) {
+    RETAIN(LAYER_QUEUE, clRetainCommandQueue, queue);
+}
+
+cl_int clReleaseCommandQueue(cl_command_queue queue) {
+    int left = object_release(LAYER_QUEUE, queue);
+    lane_flush(queue);
+    if (left == 0)
+        lane_close(queue);
+    if (left >= 0)
+        real()->clReleaseCommandQueue(queue);
+    return outcome(LAYER_clReleaseCommandQueue);
+}
+
+/* ---- Memory and samplers ---- */
+
+static cl_mem track_memory(cl_mem memory, cl_mem_flags flags, cl_int *code) {
+    size_t bytes = 0;
+    if (memory && !(flags & (CL_MEM_ALLOC_HOST_PTR | CL_MEM_USE_HOST_PTR)))
+        real()->clGetMemObjectInfo(memory, CL_MEM_SIZE, sizeof bytes, &bytes, NULL);
+    if (!memory || memory_add(memory, bytes))
+        return memory;
+    real()->clReleaseMemObject(memory);
+    return refuse(code, CL_MEM_OBJECT_ALLOCATION_FAILURE);
+}
+
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void *host, cl_int *code) {
+    if (call_fails(LAYER_clCreateBuffer))
+        return refuse(code, LAYER_CALL_FAILURE);
+    return track_memory(real()->clCreateBuffer(context, flags, bytes, host, code), flags, code);
+}
+
+cl_mem clCreateImage(cl_context context, cl_mem_flags flags, const cl_image_format *format,
+                     const cl_image_desc *shape, void *host, cl_int *code) {
+    if (call_fails(LAYER_clCreateImage))
+        return refuse(code, LAYER_CALL_FAILURE);
+    return track_memory(real()->clCreateImage(context, flags, format, shape, host, code), flags, code);
+}
+
+cl_mem clCreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type, const void *region,
+                         cl_int *code) {
+    if (!object_check(LAYER_MEMORY, parent, LAYER_clCreateSubBuffer))
+        return refuse(code, CL_INVALID_MEM_OBJECT);
+    return CREATE(LAYER_MEMORY, clCreateSubBuffer, parent, flags, type, region);
+}
+
+cl_int clRetainMemObject(cl_mem memory) {
+    RETAIN(LAYER_MEMORY, clRetainMemObject, memory);
+}
+
+cl_int clReleaseMemObject(cl_mem memory) {
+    if (layer_in_callback())
+        violation("memory was released in a callback");
+    gates_suspend();
+    if (object_release(LAYER_MEMORY, memory) >= 0)
+        real()->clReleaseMemObject(memory);
+    gates_resume();
+    return outcome(LAYER_clReleaseMemObject);
+}
+
+cl_int clGetSupportedImageFormats(cl_context context, cl_mem_flags flags, cl_mem_object_type type,
+                                  cl_uint capacity, cl_image_format *formats, cl_uint *count) {
+    FORWARD(clGetSupportedImageFormats, context, flags, type, capacity, formats, count);
+}
+
+cl_sampler clCreateSampler(cl_context context, cl_bool normalized, cl_addressing_mode addressing,
+                           cl_filter_mode filter, cl_int *code) {
+    return CREATE(LAYER_SAMPLER, clCreateSampler, context, normalized, addressing, filter);
+}
+
+cl_int clReleaseSampler(cl_sampler sampler) {
+    RELEASE(LAYER_SAMPLER, clReleaseSampler, sampler);
+}
+
+/* ---- Programs and kernels ---- */
+
+cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts,
+                                     const size_t *lengths, cl_int *code) {
+    return CREATE(LAYER_PROGRAM, clCreateProgramWithSource, context, count, texts, lengths);
+}
+
+cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id *devices,
+                                     const size_t *lengths, const unsigned char **binaries, cl_int *statuses,
+                                     cl_int *code) {
+    return CREATE(LAYER_PROGRAM, clCreateProgramWithBinary, context, count, devices, lengths, binaries,
+                  statuses);
+}
+
+cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
+                      void(CL_CALLBACK *notify)(cl_program, void *), void *data) {
+    FORWARD(clBuildProgram, program, count, devices, options, notify, data);
+}
+
+cl_int clReleaseProgram(cl_program program) {
+    RELEASE(LAYER_PROGRAM, clReleaseProgram, program);
+}
+
+cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *code) {
+    return CREATE(LAYER_KERNEL, clCreateKernel, program, name);
+}
+
+cl_int clCreateKernelsInProgram(cl_program program, cl_uint capacity, cl_kernel *kernels, cl_uint *count) {
+    if (call_fails(LAYER_clCreateKernelsInProgram))
+        return LAYER_CALL_FAILURE;
+    cl_uint made = 0;
+    cl_int code = real()->clCreateKernelsInProgram(program, capacity, kernels, &made);
+    for (cl_uint index = 0; code == CL_SUCCESS && kernels && index < made; index++)
+        object_add(LAYER_KERNEL, kernels[index]);
+    if (count)
+        *count = made;
+    return code;
+}
+
+cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t bytes, const void *value) {
+    FORWARD(clSetKernelArg, kernel, index, bytes, value);
+}
+
+cl_int clReleaseKernel(cl_kernel kernel) {
+    RELEASE(LAYER_KERNEL, clReleaseKernel, kernel);
+}
+
+/* ---- Events ---- */
+
+cl_event clCreateUserEvent(cl_context context, cl_int *code) {
+    return CREATE(LAYER_EVENT, clCreateUserEvent, context);
+}
+
+cl_int clSetUserEventStatus(cl_event event, cl_int status) {
+    FORWARD(clSetUserEventStatus, event, status);
+}
+
+cl_int clRetainEvent(cl_event event) {
+    RETAIN(LAYER_EVENT, clRetainEvent, event);
+}
+
+cl_int clReleaseEvent(cl_event event) {
+    RELEASE(LAYER_EVENT, clReleaseEvent, event);
+}

@@ -1,0 +1,137 @@
+#include "tests/layer/rig.h"
+
+#include "tests/layer/scratch.h"
+
+#include <stdlib.h>
+
+enum { MOST_HANDLES = 64, TIMEOUT_SECONDS = 240 };
+
+clpool_error error;
+
+static void *handles[MOST_HANDLES];
+static clpool_op *ops[MOST_HANDLES];
+static int handle_count, op_count;
+
+void rig_expect(clpool_status expected, clpool_status status, const char *call, const char *file, int line) {
+    if (status != expected)
+        ck_abort_msg("%s:%d: %s gave %s, not %s: %.1000s", file, line, call, clpool_status_name(status),
+                     clpool_status_name(expected), status == CLPOOL_OK ? "" : error.message);
+}
+
+void rig_add(TCase *tests, const TTest *test, int variants) {
+    tcase_add_loop_test(tests, test, 0, 2 * variants);
+}
+
+clpool_pool *rig_open(int loop_index, clpool_config *config) {
+    config->transfer = loop_index % 2 ? CLPOOL_TRANSFER_DIRECT : CLPOOL_TRANSFER_STAGED;
+    config->cache = scratch_folder();
+    clpool_pool *pool = NULL;
+    OK(clpool_pool_open(config, &pool, &error));
+    return pool;
+}
+
+void rig_close(clpool_pool *pool, clpool_status status) {
+    OK(clpool_pool_validate(pool, &error));
+    EXPECT(status, clpool_pool_close(pool, &error));
+    while (handle_count > 0)
+        clpool_release(handles[--handle_count]);
+    while (op_count > 0)
+        clpool_release(ops[--op_count]);
+    clpool_release(pool);
+}
+
+static void *keep(void *handle) {
+    ck_assert_int_lt(handle_count, MOST_HANDLES);
+    return handles[handle_count++] = handle;
+}
+
+clpool_buffer *rig_buffer(clpool_pool *pool, uint64_t count) {
+    clpool_buffer *buffer = NULL;
+    OK(clpool_buffer_acquire(pool, CLPOOL_UINT, count, 0, CLPOOL_HERE, &buffer, &error));
+    return keep(buffer);
+}
+
+clpool_kernel *rig_adder(clpool_pool *pool) {
+    clpool_kernel *kernel = NULL;
+    OK(adder_build(pool, &kernel, &error));
+    return keep(kernel);
+}
+
+clpool_op **rig_op(void) {
+    ck_assert_int_lt(op_count, MOST_HANDLES);
+    return &ops[op_count++];
+}
+
+void ramp_write(uint32_t *values, uint64_t count, uint32_t first) {
+    for (uint32_t index = 0; index < count; index++)
+        values[index] = first + index;
+}
+
+void ramp_expect(const uint32_t *values, uint64_t count, uint32_t first) {
+    for (uint32_t index = 0; index < count; index++)
+        if (values[index] != first + index)
+            ck_abort_msg("element %u is %u, not %u", index, values[index], first + index);
+}
+
+void ramp_upload(clpool_buffer *buffer, uint32_t first) {
+    uint32_t values[COUNT];
+    ramp_write(values, COUNT, first);
+    OK(clpool_upload(buffer, 0, CLPOOL_HOST(.data = values, .count = COUNT), NULL, NULL, &error));
+}
+
+void ramp_expect_in(clpool_buffer *buffer, uint32_t first) {
+    uint32_t values[COUNT] = {0};
+    clpool_op *op = NULL;
+    OK(clpool_download(CLPOOL_HOST(.data = values, .count = COUNT), buffer, 0, NULL, &op, &error));
+    OK(clpool_op_wait(op, CLPOOL_FOREVER, &error));
+    clpool_release(op);
+    ramp_expect(values, COUNT, first);
+}
+
+void token_return(void *token, clpool_status status) {
+    struct token *record = token;
+    record->status = status;
+    record->returns++;
+}
+
+void token_expect(struct token *token, clpool_status status) {
+    ck_assert_int_eq(token->returns, 1);
+    ck_assert_str_eq(clpool_status_name(token->status), clpool_status_name(status));
+}
+
+void expect_no_opencl_object(void) {
+    for (enum layer_kind kind = 0; kind < LAYER_HOST_BLOCK; kind++) {
+        struct layer_tally tally = layer_tally(kind);
+        ck_assert_msg(tally.live == 0, "%d of kind '%s' are live", (int)tally.live, layer_kind_name(kind));
+        ck_assert_uint_eq(tally.created + tally.retained, tally.released);
+    }
+}
+
+static void expect_nothing_left(void) {
+    layer_settle();
+    OK(clpool_leak_check(NULL, 0, NULL, &error));
+    ck_assert_pstr_eq(layer_violation(), NULL);
+    expect_no_opencl_object();
+}
+
+static void suite_add(Suite *suite, const char *name, void (*add_tests)(TCase *), SFun last_check) {
+    TCase *tests = tcase_create(name);
+    tcase_set_timeout(tests, TIMEOUT_SECONDS);
+    tcase_add_checked_fixture(tests, NULL, last_check);
+    add_tests(tests);
+    suite_add_tcase(suite, tests);
+}
+
+int main(void) {
+    scratch_folder();
+    Suite *suite = suite_create("layer");
+    suite_add(suite, "layer", add_layer_tests, NULL);
+    suite_add(suite, "failure", add_failure_tests, expect_nothing_left);
+    suite_add(suite, "resources", add_resource_tests, expect_nothing_left);
+    suite_add(suite, "threads", add_thread_tests, expect_nothing_left);
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
+    srunner_free(runner);
+    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}

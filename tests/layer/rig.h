@@ -1,0 +1,56 @@
+/* What the tests on the layer share: a pool on each transfer path, and a last check that nothing is left. */
+#ifndef TESTS_LAYER_RIG_H
+#define TESTS_LAYER_RIG_H
+
+#include "clpool.h"
+#include "tests/layer/adder.h"
+#include "tests/layer/layer.h"
+
+#include <check.h>
+#include <stdatomic.h>
+
+enum { COUNT = 4096, BYTES = COUNT * sizeof(uint32_t) };
+
+/* For the test's own thread. */
+extern clpool_error error;
+
+#define EXPECT(status, call) rig_expect(status, call, #call, __FILE__, __LINE__)
+#define OK(call) EXPECT(CLPOOL_OK, call)
+void rig_expect(clpool_status expected, clpool_status status, const char *call, const char *file, int line);
+
+/* A test added with rig_add runs once for each path and variant, and finds both in its loop index. */
+void rig_add(TCase *tests, const TTest *test, int variants);
+#define VARIANT (_i / 2)
+#define OPEN(...) rig_open(_i, CLPOOL_CONFIG(__VA_ARGS__))
+clpool_pool *rig_open(int loop_index, clpool_config *config);
+
+/* Closes the pool, expecting `status`, and releases it and the handles that the next three functions made. */
+void rig_close(clpool_pool *pool, clpool_status status);
+clpool_buffer *rig_buffer(clpool_pool *pool, uint64_t count);
+clpool_kernel *rig_adder(clpool_pool *pool);
+clpool_op **rig_op(void);
+
+/* Writes or expects first, first + 1, and so on. */
+void ramp_write(uint32_t *values, uint64_t count, uint32_t first);
+void ramp_expect(const uint32_t *values, uint64_t count, uint32_t first);
+void ramp_upload(clpool_buffer *buffer, uint32_t first);
+void ramp_expect_in(clpool_buffer *buffer, uint32_t first);
+
+struct token {
+    atomic_int returns;
+    _Atomic clpool_status status;
+};
+
+#define WITH_TOKEN(record) CLPOOL_SUBMIT(.token = (record), .release = token_return)
+void token_return(void *token, clpool_status status);
+void token_expect(struct token *token, clpool_status status);
+
+void expect_no_opencl_object(void);
+
+/* Each file of tests has one of these. */
+void add_layer_tests(TCase *tests);
+void add_failure_tests(TCase *tests);
+void add_resource_tests(TCase *tests);
+void add_thread_tests(TCase *tests);
+
+#endif

@@ -1,0 +1,134 @@
+/* Which thread runs the caller's code, and what is ordered while one queue stands still. */
+#include "tests/layer/rig.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+enum { TOKENS = 64 };
+
+static uint32_t outputs[TOKENS][16];
+
+struct sighting {
+    pthread_t thread;
+    bool in_callback;
+};
+
+static atomic_int sightings_made;
+
+static void sight(void *token, clpool_status status) {
+    *(struct sighting *)token = (struct sighting){pthread_self(), layer_in_callback()};
+    sightings_made += status == CLPOOL_OK;
+}
+
+static void CL_CALLBACK sight_driver(cl_event event, cl_int status, void *token) {
+    (void)event, (void)status;
+    sight(token, CLPOOL_OK);
+}
+
+/* Half the operations are waited for, since a waiter may retire work itself; the rest get no further call. */
+START_TEST(tokens_return_on_the_pools_own_thread) {
+    static struct sighting sightings[TOKENS];
+    layer_set_callbacks((enum layer_callbacks)VARIANT);
+    clpool_pool *pool = OPEN();
+    clpool_buffer *buffer = rig_buffer(pool, COUNT);
+    ramp_upload(buffer, 0);
+    for (int index = 0; index < TOKENS; index++) {
+        clpool_op *op = NULL;
+        OK(clpool_download(CLPOOL_HOST(.data = outputs[index], .count = 16), buffer, 0,
+                           CLPOOL_SUBMIT(.token = &sightings[index], .release = sight), &op, &error));
+        if (index < TOKENS / 2)
+            OK(clpool_op_wait(op, CLPOOL_FOREVER, &error));
+        clpool_release(op);
+    }
+    while (sightings_made < TOKENS)
+        usleep(1000);
+    for (int index = 0; index < TOKENS; index++) {
+        ck_assert(!sightings[index].in_callback);
+        ck_assert(!pthread_equal(sightings[index].thread, pthread_self()));
+        ck_assert(pthread_equal(sightings[index].thread, sightings[0].thread));
+        ramp_expect(outputs[index], 16, 0);
+    }
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
+START_TEST(the_pools_thread_is_not_the_one_that_the_driver_calls_back_on) {
+    static struct sighting pool_side, driver_side;
+    clpool_pool *pool = OPEN();
+    clpool_buffer *buffer = rig_buffer(pool, COUNT);
+    clpool_op **op = rig_op();
+    cl_event event = NULL;
+    layer_hold(LAYER_ALL_WORK);
+    OK(clpool_fill(buffer, 0, COUNT, outputs, sizeof(uint32_t),
+                   CLPOOL_SUBMIT(.token = &pool_side, .release = sight), op, &error));
+    OK(clpool_op_event(*op, CLPOOL_FOREVER, &event, &error));
+    ck_assert_int_eq(clSetEventCallback(event, CL_COMPLETE, sight_driver, &driver_side), CL_SUCCESS);
+    layer_hold(0);
+    while (sightings_made < 2)
+        usleep(1000);
+    ck_assert(driver_side.in_callback && !pool_side.in_callback);
+    ck_assert(!pthread_equal(pool_side.thread, driver_side.thread));
+    clReleaseEvent(event);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
+/* Gives the queues that run a head start on the one that is held. */
+static void release_hold_later(clpool_pool *pool) {
+    EXPECT(CLPOOL_PENDING, clpool_pool_finish(pool, 30000000, &error));
+    layer_hold(0);
+}
+
+START_TEST(an_upload_waits_for_a_held_reader) {
+    clpool_pool *pool = OPEN();
+    clpool_buffer *source = rig_buffer(pool, COUNT), *result = rig_buffer(pool, COUNT);
+    layer_hold(LAYER_COMPUTE);
+    ramp_upload(source, 1);
+    OK(clpool_copy(result, 0, source, 0, COUNT, NULL, NULL, &error));
+    ramp_upload(source, 2);
+    release_hold_later(pool);
+    ramp_expect_in(result, 1);
+    ramp_expect_in(source, 2);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
+START_TEST(a_recycled_block_waits_for_its_held_last_user) {
+    clpool_pool *pool = OPEN(.budget = 2 * BYTES);
+    clpool_buffer *result = rig_buffer(pool, COUNT), *source = NULL;
+    OK(clpool_buffer_acquire(pool, CLPOOL_UINT, COUNT, 0, NULL, &source, &error));
+    layer_hold(LAYER_COMPUTE);
+    ramp_upload(source, 1);
+    OK(clpool_copy(result, 0, source, 0, COUNT, NULL, NULL, &error));
+    clpool_release(source);
+    clpool_buffer *recycled = rig_buffer(pool, COUNT);
+    ramp_upload(recycled, 2);
+    release_hold_later(pool);
+    ramp_expect_in(result, 1);
+    ramp_expect_in(recycled, 2);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
+START_TEST(an_upload_waits_for_a_held_download_into_its_source) {
+    static uint32_t between[COUNT];
+    clpool_pool *pool = OPEN();
+    clpool_buffer *source = rig_buffer(pool, COUNT), *result = rig_buffer(pool, COUNT);
+    const clpool_host *host = CLPOOL_HOST(.data = between, .count = COUNT, .flags = CLPOOL_LENT);
+    layer_hold(LAYER_DOWNLOADS);
+    ramp_upload(source, 1);
+    OK(clpool_download(host, source, 0, NULL, NULL, &error));
+    OK(clpool_upload(result, 0, host, NULL, NULL, &error));
+    release_hold_later(pool);
+    ramp_expect_in(result, 1);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
+void add_thread_tests(TCase *tests) {
+    rig_add(tests, tokens_return_on_the_pools_own_thread, LAYER_CALLBACK_MODES);
+    rig_add(tests, the_pools_thread_is_not_the_one_that_the_driver_calls_back_on, 1);
+    rig_add(tests, an_upload_waits_for_a_held_reader, 1);
+    rig_add(tests, a_recycled_block_waits_for_its_held_last_user, 1);
+    rig_add(tests, an_upload_waits_for_a_held_download_into_its_source, 1);
+}

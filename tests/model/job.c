@@ -1,0 +1,210 @@
+/* The parts that every submission has: options, a token, and its ends in buffers and in host memory. */
+#include "tests/model/model.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Host memory of one job. It is overwritten and freed at the first moment that the contract allows. */
+struct parcel {
+    uint8_t *data;
+    uint8_t *model;
+    uint8_t *seen; /* what `data` held at that moment */
+    uint64_t bytes;
+    bool lent;
+};
+
+/* The token. It may return before the job has updated the model, so whichever is later compares. */
+struct ticket {
+    struct place place;
+    atomic_int holders;
+    atomic_bool returned;
+    struct parcel parcels[MOST_ENDS];
+    uint32_t parcel_count;
+};
+
+static _Atomic uint64_t outstanding;
+
+uint64_t tokens_outstanding(void) {
+    return outstanding;
+}
+
+static struct ticket *job_ticket(struct job *job) {
+    if (!job->ticket) {
+        job->ticket = model_alloc(sizeof *job->ticket);
+        *job->ticket = (struct ticket){.place = job->world->place, .holders = 2};
+        atomic_fetch_add_explicit(&outstanding, 1, memory_order_relaxed);
+    }
+    return job->ticket;
+}
+
+static void parcels_take_back(struct ticket *ticket, bool lent) {
+    for (struct parcel *parcel = ticket->parcels; parcel < ticket->parcels + ticket->parcel_count; parcel++) {
+        if (parcel->lent != lent)
+            continue;
+        memcpy(parcel->seen, parcel->data, parcel->bytes);
+        explicit_bzero(parcel->data, parcel->bytes);
+        free(parcel->data);
+    }
+}
+
+static void ticket_drop(struct ticket *ticket) {
+    if (--ticket->holders > 0)
+        return;
+    for (struct parcel *parcel = ticket->parcels; parcel < ticket->parcels + ticket->parcel_count; parcel++) {
+        expect_bytes(&ticket->place, "the operation's own host memory", parcel->seen, parcel->model,
+                     parcel->bytes);
+        free(parcel->model);
+    }
+    free(ticket);
+    atomic_fetch_sub_explicit(&outstanding, 1, memory_order_relaxed);
+}
+
+static void ticket_return(void *token, clpool_status status) {
+    struct ticket *ticket = token;
+    if (status != CLPOOL_OK)
+        mismatch(&ticket->place, "the token returned with %s", clpool_status_name(status));
+    if (atomic_exchange(&ticket->returned, true))
+        mismatch(&ticket->place, "the token returned twice");
+    parcels_take_back(ticket, true);
+    ticket_drop(ticket);
+}
+
+void tokens_drain(struct site *site) {
+    if (pthread_mutex_trylock(&site->drainer) != 0)
+        return;
+    clpool_record records[16];
+    uint32_t count = 0;
+    while (clpool_pool_drain(site->pool, CLPOOL_ARRAY(records), &count, NULL) == CLPOOL_OK && count > 0)
+        for (uint32_t index = 0; index < count; index++)
+            ticket_return(records[index].token, records[index].status);
+    pthread_mutex_unlock(&site->drainer);
+}
+
+static void job_wait_for_recent_event(struct job *job) {
+    struct world *world = job->world;
+    clpool_op *earlier = world->here->recent[up_to(world, RECENT_OPS - 1)];
+    if (earlier)
+        MUST(clpool_op_event(earlier, CLPOOL_FOREVER, &job->event, &world->error));
+}
+
+const clpool_submit *job_options(struct job *job) {
+    struct world *world = job->world;
+    if (one_in(world, 4))
+        job_ticket(job);
+    if (!job->event && one_in(world, 50))
+        job_wait_for_recent_event(job);
+    job->submit = *CLPOOL_SUBMIT(.token = job->ticket, .label = world->place.action);
+    job->submit.flags = !job->patient && one_in(world, 8) ? CLPOOL_NO_WAIT : 0;
+    job->submit.release = job->ticket && !one_in(world, 3) ? ticket_return : NULL;
+    job->submit.wait_events = &job->event;
+    job->submit.wait_event_count = job->event != NULL;
+    return &job->submit;
+}
+
+bool job_accepted(struct job *job, clpool_status status) {
+    if (job->ticket)
+        parcels_take_back(job->ticket, false);
+    if (job->patient)
+        expect_status(job->world, CLPOOL_OK, status, "the submission");
+    return accepted(job->world, status, job->submit.flags);
+}
+
+static void op_keep_or_drop(struct job *job) {
+    struct estate *estate = job->world->here;
+    if (job->uses_plain_arena) {
+        estate->plain.ops[estate->plain.op_count++] = job->op;
+        return;
+    }
+    clpool_op *dropped = job->op;
+    if (one_in(job->world, 2)) {
+        clpool_op **slot = &estate->recent[up_to(job->world, RECENT_OPS - 1)];
+        dropped = *slot;
+        *slot = job->op;
+    }
+    clpool_release(dropped);
+}
+
+void job_end(struct job *job) {
+    while (job->view_count > 0)
+        clpool_release(job->views[--job->view_count]);
+    if (job->event)
+        clReleaseEvent(job->event);
+    if (job->ticket && !job->op) {
+        parcels_take_back(job->ticket, true);
+        job->ticket->holders--;
+    }
+    if (job->ticket)
+        ticket_drop(job->ticket);
+    if (job->op)
+        op_keep_or_drop(job);
+}
+
+void job_abandon(struct job *job) {
+    if (job->ticket)
+        parcels_take_back(job->ticket, false);
+    job_end(job);
+}
+
+void job_refused(struct job *job, clpool_status expected, clpool_status status) {
+    expect_status(job->world, expected, status, "the submission");
+    job_abandon(job);
+}
+
+/* ---- Ends ---- */
+
+struct end end_as_view(struct job *job, struct memory *memory, uint64_t start, clpool_type type,
+                       uint64_t count) {
+    struct world *world = job->world;
+    clpool_buffer **view = &job->views[job->view_count++];
+    MUST(clpool_buffer_view(memory->handle, start / clpool_type_size(memory->type), type, count, NULL, view,
+                            &world->error));
+    return (struct end){.model = memory->model + start, .memory = memory, .buffer = *view};
+}
+
+struct end end_in_buffer(struct job *job, struct memory *memory, clpool_type type, uint64_t count) {
+    struct world *world = job->world;
+    uint64_t size = clpool_type_size(type);
+    uint64_t spare = memory->bytes - count * size;
+    struct end end = {.model = memory->model, .memory = memory, .buffer = memory->handle};
+    if (type != memory->type || one_in(world, 4)) {
+        uint64_t start = up_to(world, spare / WORD) * WORD;
+        spare -= start;
+        end = end_as_view(job, memory, start, type, count + spare / size);
+    }
+    end.offset = up_to(world, spare / size);
+    end.model += end.offset * size;
+    return end;
+}
+
+struct end end_in_parcel(struct job *job, clpool_type type, uint64_t count, bool written) {
+    struct ticket *ticket = job_ticket(job);
+    struct parcel *parcel = &ticket->parcels[ticket->parcel_count++];
+    uint64_t bytes = count * clpool_type_size(type);
+    *parcel = (struct parcel){.data = model_alloc(bytes), .model = model_alloc(2 * bytes), .bytes = bytes};
+    parcel->seen = parcel->model + bytes;
+    parcel->lent = written || one_in(job->world, 2);
+    scramble(job->world, parcel->model, bytes);
+    memcpy(parcel->data, parcel->model, bytes);
+    uint32_t flags = parcel->lent && !written ? CLPOOL_LENT : 0;
+    return (struct end){.model = parcel->model,
+                        .host =
+                            *CLPOOL_HOST(.flags = flags, .type = type, .data = parcel->data, .count = count)};
+}
+
+/* Most ranges start near the front, so that they overlap. */
+struct end end_on_host(struct job *job, clpool_type type, uint64_t count, bool written) {
+    struct world *world = job->world;
+    struct estate *estate = world->here;
+    bool pinned = type == CLPOOL_UINT && estate->pinned.staging && one_in(world, 3);
+    if (!pinned && (one_in(world, 3) || estate->plain.op_count == ARENA_OPS))
+        return end_in_parcel(job, type, count, written);
+    struct arena *arena = pinned ? &estate->pinned : &estate->plain;
+    uint64_t step = type == CLPOOL_UCHAR ? 1 : WORD;
+    uint64_t spare = LARGEST_BYTES - count * clpool_type_size(type);
+    uint64_t start = up_to(world, (spare / step) >> up_to(world, 16)) * step;
+    uint32_t flags = !pinned && !written && !one_in(world, 4) ? CLPOOL_LENT : 0;
+    job->uses_plain_arena |= !pinned;
+    return (struct end){.model = arena->model + start,
+                        .host = *CLPOOL_HOST(.flags = flags, .type = type, .data = arena->data + start,
+                                             .count = count, .staging = arena->staging)};
+}

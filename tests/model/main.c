@@ -1,0 +1,200 @@
+/* Runs the model in rounds. A round has a seed of its own, from which it draws its pools' settings, the
+ * layer's delays and every thread's program, so that a failing round can be run again alone. */
+#include "tests/layer/scratch.h"
+#include "tests/model/model.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { MOST_THREADS = 256, HANG_SECONDS = 180, ENOUGH_TO_SEE_EVERY_STEP = 5000 };
+
+static struct {
+    uint64_t seed, operations, round, threads, pools, delay_us, bare;
+} options = {.seed = 1, .operations = 20000, .round = 2500, .threads = 3, .pools = 2};
+
+static struct step {
+    const char *name;
+    bool (*run)(struct world *world);
+    uint64_t weight;
+    _Atomic uint64_t done;
+} steps[] = {
+#define STEP(action, odds)                                                                                   \
+    { .name = #action, .run = step_##action, .weight = (odds) }
+    STEP(upload, 60),       STEP(download, 60),
+    STEP(copy, 30),         STEP(copy_between_pools, 16),
+    STEP(fill, 16),         STEP(copy_rect, 30),
+    STEP(copy_image, 24),   STEP(fill_rect, 8),
+    STEP(launch, 60),       STEP(launch_on_image, 12),
+    STEP(renew_buffer, 40), STEP(renew_image, 8),
+    STEP(adopt, 2),         STEP(settle_plain, 8),
+    STEP(settle_pinned, 6), STEP(map, 4),
+    STEP(lend, 6),          STEP(wait, 4),
+    STEP(trim, 1),          STEP(reserve, 1),
+};
+enum { STEP_KINDS = sizeof steps / sizeof *steps };
+
+static struct site sites[MOST_POOLS];
+
+static struct step *any_step(struct world *world) {
+    uint64_t total = 0;
+    for (int index = 0; index < STEP_KINDS; index++)
+        total += steps[index].weight;
+    struct step *step = steps;
+    for (uint64_t drawn = up_to(world, total - 1); drawn >= step->weight; step++)
+        drawn -= step->weight;
+    return step;
+}
+
+static uint64_t steps_done(void) {
+    uint64_t total = 0;
+    for (int index = 0; index < STEP_KINDS; index++)
+        total += steps[index].done;
+    return total;
+}
+
+/* Only steps that were carried out count. */
+static void take_step(struct world *world) {
+    struct step *step = any_step(world);
+    world->here = &world->estates[up_to(world, world->pool_count - 1)];
+    world->place.action = step->name;
+    if (step->run(world)) {
+        atomic_fetch_add_explicit(&step->done, 1, memory_order_relaxed);
+        world->place.step++;
+    }
+    MUST(clpool_pool_validate(world->here->site->pool, &world->error));
+    if (one_in(world, 8))
+        tokens_drain(world->here->site);
+}
+
+static void *thread_run(void *argument) {
+    struct world *world = argument;
+    for (uint32_t pool = 0; pool < world->pool_count; pool++) {
+        world->here = &world->estates[pool];
+        estate_open(world, &sites[pool]);
+    }
+    while (world->place.step * options.threads < options.round)
+        take_step(world);
+    world->place.action = "the last checks";
+    for (uint32_t pool = 0; pool < world->pool_count; pool++) {
+        world->here = &world->estates[pool];
+        estate_close(world);
+    }
+    return NULL;
+}
+
+static void thread_join(pthread_t thread, const struct place *place) {
+    for (;;) {
+        uint64_t before = steps_done();
+        struct timespec deadline = {.tv_sec = time(NULL) + HANG_SECONDS};
+        if (pthread_timedjoin_np(thread, NULL, &deadline) == 0)
+            return;
+        if (steps_done() == before)
+            mismatch(place, "no thread has made progress for %d seconds", HANG_SECONDS);
+    }
+}
+
+static void threads_run(struct world *leader) {
+    pthread_t threads[MOST_THREADS];
+    struct world *worlds = model_alloc(options.threads * sizeof *worlds);
+    uint32_t started = 0;
+    for (; started < options.threads; started++) {
+        worlds[started] = (struct world){.random = random_next(&leader->random),
+                                         .pool_count = (uint32_t)options.pools,
+                                         .place = leader->place};
+        worlds[started].place.thread = started;
+        if (pthread_create(&threads[started], NULL, thread_run, &worlds[started]) != 0)
+            mismatch(&leader->place, "cannot start a thread");
+    }
+    while (started-- > 0)
+        thread_join(threads[started], &worlds[started].place);
+    free(worlds);
+}
+
+static void expect_nothing_left(struct world *world) {
+    MUST(clpool_leak_check(NULL, 0, NULL, &world->error));
+    if (tokens_outstanding() > 0)
+        mismatch(&world->place, "%" PRIu64 " tokens never returned", tokens_outstanding());
+    if (layer_violation())
+        mismatch(&world->place, "%s", layer_violation());
+    for (enum layer_kind kind = 0; kind < LAYER_HOST_BLOCK; kind++)
+        if (layer_tally(kind).live > 0)
+            mismatch(&world->place, "a %s outlived its pool", layer_kind_name(kind));
+}
+
+static void round_run(uint64_t seed) {
+    struct world leader = {.random = seed, .place = {.seed = seed, .action = "opening"}};
+    layer_delay(seed, (uint32_t)options.delay_us);
+    layer_set_callbacks(options.delay_us > 0 ? (enum layer_callbacks)(seed % LAYER_CALLBACK_MODES)
+                                             : LAYER_CALLBACKS_DRIVER);
+    for (uint64_t pool = 0; pool < options.pools; pool++)
+        site_open(&leader, &sites[pool], (uint32_t)options.threads);
+    threads_run(&leader);
+    leader.place.action = "closing";
+    for (uint64_t pool = 0; pool < options.pools; pool++)
+        site_close(&leader, &sites[pool]);
+    layer_settle();
+    expect_nothing_left(&leader);
+}
+
+static bool options_parse(int count, char **arguments) {
+    static const struct option names[] = {
+        {"seed", 1, NULL, 0},  {"operations", 1, NULL, 0}, {"round", 1, NULL, 0}, {"threads", 1, NULL, 0},
+        {"pools", 1, NULL, 0}, {"delay", 1, NULL, 0},      {"bare", 0, NULL, 0},  {0}};
+    uint64_t *values[] = {&options.seed,  &options.operations, &options.round, &options.threads,
+                          &options.pools, &options.delay_us,   &options.bare};
+    for (int index = 0, found; (found = getopt_long(count, arguments, "", names, &index)) != -1;) {
+        if (found != 0)
+            return false;
+        const char *text = optarg ? optarg : "1";
+        if (!*text || text[strspn(text, "0123456789")])
+            return false;
+        *values[index] = strtoull(text, NULL, 10);
+    }
+    return optind == count && options.operations > 0 && options.round > 0 &&
+           options.threads - 1 < MOST_THREADS && options.pools - 1 < MOST_POOLS &&
+           options.delay_us <= UINT32_MAX;
+}
+
+static bool step_is_possible(const struct step *step) {
+    if (strstr(step->name, "image"))
+        return sites[0].device.has_images;
+    return step->run != step_copy_between_pools || options.pools > 1;
+}
+
+/* A run in which some kind of step never succeeded has proved less than it claims. */
+static bool report(double seconds) {
+    bool complete = true;
+    for (const struct step *step = steps; step < steps + STEP_KINDS; step++) {
+        printf("%-20s %10" PRIu64 "\n", step->name, step->done);
+        complete &= step->done > 0 || !step_is_possible(step) || steps_done() < ENOUGH_TO_SEE_EVERY_STEP;
+    }
+    printf("%s: %" PRIu64 " operations on %s in %.0f s\n",
+           complete ? "passed" : "FAILED, as a kind of step never ran", steps_done(), sites[0].device.name,
+           seconds);
+    return complete;
+}
+
+int main(int count, char **arguments) {
+    if (!options_parse(count, arguments)) {
+        fputs("usage: model_test [--seed N] [--operations N] [--round N] [--threads 1..256] [--pools 1..8]\n"
+              "                  [--delay MICROSECONDS] [--bare]\n",
+              stderr);
+        return 2;
+    }
+    if (options.bare)
+        layer_stop_tracking();
+    scratch_folder();
+    time_t start = time(NULL), reported = start;
+    for (uint64_t seed = options.seed; steps_done() < options.operations; seed++) {
+        round_run(seed);
+        if (time(NULL) >= reported + 30) {
+            reported = time(NULL);
+            fprintf(stderr, "%" PRIu64 " operations, up to seed %" PRIu64 "\n", steps_done(), seed);
+        }
+    }
+    return report(difftime(time(NULL), start)) ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,215 @@
+/* Random programs, checked against a model. Each thread owns some memory in every pool, and keeps a copy of
+ * it on which it carries out each accepted operation at once. Whatever comes back from the device must equal
+ * that copy. Threads share the pools, and so their blocks, queues, rings and kernels. */
+#ifndef TESTS_MODEL_MODEL_H
+#define TESTS_MODEL_MODEL_H
+
+#include "clpool.h"
+#include "tests/layer/layer.h"
+#include "tests/layer/random.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stddef.h>
+
+enum {
+    MOST_POOLS = 8,
+    LARGEST_BYTES = 256 << 10,
+    BUFFERS = 6,
+    IMAGES = 3,
+    RECENT_OPS = 8,
+    ARENA_OPS = 32,
+    MOST_ENDS = 3,
+    WORD = sizeof(uint32_t)
+};
+
+/* A buffer or an image of one unsigned channel, with the bytes that it must hold. */
+struct memory {
+    void *handle; /* null if the slot is empty */
+    clpool_type type;
+    uint64_t bytes;
+    uint64_t shape[3]; /* of an image */
+    uint8_t *model;
+};
+
+/* Host memory that many operations use at once, in overlapping ranges. */
+struct arena {
+    uint8_t *data, *model;
+    clpool_staging *staging;
+    clpool_op *ops[ARENA_OPS]; /* that use ordinary memory; a staging region is waited for by itself */
+    uint32_t op_count;
+};
+
+/* A pool, and what its threads share. */
+struct site {
+    clpool_pool *pool;
+    clpool_pool_info info;
+    clpool_device_info device;
+    bool cramped; /* so that out of memory is a fair answer */
+    clpool_kernel *mix, *image_load, *image_store;
+    clpool_sampler *sampler;
+    struct memory constant;
+    pthread_mutex_t drainer;
+};
+
+/* What one thread owns in one pool. */
+struct estate {
+    struct site *site;
+    struct memory buffers[BUFFERS], images[IMAGES];
+    struct arena plain, pinned;
+    clpool_op *recent[RECENT_OPS];
+    cl_command_queue own_queue;
+};
+
+struct world {
+    uint64_t random;
+    struct estate estates[MOST_POOLS];
+    uint32_t pool_count;
+    struct estate *here; /* of the current step */
+    struct place {
+        uint64_t seed, step;
+        uint32_t thread;
+        const char *action;
+    } place;
+    clpool_error error;
+};
+
+/* ---- check.c ---- */
+
+_Noreturn void mismatch(const struct place *place, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void expect_bytes(const struct place *place, const char *what, const void *found, const void *model,
+                  uint64_t bytes);
+
+#define EXPECT(status, call) expect_status(world, status, call, #call)
+#define MUST(call) EXPECT(CLPOOL_OK, call)
+void expect_status(struct world *world, clpool_status expected, clpool_status status, const char *call);
+
+/* True if accepted; false for a refusal that the pool's limits or the call's flags explain. */
+bool accepted(struct world *world, clpool_status status, uint32_t flags);
+
+void *model_alloc(uint64_t bytes);
+void scramble(struct world *world, void *data, uint64_t bytes);
+
+static inline uint64_t up_to(struct world *world, uint64_t most) {
+    return random_up_to(&world->random, most);
+}
+
+static inline bool one_in(struct world *world, uint64_t odds) {
+    return random_one_in(&world->random, odds);
+}
+
+/* From 1 to `most`, with every magnitude, and `most` itself, likely. */
+uint64_t any_count(struct world *world, uint64_t most);
+clpool_type any_type(struct world *world);
+
+/* ---- job.c ---- */
+
+/* One submission in the making, with the views and host memory that it needs. */
+struct job {
+    struct world *world;
+    struct ticket *ticket;
+    clpool_submit submit;
+    clpool_op *op;
+    bool patient; /* never asks not to wait */
+    bool uses_plain_arena;
+    clpool_buffer *views[MOST_ENDS];
+    uint32_t view_count;
+    cl_event event;
+};
+
+/* One end of a transfer, or one array of a launch. */
+struct end {
+    uint8_t *model; /* of the first element */
+    struct memory *memory;
+    clpool_buffer *buffer;
+    uint64_t offset;
+    clpool_host host;
+};
+
+/* The last arguments of a submission. */
+#define SUBMIT(job) job_options(job), &(job)->op, &(job)->world->error
+const clpool_submit *job_options(struct job *job);
+
+/* Tells whether the submission was accepted. The model is to be updated between this and job_end. */
+bool job_accepted(struct job *job, clpool_status status);
+void job_end(struct job *job);
+
+/* Ends a job whose submission had to be refused, or one that was never submitted. */
+void job_refused(struct job *job, clpool_status expected, clpool_status status);
+void job_abandon(struct job *job);
+
+/* `count` elements somewhere in the buffer, directly or through a view. */
+struct end end_in_buffer(struct job *job, struct memory *memory, clpool_type type, uint64_t count);
+
+/* A view of exactly the elements from `start` bytes on. */
+struct end end_as_view(struct job *job, struct memory *memory, uint64_t start, clpool_type type,
+                       uint64_t count);
+
+/* Host memory in an arena or of the job's own; copied, lent or staging. */
+struct end end_on_host(struct job *job, clpool_type type, uint64_t count, bool written);
+
+/* Memory of the job's own, which is checked and freed when the token returns. */
+struct end end_in_parcel(struct job *job, clpool_type type, uint64_t count, bool written);
+
+void tokens_drain(struct site *site);
+uint64_t tokens_outstanding(void);
+
+/* ---- estate.c ---- */
+
+void site_open(struct world *world, struct site *site, uint32_t threads);
+void site_close(struct world *world, struct site *site);
+void estate_open(struct world *world, struct site *site);
+
+/* Releases the device memory while the downloads that check it are still in flight. */
+void estate_close(struct world *world);
+
+/* A buffer of at least `bytes`, or null. */
+struct memory *any_buffer(struct world *world, struct estate *estate, uint64_t bytes);
+struct memory *any_image(struct world *world);
+
+/* The steps. Each returns false if it found nothing to work on, or was refused. */
+bool step_renew_buffer(struct world *world);
+bool step_renew_image(struct world *world);
+bool step_adopt(struct world *world);
+bool step_settle_plain(struct world *world);
+bool step_settle_pinned(struct world *world);
+
+/* ---- transfers.c ---- */
+
+/* The model of a fill. */
+void repeat(uint8_t *to, uint64_t bytes, const uint8_t *pattern, uint64_t period);
+
+/* Each of these covers the whole memory, and waits rather than be refused. */
+void memory_overwrite(struct world *world, struct memory *memory);
+void memory_verify(struct world *world, struct memory *memory);
+
+bool step_upload(struct world *world);
+bool step_download(struct world *world);
+bool step_copy(struct world *world);
+bool step_copy_between_pools(struct world *world);
+bool step_fill(struct world *world);
+
+/* ---- boxes.c ---- */
+
+void image_overwrite(struct world *world, struct memory *image);
+void image_verify(struct world *world, struct memory *image);
+bool step_copy_rect(struct world *world);
+bool step_copy_image(struct world *world);
+bool step_fill_rect(struct world *world);
+
+/* ---- launches.c ---- */
+
+void kernels_build(struct world *world, struct site *site);
+bool step_launch(struct world *world);
+bool step_launch_on_image(struct world *world);
+
+/* ---- outside.c ---- */
+
+bool step_map(struct world *world);
+bool step_lend(struct world *world);
+bool step_wait(struct world *world);
+bool step_trim(struct world *world);
+bool step_reserve(struct world *world);
+
+#endif

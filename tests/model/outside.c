@@ -1,0 +1,111 @@
+/* Steps in which the host or other OpenCL code touches the memory, and those that only wait or tidy. */
+#include "tests/model/model.h"
+
+#include <string.h>
+
+static void expect_busy(struct world *world, struct memory *memory) {
+    const uint32_t pattern = 0;
+    EXPECT(CLPOOL_ERROR_BUSY,
+           clpool_fill(memory->handle, 0, 1, &pattern, sizeof pattern, NULL, NULL, &world->error));
+}
+
+static struct end any_view(struct job *job, struct memory *memory, uint64_t bytes) {
+    return end_as_view(job, memory, up_to(job->world, (memory->bytes - bytes) / WORD) * WORD, CLPOOL_UCHAR,
+                       bytes);
+}
+
+static void mapping_use(struct world *world, clpool_mapping *mapping, uint32_t access, uint8_t *model,
+                        uint64_t bytes) {
+    void *address = NULL;
+    MUST(clpool_mapping_wait(mapping, CLPOOL_FOREVER, &address, &world->error));
+    if (access & CLPOOL_READ)
+        expect_bytes(&world->place, "the mapping", address, model, bytes);
+    if (access & CLPOOL_WRITE) {
+        scramble(world, model, bytes);
+        memcpy(address, model, bytes);
+    }
+}
+
+bool step_map(struct world *world) {
+    struct memory *memory = any_buffer(world, world->here, 1);
+    if (!memory)
+        return false;
+    struct job job = {.world = world};
+    uint64_t bytes = any_count(world, memory->bytes);
+    uint32_t access = CLPOOL_READ + (uint32_t)up_to(world, 2);
+    struct end end = any_view(&job, memory, bytes);
+    clpool_mapping *mapping = NULL;
+    bool mapped = job_accepted(&job, clpool_mapping_begin(end.buffer, access, &mapping, SUBMIT(&job)));
+    job_end(&job);
+    if (!mapped)
+        return false;
+    expect_busy(world, memory);
+    if (access == CLPOOL_WRITE || !one_in(world, 4))
+        mapping_use(world, mapping, access, end.model, bytes);
+    if (one_in(world, 2)) {
+        job = (struct job){world, .patient = true};
+        job_accepted(&job, clpool_mapping_end(mapping, SUBMIT(&job)));
+        job_end(&job);
+    }
+    clpool_release(mapping);
+    return true;
+}
+
+bool step_lend(struct world *world) {
+    struct memory *target = any_buffer(world, world->here, 1);
+    uint64_t bytes = target ? any_count(world, target->bytes) : 1;
+    struct memory *source = any_buffer(world, world->here, bytes);
+    if (!target || source == target)
+        return false;
+    struct job job = {world, .patient = true};
+    struct end to = any_view(&job, target, bytes);
+    struct end from = any_view(&job, source, bytes);
+    clpool_loan_item items[] = {{.handle = from.buffer, .access = CLPOOL_READ}, {.handle = to.buffer}};
+    cl_command_queue queue = one_in(world, 2) ? world->here->own_queue : NULL;
+    clpool_loan *loan = NULL;
+    MUST(clpool_loan_begin(world->here->site->pool, CLPOOL_ARRAY(items), &queue, 0, "loan", &loan,
+                           &world->error));
+    expect_busy(world, source);
+    cl_int code =
+        clEnqueueCopyBuffer(queue, items[0].memory, items[1].memory, items[0].offset_bytes,
+                            items[1].offset_bytes, bytes, 0, NULL, one_in(world, 2) ? &job.event : NULL);
+    if (code != CL_SUCCESS)
+        mismatch(&world->place, "a copy on the loan's queue gave %d", code);
+    memcpy(to.model, from.model, bytes);
+    if (one_in(world, 2))
+        job_accepted(&job, clpool_loan_end(loan, SUBMIT(&job)));
+    clpool_release(loan);
+    job_end(&job);
+    return true;
+}
+
+bool step_wait(struct world *world) {
+    clpool_op *ops[MOST_POOLS];
+    uint64_t count = 0, index = 0;
+    for (uint32_t pool = 0; pool < world->pool_count; pool++) {
+        ops[count] = world->estates[pool].recent[up_to(world, RECENT_OPS - 1)];
+        count += ops[count] != NULL;
+    }
+    if (count == 0)
+        return false;
+    if (one_in(world, 8))
+        MUST(clpool_pool_finish(world->here->site->pool, CLPOOL_FOREVER, &world->error));
+    if (one_in(world, 2))
+        MUST(clpool_op_wait_any(ops, count, CLPOOL_FOREVER, &index, &world->error));
+    else if (clpool_op_wait(ops[0], up_to(world, 100000), NULL) != CLPOOL_OK)
+        MUST(clpool_op_wait(ops[0], CLPOOL_FOREVER, &world->error));
+    MUST(clpool_op_poll(ops[index], &world->error));
+    return true;
+}
+
+bool step_trim(struct world *world) {
+    uint64_t keep = one_in(world, 2) ? 0 : up_to(world, LARGEST_BYTES);
+    MUST(clpool_pool_trim(world->here->site->pool, keep, &world->error));
+    return true;
+}
+
+bool step_reserve(struct world *world) {
+    uint64_t bytes = any_count(world, LARGEST_BYTES / 8);
+    return accepted(
+        world, clpool_pool_reserve(world->here->site->pool, bytes, 1 + up_to(world, 3), &world->error), 0);
+}

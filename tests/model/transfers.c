@@ -1,0 +1,124 @@
+/* Uploads, downloads, copies and fills of ranges. */
+#include "tests/model/model.h"
+
+#include <string.h>
+
+enum { LONGEST_PATTERN = 1100 }; /* elements */
+
+struct range {
+    struct memory *memory;
+    clpool_type type;
+    uint64_t count, bytes;
+};
+
+static struct range whole(struct memory *memory) {
+    return (struct range){memory, memory->type, memory->bytes / clpool_type_size(memory->type),
+                          memory->bytes};
+}
+
+/* Its memory is null if the thread has no buffer here. */
+static struct range any_range(struct world *world) {
+    struct range range = {.memory = any_buffer(world, world->here, 1), .type = any_type(world)};
+    if (range.memory) {
+        range.count = any_count(world, range.memory->bytes / clpool_type_size(range.type));
+        range.bytes = range.count * clpool_type_size(range.type);
+    }
+    return range;
+}
+
+/* Ends a job that moves bytes from one end to the other. */
+static bool move_end(struct job *job, clpool_status status, struct end to, struct end from, uint64_t bytes) {
+    bool moved = job_accepted(job, status);
+    if (moved)
+        memcpy(to.model, from.model, bytes);
+    job_end(job);
+    return moved;
+}
+
+static bool upload(struct job *job, struct range range) {
+    struct end to = end_in_buffer(job, range.memory, range.type, range.count);
+    struct end from = end_on_host(job, range.type, range.count, false);
+    return move_end(job, clpool_upload(to.buffer, to.offset, &from.host, SUBMIT(job)), to, from, range.bytes);
+}
+
+static bool download(struct job *job, struct end to, struct range range) {
+    struct end from = end_in_buffer(job, range.memory, range.type, range.count);
+    return move_end(job, clpool_download(&to.host, from.buffer, from.offset, SUBMIT(job)), to, from,
+                    range.bytes);
+}
+
+static bool fill(struct job *job, struct range range) {
+    struct world *world = job->world;
+    uint8_t pattern[LONGEST_PATTERN * 12];
+    uint64_t period = any_count(world, one_in(world, 4) ? LONGEST_PATTERN : 8) * clpool_type_size(range.type);
+    scramble(world, pattern, period);
+    struct end to = end_in_buffer(job, range.memory, range.type, range.count);
+    bool filled =
+        job_accepted(job, clpool_fill(to.buffer, to.offset, range.count, pattern, period, SUBMIT(job)));
+    if (filled)
+        repeat(to.model, range.bytes, pattern, period);
+    explicit_bzero(pattern, period);
+    job_end(job);
+    return filled;
+}
+
+void repeat(uint8_t *to, uint64_t bytes, const uint8_t *pattern, uint64_t period) {
+    for (uint64_t index = 0; index < bytes; index++)
+        to[index] = index < period ? pattern[index] : to[index - period];
+}
+
+/* Uploads and fills run on different queues, so each meets a different part of what the last owner left
+ * running. */
+void memory_overwrite(struct world *world, struct memory *memory) {
+    struct job job = {world, .patient = true};
+    (one_in(world, 3) ? fill : upload)(&job, whole(memory));
+}
+
+void memory_verify(struct world *world, struct memory *memory) {
+    struct job job = {world, .patient = true};
+    struct range range = whole(memory);
+    download(&job, end_in_parcel(&job, range.type, range.count, true), range);
+}
+
+bool step_upload(struct world *world) {
+    struct range range = any_range(world);
+    return range.memory && upload(&(struct job){.world = world}, range);
+}
+
+bool step_download(struct world *world) {
+    struct job job = {.world = world};
+    struct range range = any_range(world);
+    return range.memory && download(&job, end_on_host(&job, range.type, range.count, true), range);
+}
+
+bool step_fill(struct world *world) {
+    struct range range = any_range(world);
+    return range.memory && fill(&(struct job){.world = world}, range);
+}
+
+static bool copy_from(struct world *world, struct estate *source) {
+    struct job job = {.world = world};
+    struct range range = any_range(world);
+    struct memory *other = range.memory ? any_buffer(world, source, range.bytes) : NULL;
+    if (!other)
+        return false;
+    if (range.bytes <= source->site->constant.bytes && one_in(world, 8))
+        other = &source->site->constant;
+    struct end to = end_in_buffer(&job, range.memory, range.type, range.count);
+    struct end from = end_in_buffer(&job, other, range.type, range.count);
+    clpool_status status =
+        clpool_copy(to.buffer, to.offset, from.buffer, from.offset, range.count, SUBMIT(&job));
+    if (other != range.memory || to.model + range.bytes <= from.model || from.model + range.bytes <= to.model)
+        return move_end(&job, status, to, from, range.bytes);
+    job_refused(&job, CLPOOL_ERROR_RANGE, status);
+    return false;
+}
+
+bool step_copy(struct world *world) {
+    return copy_from(world, world->here);
+}
+
+bool step_copy_between_pools(struct world *world) {
+    struct estate *source = &world->estates[up_to(world, world->pool_count - 1)];
+    return source != world->here && copy_from(world, source);
+}
