@@ -75,6 +75,11 @@ static cl_int command_end(struct command *command, cl_int code) {
     return CL_SUCCESS;
 }
 
+static cl_int enqueue_stand_in(struct command *command) {
+    return real()->clEnqueueMarkerWithWaitList(command->queue, command->wait_count, command->waits,
+                                               &command->event);
+}
+
 /* Every function here ends in these parameters, and calls the first `queue`. */
 #define WAITS cl_uint wait_count, const cl_event *waits, cl_event *event
 #define COMMAND(name, ...)                                                                                   \
@@ -90,8 +95,8 @@ static cl_int command_end(struct command *command, cl_int code) {
     cl_int code = command_begin(&command);                                                                   \
     if (code != CL_SUCCESS)                                                                                  \
         return code;                                                                                         \
-    return command_end(&command, command.failure ? real()->clEnqueueMarkerWithWaitList(queue, REAL_WAITS)    \
-                                                 : real()->name(__VA_ARGS__, REAL_WAITS))
+    return command_end(&command,                                                                             \
+                       command.failure ? enqueue_stand_in(&command) : real()->name(__VA_ARGS__, REAL_WAITS))
 
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem from, cl_bool blocking, size_t offset, size_t bytes,
                            void *to, WAITS) {
