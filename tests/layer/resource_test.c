@@ -2,8 +2,6 @@
  */
 #include "tests/layer/rig.h"
 
-#include <unistd.h>
-
 enum { DEPTH = 8 };
 
 static uint32_t input[COUNT], outputs[DEPTH][COUNT];
@@ -54,11 +52,6 @@ START_TEST(close_releases_every_object_though_handles_survive) {
     clpool_release(pool);
 }
 END_TEST
-
-static void wait_for_shutdown(void) {
-    while (layer_tally(LAYER_CONTEXT).live > 0)
-        usleep(1000);
-}
 
 /* Variant 0 releases with work in flight and the pool never closed, variant 1 after close. */
 START_TEST(release_calls_no_opencl_function) {

@@ -3,6 +3,7 @@
 #include "tests/layer/scratch.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { MOST_HANDLES = 64, TIMEOUT_SECONDS = 240 };
 
@@ -107,6 +108,11 @@ void expect_no_opencl_object(void) {
     }
 }
 
+void wait_for_shutdown(void) {
+    while (layer_tally(LAYER_CONTEXT).live > 0)
+        usleep(1000);
+}
+
 static void expect_nothing_left(void) {
     layer_settle();
     OK(clpool_leak_check(NULL, 0, NULL, &error));
@@ -129,6 +135,7 @@ int main(void) {
     suite_add(suite, "failure", add_failure_tests, expect_nothing_left);
     suite_add(suite, "resources", add_resource_tests, expect_nothing_left);
     suite_add(suite, "threads", add_thread_tests, expect_nothing_left);
+    suite_add(suite, "races", add_race_tests, expect_nothing_left);
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);
     bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;

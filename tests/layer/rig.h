@@ -9,7 +9,8 @@
 #include <check.h>
 #include <stdatomic.h>
 
-enum { COUNT = 4096, BYTES = COUNT * sizeof(uint32_t) };
+/* Too large to join the compute queue, as small transfers do: tests hold one queue at a time. */
+enum { COUNT = 8192, BYTES = COUNT * sizeof(uint32_t) };
 
 /* For the test's own thread. */
 extern clpool_error error;
@@ -47,10 +48,14 @@ void token_expect(struct token *token, clpool_status status);
 
 void expect_no_opencl_object(void);
 
+/* For a pool that its own thread takes down after the last release. */
+void wait_for_shutdown(void);
+
 /* Each file of tests has one of these. */
 void add_layer_tests(TCase *tests);
 void add_failure_tests(TCase *tests);
 void add_resource_tests(TCase *tests);
 void add_thread_tests(TCase *tests);
+void add_race_tests(TCase *tests);
 
 #endif

@@ -11,7 +11,7 @@
 
 static clpool_config any_config(struct world *world, uint32_t threads) {
     static const uint64_t rings[] = {0, 1 << 16, 1 << 16, 1 << 18};
-    static const uint64_t operations[] = {0, 0, 4, 32};
+    static const uint64_t operations[] = {0, 0, 0, 1, 4, 32};
     static const uint64_t copied_bytes[] = {0, 1 << 12, LARGEST_BYTES};
     clpool_config config = {.size = sizeof config, .cache = scratch_folder(), .label = "model"};
     config.transfer = one_in(world, 2) ? CLPOOL_TRANSFER_STAGED : CLPOOL_TRANSFER_DIRECT;

@@ -13,8 +13,25 @@
 enum { MOST_THREADS = 256, HANG_SECONDS = 180, ENOUGH_TO_SEE_EVERY_STEP = 5000 };
 
 static struct {
-    uint64_t seed, operations, round, threads, pools, delay_us, bare;
+    uint64_t seed, operations, seconds, round, threads, pools, delay_us, bare;
 } options = {.seed = 1, .operations = 20000, .round = 2500, .threads = 3, .pools = 2};
+
+static const char usage[] =
+    "usage: model_test [OPTION...]; CLPOOL_DEVICE chooses the device\n"
+    "  --seed N        of the first round; each later round takes the next (1)\n"
+    "  --operations N  in all (20000)\n"
+    "  --seconds N     stop after this long, with fewer operations (no limit)\n"
+    "  --round N       operations before the pools are closed and opened with new settings (2500)\n"
+    "  --threads N     1 to 256 (3)\n"
+    "  --pools N       1 to 8 (2)\n"
+    "  --delay N       hold commands back for up to N microseconds, and vary the callbacks (0)\n"
+    "  --bare          keep no record of OpenCL objects, whose lock could hide a race\n";
+
+static time_t start;
+
+static bool time_is_up(void) {
+    return options.seconds > 0 && (uint64_t)(time(NULL) - start) >= options.seconds;
+}
 
 static struct step {
     const char *name;
@@ -76,7 +93,7 @@ static void *thread_run(void *argument) {
         world->here = &world->estates[pool];
         estate_open(world, &sites[pool]);
     }
-    while (world->place.step * options.threads < options.round)
+    while (world->place.step * options.threads < options.round && !time_is_up())
         take_step(world);
     world->place.action = "the last checks";
     for (uint32_t pool = 0; pool < world->pool_count; pool++) {
@@ -142,10 +159,10 @@ static void round_run(uint64_t seed) {
 
 static bool options_parse(int count, char **arguments) {
     static const struct option names[] = {
-        {"seed", 1, NULL, 0},  {"operations", 1, NULL, 0}, {"round", 1, NULL, 0}, {"threads", 1, NULL, 0},
-        {"pools", 1, NULL, 0}, {"delay", 1, NULL, 0},      {"bare", 0, NULL, 0},  {0}};
-    uint64_t *values[] = {&options.seed,  &options.operations, &options.round, &options.threads,
-                          &options.pools, &options.delay_us,   &options.bare};
+        {"seed", 1, NULL, 0}, {"operations", 1, NULL, 0}, {"seconds", 1, NULL, 0}, {"round", 1, NULL, 0},
+        {"threads", 1, NULL, 0}, {"pools", 1, NULL, 0}, {"delay", 1, NULL, 0}, {"bare", 0, NULL, 0}, {0}};
+    uint64_t *values[] = {&options.seed, &options.operations, &options.seconds, &options.round, &options.threads,
+                          &options.pools, &options.delay_us, &options.bare};
     for (int index = 0, found; (found = getopt_long(count, arguments, "", names, &index)) != -1;) {
         if (found != 0)
             return false;
@@ -180,16 +197,14 @@ static bool report(double seconds) {
 
 int main(int count, char **arguments) {
     if (!options_parse(count, arguments)) {
-        fputs("usage: model_test [--seed N] [--operations N] [--round N] [--threads 1..256] [--pools 1..8]\n"
-              "                  [--delay MICROSECONDS] [--bare]\n",
-              stderr);
+        fputs(usage, stderr);
         return 2;
     }
     if (options.bare)
         layer_stop_tracking();
     scratch_folder();
-    time_t start = time(NULL), reported = start;
-    for (uint64_t seed = options.seed; steps_done() < options.operations; seed++) {
+    time_t reported = start = time(NULL);
+    for (uint64_t seed = options.seed; steps_done() < options.operations && !time_is_up(); seed++) {
         round_run(seed);
         if (time(NULL) >= reported + 30) {
             reported = time(NULL);
