@@ -9,7 +9,8 @@
 enum { CALLERS = 3, ROUNDS = 12 };
 enum ending { BY_CLOSE, BY_FAILURE, BY_RELEASE, ENDINGS };
 
-static const clpool_status status_after[ENDINGS] = {CLPOOL_ERROR_CLOSED, CLPOOL_ERROR_FAILED, CLPOOL_ERROR_HANDLE};
+static const clpool_status status_after[ENDINGS] = {CLPOOL_ERROR_CLOSED, CLPOOL_ERROR_FAILED,
+                                                    CLPOOL_ERROR_HANDLE};
 
 struct caller {
     pthread_t thread;
@@ -26,8 +27,8 @@ struct caller {
     uint32_t input[COUNT], output[COUNT];
 };
 
-#define TRY(call) \
-    if ((caller->status = (call)) != CLPOOL_OK) \
+#define TRY(call)                                                                                            \
+    if ((caller->status = (call)) != CLPOOL_OK)                                                              \
     return
 
 static void count_return(void *token, clpool_status status) {
@@ -38,9 +39,10 @@ static void count_return(void *token, clpool_status status) {
 static void compute(struct caller *caller) {
     clpool_error *met = &caller->error;
     uint32_t amount = (uint32_t)caller->laps;
-    TRY(clpool_buffer_acquire(caller->pool, CLPOOL_UINT, COUNT + amount % 3 * COUNT, 0, "raced", &caller->buffer, met));
-    TRY(adder_launch(caller->adder, on_device(caller->buffer), on_host(caller->input, COUNT, CLPOOL_READ, 0), amount,
-                     COUNT, NULL, NULL, met));
+    TRY(clpool_buffer_acquire(caller->pool, CLPOOL_UINT, COUNT + amount % 3 * COUNT, 0, "raced",
+                              &caller->buffer, met));
+    TRY(adder_launch(caller->adder, on_device(caller->buffer), on_host(caller->input, COUNT, CLPOOL_READ, 0),
+                     amount, COUNT, NULL, NULL, met));
     TRY(clpool_download(CLPOOL_HOST(.data = caller->output, .count = COUNT), caller->buffer, 0,
                         CLPOOL_SUBMIT(.token = caller, .release = count_return), &caller->op, met));
     caller->tokens_out++;
@@ -54,14 +56,16 @@ static void touch_from_outside(struct caller *caller) {
     void *address = NULL;
     TRY(clpool_staging_acquire(caller->pool, CLPOOL_UINT, COUNT, 0, NULL, &caller->staging, &address, met));
     memset(address, 1, BYTES);
-    TRY(clpool_upload(caller->buffer, 0, CLPOOL_HOST(.staging = caller->staging, .count = COUNT), NULL, NULL, met));
+    TRY(clpool_upload(caller->buffer, 0, CLPOOL_HOST(.staging = caller->staging, .count = COUNT), NULL, NULL,
+                      met));
     TRY(clpool_mapping_begin(caller->buffer, CLPOOL_READ, &caller->mapping, NULL, NULL, met));
     TRY(clpool_mapping_wait(caller->mapping, CLPOOL_FOREVER, &address, met));
     if (((const uint8_t *)address)[BYTES - 1] != 1)
         ck_abort_msg("the mapping shows stale bytes");
     clpool_release(caller->mapping);
     clpool_loan_item items[] = {{.handle = caller->buffer}};
-    TRY(clpool_loan_begin(caller->pool, CLPOOL_ARRAY(items), &(cl_command_queue){NULL}, 0, NULL, &caller->loan, met));
+    TRY(clpool_loan_begin(caller->pool, CLPOOL_ARRAY(items), &(cl_command_queue){NULL}, 0, NULL,
+                          &caller->loan, met));
 }
 
 static void look_and_tidy(struct caller *caller) {
@@ -92,7 +96,8 @@ static void pool_end(clpool_pool *pool, enum ending ending) {
     if (ending == BY_CLOSE)
         OK(clpool_pool_close(pool, &error));
     else if (ending == BY_FAILURE)
-        layer_fail((struct layer_fault){.site = LAYER_COMMAND, .function = LAYER_clEnqueueReadBuffer, .nth = 1});
+        layer_fail(
+            (struct layer_fault){.site = LAYER_COMMAND, .function = LAYER_clEnqueueReadBuffer, .nth = 1});
     else
         clpool_release(pool);
 }

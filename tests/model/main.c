@@ -159,10 +159,11 @@ static void round_run(uint64_t seed) {
 
 static bool options_parse(int count, char **arguments) {
     static const struct option names[] = {
-        {"seed", 1, NULL, 0}, {"operations", 1, NULL, 0}, {"seconds", 1, NULL, 0}, {"round", 1, NULL, 0},
-        {"threads", 1, NULL, 0}, {"pools", 1, NULL, 0}, {"delay", 1, NULL, 0}, {"bare", 0, NULL, 0}, {0}};
-    uint64_t *values[] = {&options.seed, &options.operations, &options.seconds, &options.round, &options.threads,
-                          &options.pools, &options.delay_us, &options.bare};
+        {"seed", 1, NULL, 0},  {"operations", 1, NULL, 0}, {"seconds", 1, NULL, 0},
+        {"round", 1, NULL, 0}, {"threads", 1, NULL, 0},    {"pools", 1, NULL, 0},
+        {"delay", 1, NULL, 0}, {"bare", 0, NULL, 0},       {0}};
+    uint64_t *values[] = {&options.seed,    &options.operations, &options.seconds,  &options.round,
+                          &options.threads, &options.pools,      &options.delay_us, &options.bare};
     for (int index = 0, found; (found = getopt_long(count, arguments, "", names, &index)) != -1;) {
         if (found != 0)
             return false;

@@ -1,5 +1,5 @@
-/* Takes one ordering rule out of the library, to show that the model test notices. The linker's --wrap diverts
- * the calls here, and MODEL_SABOTAGE names the rule. */
+/* Takes one ordering rule out of the library, to show that the model test notices. The linker's --wrap
+ * diverts the calls here, and MODEL_SABOTAGE names the rule. */
 #include "lib/memory/heap.h"
 #include "lib/schedule/scheduler.h"
 
@@ -7,8 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-void real_submit(struct scheduler *scheduler, struct step *step, struct step *previous) __asm__("__real_order_submit");
-void wrap_submit(struct scheduler *scheduler, struct step *step, struct step *previous) __asm__("__wrap_order_submit");
+void real_submit(struct scheduler *scheduler, struct step *step,
+                 struct step *previous) __asm__("__real_order_submit");
+void wrap_submit(struct scheduler *scheduler, struct step *step,
+                 struct step *previous) __asm__("__wrap_order_submit");
 struct block *real_take(struct heap *heap, const struct request *request) __asm__("__real_heap_take_cached");
 struct block *wrap_take(struct heap *heap, const struct request *request) __asm__("__wrap_heap_take_cached");
 
