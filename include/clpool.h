@@ -208,9 +208,9 @@ typedef struct clpool_config {
 CLPOOL_API clpool_status clpool_pool_open(const clpool_config *config, clpool_pool **pool, clpool_error *error);
 
 /* Waits for all work, returns every token and frees every OpenCL object, but for those behind staging regions,
- * mappings and loans that are still held: these keep their memory until they are released. Other surviving
- * handles report CLPOOL_ERROR_CLOSED. All of them, and the pool's own, must still be released. A failed pool is
- * closed too, and returns its first cause. May be repeated. */
+ * mappings and loans that are still held: these keep their memory until they are released. Surviving handles
+ * report CLPOOL_ERROR_CLOSED, except that a wait still gives its outcome. All of them, and the pool's own, must
+ * still be released. A failed pool is closed too, and returns its first cause. May be repeated. */
 CLPOOL_API clpool_status clpool_pool_close(clpool_pool *pool, clpool_error *error);
 
 /* Waits until everything submitted before the call has retired, or gives CLPOOL_PENDING. May be repeated. */
@@ -511,7 +511,7 @@ CLPOOL_API clpool_status clpool_op_wait_any(clpool_op *const *ops, uint64_t coun
                                             uint64_t *index, clpool_error *error);
 
 /* Waiting without blocking a thread: `token` returns as in clpool_submit, with the operation's outcome, once the
- * operation has retired, which may be at once. */
+ * operation has retired, which may be at once. CLPOOL_ERROR_CLOSED means that it has: poll for the outcome. */
 CLPOOL_API clpool_status clpool_op_notify(clpool_op *op, void *token, clpool_release_fn release,
                                           clpool_error *error);
 

@@ -73,3 +73,11 @@ clpool_status type_bytes(clpool_type type, uint64_t count, uint64_t *bytes, clpo
                     type_name(type).text);
     return CLPOOL_OK;
 }
+
+clpool_status type_check_equal(const char *name, clpool_type type, const char *other_name, clpool_type other,
+                               clpool_error *error) {
+    if (type == other)
+        return CLPOOL_OK;
+    return FAIL(error, CLPOOL_ERROR_TYPE, "the %s has the type %s, but the %s has %s", name, type_name(type).text,
+                other_name, type_name(other).text);
+}

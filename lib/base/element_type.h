@@ -28,4 +28,8 @@ clpool_type type_parse(const char *name);
 /* Checks that `type` is one and that `count` of them have a size. */
 clpool_status type_bytes(clpool_type type, uint64_t count, uint64_t *bytes, clpool_error *error);
 
+/* The names say what holds each type, for the message. */
+clpool_status type_check_equal(const char *name, clpool_type type, const char *other_name, clpool_type other,
+                               clpool_error *error);
+
 #endif

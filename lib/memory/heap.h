@@ -57,6 +57,14 @@ struct request {
     uint32_t depth;                    /* see PIPELINE_DEPTH */
 };
 
+static inline struct span span_of(const struct handle_value *value) {
+    return (struct span){value->object, value->offset, value->bytes, value->type};
+}
+
+static inline struct handle_value span_as_value(struct span span) {
+    return (struct handle_value){.object = span.block, .offset = span.offset, .bytes = span.bytes, .type = span.type};
+}
+
 void heap_init(struct heap *heap, struct domain *domain, struct device *device, const struct timeline *timeline,
                struct mutex *growth, const clpool_config *config);
 

@@ -70,6 +70,14 @@ static void order_by_host_memory(struct scheduler *scheduler, struct step *step)
     range_tree_insert(&lane->host_ranges, range);
 }
 
+/* The end of a checkout owns a reference to each block until the block knows of it. */
+static void release_blocks(struct scheduler *scheduler, const struct step *step) {
+    spin_lock(&scheduler->domain->lock);
+    for (uint32_t i = 0; i < step->use_count; i++)
+        heap_release(scheduler->heap, step->uses[i].block);
+    spin_unlock(&scheduler->domain->lock);
+}
+
 void order_submit(struct scheduler *scheduler, struct step *step, struct step *previous) {
     ASSERT_HELD(RANK_SCHEDULE);
     struct lane *lane = &scheduler->lanes[step->lane];
@@ -78,6 +86,8 @@ void order_submit(struct scheduler *scheduler, struct step *step, struct step *p
     if (previous)
         need(step, previous->lane, mark_of(previous));
     order_by_blocks(step, counter_read(&scheduler->sequence));
+    if (step->checkout == CHECKOUT_END)
+        release_blocks(scheduler, step);
     if (step->host_range.begin < step->host_range.end)
         order_by_host_memory(scheduler, step);
     if (step->staged) {

@@ -79,6 +79,11 @@ void plan_end(struct plan *plan) {
 
 clpool_status scheduler_grow_block(struct scheduler *scheduler, const struct request *request, uint32_t flags,
                                    struct block **block, clpool_error *error) {
+    if (atomic_load(&scheduler->checkouts)) { /* a released mapping or loan may still hold memory */
+        scheduler_lock(scheduler);
+        order_adopt_orphans(scheduler);
+        scheduler_unlock(scheduler);
+    }
     /* The ladder's failed rungs must leave the caller's record alone if a later one succeeds. */
     clpool_error met;
     clpool_status status;

@@ -1,0 +1,41 @@
+/* Planning the move of a box of bytes between the host, buffers and images. */
+#ifndef LIB_TRANSFER_TRANSFER_H
+#define LIB_TRANSFER_TRANSFER_H
+
+#include "lib/schedule/plan.h"
+#include "lib/transfer/host_array.h"
+
+/* One end of a transfer. */
+struct end {
+    struct place place;
+    struct block *block; /* null on the host */
+    struct region *region;
+    bool copied;
+    bool internal; /* the library's own memory, which no other step touches unordered */
+};
+
+static inline struct end end_in_block(struct block *block, uint64_t offset, struct pitches pitches) {
+    return (struct end){.place = place_in_buffer(block->memory, offset, pitches), .block = block};
+}
+
+static inline struct end end_on_host(const struct host_array *host, uint64_t offset, struct pitches pitches) {
+    struct place place = place_on_host(host->address, pitches);
+    place.offset += offset;
+    return (struct end){.place = place, .region = host->region, .copied = host->copied};
+}
+
+/* Between the host and the device. Sets `step`, which may be null, to the step made. The box is not empty. */
+clpool_status plan_host_transfer(struct plan *plan, const struct end *to, const struct end *from, struct box box,
+                                 struct step **step);
+
+/* One command between two places on the device, which must be a copy that the driver takes as it is. */
+clpool_status plan_copy_command(struct plan *plan, const struct end *to, const struct end *from, struct box box);
+
+/* Between any two ends but host and host. An empty box adds nothing. */
+clpool_status plan_transfer(struct plan *plan, const struct end *to, const struct end *from, struct box box);
+
+/* Moves a whole host array to or from a block, starting `offset` bytes in. */
+clpool_status plan_upload(struct plan *plan, struct block *to, uint64_t offset, const struct host_array *from);
+clpool_status plan_download(struct plan *plan, const struct host_array *to, struct block *from, uint64_t offset);
+
+#endif
