@@ -73,10 +73,15 @@ static clpool_status add_page(struct domain *domain, clpool_error *error) {
     return CLPOOL_OK;
 }
 
-static clpool_status set_label(struct handle_slot *slot, const char *label, clpool_error *error) {
-    size_t length = strnlen(label, CLPOOL_MAX_LABEL + 1);
-    if (length > CLPOOL_MAX_LABEL)
+clpool_status handle_check_label(const char *label, clpool_error *error) {
+    if (label && strnlen(label, CLPOOL_MAX_LABEL + 1) > CLPOOL_MAX_LABEL)
         return FAIL(error, CLPOOL_ERROR_LIMIT, "the label is longer than the limit of %d bytes", CLPOOL_MAX_LABEL);
+    return CLPOOL_OK;
+}
+
+static clpool_status set_label(struct handle_slot *slot, const char *label, clpool_error *error) {
+    TRY(handle_check_label(label, error));
+    size_t length = strlen(label);
     if (length >= slot->label_capacity) {
         uint32_t capacity = (uint32_t)round_up(length + 1, 128);
         char *room = host_alloc(capacity);

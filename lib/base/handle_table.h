@@ -97,6 +97,9 @@ static inline struct domain *handle_domain(const void *handle) {
     return page ? page->domain : NULL;
 }
 
+/* The label may be null. */
+clpool_status handle_check_label(const char *label, clpool_error *error);
+
 /* The rest need the domain's lock. */
 
 /* The slot of a live handle of this domain, or null. */

@@ -154,20 +154,39 @@ static struct block *take_surveyed(struct heap *heap, const struct request *requ
     return NULL;
 }
 
+/* The newest is the warmest, and taking it lets the others age. */
+static inline struct block *take_newest(struct heap *heap, const struct request *request, uint32_t bin) {
+    struct link *cached = &heap->bins[bin].cached;
+    if (list_is_empty(cached))
+        return NULL;
+    struct block *newest = block_in_bin(cached->previous);
+    return fits(heap, newest, request) && is_seen_idle(heap, newest) ? take(heap, newest, request) : NULL;
+}
+
+static void remember_request(struct heap *heap, uint32_t bin) {
+    heap->history = heap->history << 8 ^ bin;
+}
+
+struct block *heap_take_newest(struct heap *heap, uint64_t bytes) {
+    ASSERT_HELD(RANK_DOMAIN);
+    if (bytes > heap->largest)
+        return NULL;
+    struct request request = {.bytes = bytes};
+    uint32_t bin = size_class_of(request_bytes(heap, &request));
+    struct block *block = take_newest(heap, &request, bin);
+    if (block)
+        remember_request(heap, bin);
+    return block;
+}
+
 struct block *heap_take_cached(struct heap *heap, const struct request *request) {
     ASSERT_HELD(RANK_DOMAIN);
     if (request->bytes > heap->largest)
         return NULL;
     uint32_t bin = cache_bin_of(heap, request);
-    heap->history = heap->history << 8 ^ bin;
-    struct link *cached = &heap->bins[bin].cached;
-    if (!list_is_empty(cached)) {
-        /* The newest is the warmest, and taking it lets the others age. */
-        struct block *newest = block_in_bin(cached->previous);
-        if (fits(heap, newest, request) && is_seen_idle(heap, newest))
-            return take(heap, newest, request);
-    }
-    return take_surveyed(heap, request, bin);
+    remember_request(heap, bin);
+    struct block *block = take_newest(heap, request, bin);
+    return block ? block : take_surveyed(heap, request, bin);
 }
 
 struct block *cache_take_any(struct heap *heap, const struct request *request) {

@@ -78,6 +78,9 @@ void heap_destroy(struct heap *heap);
 /* A cached block with one reference, or null if heap_grow should be asked. */
 struct block *heap_take_cached(struct heap *heap, const struct request *request);
 
+/* The common case of that, for a buffer: the newest block of its own class, if that is idle. */
+struct block *heap_take_newest(struct heap *heap, uint64_t bytes);
+
 static inline void block_retain(struct block *block) {
     ASSERT_HELD(RANK_DOMAIN);
     block->references++;

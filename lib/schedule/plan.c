@@ -77,7 +77,7 @@ void plan_end(struct plan *plan) {
     spin_unlock(&scheduler->domain->lock);
 }
 
-clpool_status scheduler_grow_block(struct scheduler *scheduler, const struct request *request, uint32_t flags,
+static clpool_status grow_block(struct scheduler *scheduler, const struct request *request, uint32_t flags,
                                    struct block **block, clpool_error *error) {
     if (atomic_load(&scheduler->checkouts)) { /* a released mapping or loan may still hold memory */
         scheduler_lock(scheduler);
@@ -107,7 +107,7 @@ clpool_status scheduler_take_block(struct scheduler *scheduler, const struct req
     spin_lock(&scheduler->domain->lock);
     *block = heap_take_cached(scheduler->heap, request);
     spin_unlock(&scheduler->domain->lock);
-    return *block ? CLPOOL_OK : scheduler_grow_block(scheduler, request, flags, block, error);
+    return *block ? CLPOOL_OK : grow_block(scheduler, request, flags, block, error);
 }
 
 clpool_status plan_temporary(struct plan *plan, uint64_t bytes, uint32_t depth, struct block **block) {

@@ -48,11 +48,13 @@ clpool_status plan_prepare(struct plan *plan);
 /* Accepts a prepared plan, unless the pool has failed or its memory is checked out. */
 clpool_status plan_commit(struct plan *plan);
 
+static inline clpool_status plan_submit(struct plan *plan) {
+    TRY(plan_prepare(plan));
+    return plan_commit(plan);
+}
+
 /* A block with one reference, by way of the whole out-of-memory ladder. */
 clpool_status scheduler_take_block(struct scheduler *scheduler, const struct request *request, uint32_t flags,
-                                   struct block **block, clpool_error *error);
-/* The same for a caller that has already tried the cache. */
-clpool_status scheduler_grow_block(struct scheduler *scheduler, const struct request *request, uint32_t flags,
                                    struct block **block, clpool_error *error);
 
 #endif

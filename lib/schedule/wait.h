@@ -12,6 +12,15 @@ struct receipt {
     uint64_t sequence;
 };
 
+static inline struct receipt receipt_of(const struct handle_value *value) {
+    return (struct receipt){{value->object, value->ticket}, value->lane, value->sequence};
+}
+
+static inline struct handle_value receipt_as_value(struct receipt receipt) {
+    return (struct handle_value){
+        .object = receipt.mark.step, .ticket = receipt.mark.ticket, .sequence = receipt.sequence, .lane = receipt.lane};
+}
+
 struct goal {
     /* Tested under the schedule lock. */
     bool (*is_reached)(struct scheduler *scheduler, const struct goal *goal);

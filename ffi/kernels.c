@@ -1,0 +1,103 @@
+/* Building, describing and launching kernels. */
+#include "ffi/submission.h"
+#include "lib/kernel/launch.h"
+
+#include <inttypes.h>
+
+static clpool_status build(struct call *call, const clpool_source *given, const char *name, const char *label,
+                           clpool_kernel **result) {
+    clpool_source source;
+    struct kernel *kernel;
+    TRY(require_pointer(result, "kernel", call->error));
+    TRY(require_pointer(name, "name", call->error));
+    TRY(descriptor_read(&source, sizeof source, given, "source", call->error));
+    TRY(require_flags(source.reserved, 0, "reserved", call->error));
+    TRY(handle_check_label(label, call->error));
+    TRY(programs_get_kernel(&call->pool->programs, &source, name, &kernel, call->error));
+    call_hold(call, HANDLE_KERNEL, kernel);
+    return call_give_handle(call, HANDLE_KERNEL, label, (struct handle_value){.object = kernel}, result);
+}
+
+clpool_status clpool_kernel_build(clpool_pool *pool, const clpool_source *source, const char *name, const char *label,
+                                  clpool_kernel **kernel, clpool_error *error) {
+    set_handle(kernel, NULL);
+    struct call call;
+    TRY(call_enter(&call, pool, HANDLE_POOL, NEED_DEVICE, NULL, error));
+    return call_leave(&call, build(&call, source, name, label, kernel));
+}
+
+static clpool_status describe(const struct kernel *kernel, clpool_kernel_info *info,
+                              clpool_parameter_info *parameters, uint32_t capacity, uint32_t stride,
+                              clpool_error *error) {
+    const struct compiled_kernel *compiled = &kernel->compiled;
+    const size_t *required = compiled->required_group_size;
+    clpool_kernel_info found = {.parameter_count = compiled->parameter_count,
+                                .max_group_size = compiled->max_group_size,
+                                .required_group_size = {required[0], required[1], required[2]}};
+    text_copy(found.name, sizeof found.name, kernel->name);
+    struct array array;
+    TRY(array_open(&array, parameters, capacity, stride, sizeof *parameters, "parameters", error));
+    if (info)
+        TRY(descriptor_give(info, &found, sizeof found, "info", error));
+    for (uint32_t i = 0; i < capacity && i < compiled->parameter_count; i++)
+        array_write(&array, i, &kernel->parameters[i]);
+    return CLPOOL_OK;
+}
+
+clpool_status clpool_kernel_describe(clpool_kernel *kernel, clpool_kernel_info *info,
+                                     clpool_parameter_info *parameters, uint32_t capacity, uint32_t stride,
+                                     clpool_error *error) {
+    struct call call;
+    struct handle_value value;
+    TRY(call_enter(&call, kernel, HANDLE_KERNEL, NEED_DEVICE, &value, error));
+    return call_leave(&call, describe(value.object, info, parameters, capacity, stride, error));
+}
+
+static clpool_status read_argument(struct call *call, const struct array *array, uint32_t index,
+                                   struct argument *argument) {
+    TRY(array_read(array, index, &argument->given, call->error));
+    enum handle_kind kind = argument_handle_kind(&argument->given);
+    if (kind != HANDLE_KINDS)
+        return call_resolve_locked(call, argument->given.handle, kind, &argument->resolved);
+    argument->resolved = (struct handle_value){0};
+    return CLPOOL_OK;
+}
+
+static clpool_status check_count(const struct kernel *kernel, uint32_t count, clpool_error *error) {
+    if (count > CLPOOL_MAX_ARGS)
+        return FAIL(error, CLPOOL_ERROR_LIMIT, "%" PRIu32 " arguments exceed the limit of %d", count, CLPOOL_MAX_ARGS);
+    if (count != kernel->compiled.parameter_count)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "kernel %.256s takes %u arguments, not %" PRIu32, kernel->name,
+                    kernel->compiled.parameter_count, count);
+    return CLPOOL_OK;
+}
+
+static clpool_status launch(struct submission *submission, const struct kernel *kernel, const clpool_range *given,
+                            const clpool_arg *args, uint32_t count, uint32_t stride) {
+    struct call *call = &submission->call;
+    clpool_range range;
+    struct array array;
+    TRY(descriptor_read(&range, sizeof range, given, "range", call->error));
+    TRY(check_count(kernel, count, call->error));
+    TRY(array_open(&array, args, count, stride, sizeof *args, "args", call->error));
+    struct argument arguments[CLPOOL_MAX_ARGS];
+    clpool_status status = CLPOOL_OK;
+    uint32_t index = 0;
+    spin_lock(&call->pool->domain->lock);
+    while (index < count && (status = read_argument(call, &array, index, &arguments[index])) == CLPOOL_OK)
+        index++;
+    spin_unlock(&call->pool->domain->lock);
+    if (status != CLPOOL_OK)
+        return argument_blame(kernel, index, status, call->error);
+    return plan_launch(&submission->plan, kernel, &range, arguments);
+}
+
+clpool_status clpool_launch(clpool_kernel *kernel, const clpool_range *range, const clpool_arg *args, uint32_t count,
+                            uint32_t stride, const clpool_submit *submit, clpool_op **op, clpool_error *error) {
+    struct submission submission;
+    struct handle_value value;
+    clpool_status status = submission_begin(&submission, kernel, HANDLE_KERNEL, &value, submit, op, error);
+    if (status == CLPOOL_OK)
+        status = launch(&submission, value.object, range, args, count, stride);
+    return submission_end(&submission, status);
+}

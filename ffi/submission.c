@@ -1,0 +1,63 @@
+#include "ffi/submission.h"
+
+static clpool_status read_options(clpool_submit *options, const clpool_submit *given, clpool_error *error) {
+    if (!given) {
+        *options = (clpool_submit){0};
+        return CLPOOL_OK;
+    }
+    TRY(descriptor_read(options, sizeof *options, given, "submit", error));
+    TRY(require_flags(options->flags, CLPOOL_NO_WAIT, "submit", error));
+    return handle_check_label(options->label, error);
+}
+
+clpool_status submission_begin(struct submission *submission, const void *handle, enum handle_kind kind,
+                               struct handle_value *value, const clpool_submit *submit, clpool_op **op,
+                               clpool_error *error) {
+    set_handle(op, NULL);
+    submission->result = op;
+    submission->reserved = NULL;
+    submission->plan.scheduler = NULL;
+    struct call *call = &submission->call;
+    TRY(call_enter(call, handle, kind, NEED_DEVICE, value, error));
+    TRY(read_options(&submission->options, submit, error));
+    if (op)
+        TRY(call_reserve_handle(call, HANDLE_OPERATION, submission->options.label, &submission->reserved));
+    return plan_begin(&submission->plan, &call->pool->scheduler, &submission->options, error);
+}
+
+clpool_status submission_leave(struct submission *submission, clpool_status status) {
+    struct handle_value operation = {0};
+    if (submission->plan.scheduler) {
+        operation = receipt_as_value(submission->plan.receipt);
+        plan_end(&submission->plan);
+    }
+    return call_leave_with_handle(&submission->call, status, submission->reserved, operation, submission->result);
+}
+
+clpool_status submission_end(struct submission *submission, clpool_status status) {
+    return submission_leave(submission, status == CLPOOL_OK ? plan_submit(&submission->plan) : status);
+}
+
+clpool_status submission_host(struct submission *submission, const clpool_host *given, clpool_type fallback,
+                              struct host_array *array) {
+    struct call *call = &submission->call;
+    clpool_host host;
+    struct handle_value region = {0};
+    TRY(descriptor_read(&host, sizeof host, given, "host", call->error));
+    TRY(require_flags(host.reserved, 0, "reserved", call->error));
+    if (host.staging)
+        TRY(call_resolve(call, host.staging, HANDLE_STAGING, &region));
+    return host_array_check(&host, region.object, region.type, fallback, array, call->error);
+}
+
+clpool_status submit_for_block(struct call *call, const clpool_submit *options, struct block *block,
+                               clpool_status (*add_steps)(struct plan *, struct block *)) {
+    struct plan plan;
+    clpool_status status = plan_begin(&plan, &call->pool->scheduler, options, call->error);
+    if (status == CLPOOL_OK)
+        status = add_steps(&plan, block);
+    if (status == CLPOOL_OK)
+        status = plan_submit(&plan);
+    plan_end(&plan);
+    return status;
+}

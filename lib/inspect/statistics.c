@@ -1,0 +1,103 @@
+#include "lib/inspect/statistics.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+clpool_stats statistics_read(struct pool *pool) {
+    struct scheduler *scheduler = &pool->scheduler;
+    spin_lock(&pool->domain->lock);
+    struct accounts accounts = pool->heap.accounts;
+    spin_unlock(&pool->domain->lock);
+    uint64_t ring_bytes = counter_read(&scheduler->source_ring.pinned_bytes);
+    for (uint32_t lane = 0; lane < LANES; lane++)
+        ring_bytes += counter_read(&scheduler->lanes[lane].pieces.ring.pinned_bytes);
+    return (clpool_stats){
+        .size = sizeof(clpool_stats),
+        .workers = atomic_load(&scheduler->copier.started),
+        .budget = pool->heap.budget,
+        .reserved_bytes = accounts.reserved,
+        .live_bytes = accounts.live,
+        .cached_bytes = accounts.cached,
+        .retiring_bytes = accounts.retiring,
+        .requested_bytes = accounts.requested,
+        .peak_reserved_bytes = accounts.peak_reserved,
+        .peak_requested_bytes = accounts.peak_requested,
+        .hits = accounts.hits,
+        .busy_hits = accounts.busy_hits,
+        .misses = accounts.misses,
+        .evictions = accounts.evictions,
+        .staging_live_bytes = counter_read(&pool->staging.live),
+        .staging_reserved_bytes = counter_read(&pool->staging.reserved),
+        .ring_bytes = ring_bytes,
+        .memory_objects_created = atomic_load(&pool->device.memory_objects_created),
+        .operations = counter_read(&scheduler->sequence),
+        .operations_in_flight = counter_read(&scheduler->in_flight),
+        .uploaded_bytes = counter_read(&scheduler->uploaded_bytes),
+        .downloaded_bytes = counter_read(&scheduler->downloaded_bytes),
+        .stalls = counter_read(&scheduler->stalls),
+        .programs_compiled = counter_read(&pool->programs.compiled),
+        .programs_loaded = counter_read(&pool->programs.loaded),
+    };
+}
+
+bool statistics_next_class(struct pool *pool, uint32_t *next, clpool_class_stats *stats) {
+    spin_lock(&pool->domain->lock);
+    while (*next < SIZE_CLASSES && !pool->heap.bins[*next].misses)
+        ++*next;
+    bool found = *next < SIZE_CLASSES;
+    if (found) {
+        const struct bin *bin = &pool->heap.bins[*next];
+        *stats = (clpool_class_stats){
+            size_class_bytes((*next)++), bin->live_count, bin->cached_count, bin->waste, bin->hits, bin->misses};
+    }
+    spin_unlock(&pool->domain->lock);
+    return found;
+}
+
+struct field {
+    const char *name;
+    size_t offset;
+};
+#define POOL_FIELD(name) {#name, offsetof(clpool_stats, name)}
+#define CLASS_FIELD(name) {#name, offsetof(clpool_class_stats, name)}
+
+static const struct field pool_fields[] = {
+    POOL_FIELD(budget), POOL_FIELD(reserved_bytes), POOL_FIELD(live_bytes), POOL_FIELD(cached_bytes),
+    POOL_FIELD(retiring_bytes), POOL_FIELD(requested_bytes), POOL_FIELD(peak_reserved_bytes),
+    POOL_FIELD(peak_requested_bytes), POOL_FIELD(hits), POOL_FIELD(busy_hits), POOL_FIELD(misses),
+    POOL_FIELD(evictions), POOL_FIELD(staging_live_bytes), POOL_FIELD(staging_reserved_bytes),
+    POOL_FIELD(ring_bytes), POOL_FIELD(memory_objects_created), POOL_FIELD(operations),
+    POOL_FIELD(operations_in_flight), POOL_FIELD(uploaded_bytes), POOL_FIELD(downloaded_bytes), POOL_FIELD(stalls),
+    POOL_FIELD(programs_compiled), POOL_FIELD(programs_loaded)};
+_Static_assert(offsetof(clpool_stats, budget) + COUNT_OF(pool_fields) * sizeof(uint64_t) == sizeof(clpool_stats),
+               "every field is listed");
+
+static const struct field class_fields[] = {CLASS_FIELD(class_bytes), CLASS_FIELD(live_blocks),
+    CLASS_FIELD(cached_blocks), CLASS_FIELD(waste_bytes), CLASS_FIELD(hits), CLASS_FIELD(misses)};
+
+static void write_fields(struct text *text, const void *record, const struct field *fields, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        uint64_t value;
+        memcpy(&value, (const char *)record + fields[i].offset, sizeof value);
+        text_add(text, "%s\"%s\": %" PRIu64, i ? ", " : "", fields[i].name, value);
+    }
+}
+
+void statistics_write_json(struct pool *pool, struct text *text) {
+    clpool_stats stats = statistics_read(pool);
+    text_add(text, "{\"device\": ");
+    text_add_json(text, pool->device.info.name);
+    text_add(text, ", \"label\": ");
+    text_add_json(text, pool->label ? pool->label : "");
+    text_add(text, ", \"workers\": %" PRIu32 ", ", stats.workers);
+    write_fields(text, &stats, pool_fields, COUNT_OF(pool_fields));
+    text_add(text, ", \"classes\": [");
+    const char *separator = "";
+    clpool_class_stats one;
+    for (uint32_t next = 0; statistics_next_class(pool, &next, &one); separator = ", ") {
+        text_add(text, "%s{", separator);
+        write_fields(text, &one, class_fields, COUNT_OF(class_fields));
+        text_add(text, "}");
+    }
+    text_add(text, "]}");
+}
