@@ -29,8 +29,8 @@ static bool acquire_cached(clpool_pool *handle, clpool_type type, uint64_t bytes
     return block != NULL;
 }
 
-static clpool_status hand_out(struct call *call, const struct request *request, clpool_type type, uint32_t flags,
-                              const char *label, void *result) {
+static clpool_status hand_out(struct call *call, const struct request *request, clpool_type type,
+                              uint32_t flags, const char *label, void *result) {
     enum handle_kind kind = request->format ? HANDLE_IMAGE : HANDLE_BUFFER;
     struct scheduler *scheduler = &call->pool->scheduler;
     struct block *block;
@@ -40,7 +40,8 @@ static clpool_status hand_out(struct call *call, const struct request *request, 
     call_hold(call, kind, block);
     if (scheduler->debug & CLPOOL_DEBUG_POISON)
         TRY(submit_for_block(call, &(clpool_submit){.flags = flags, .label = "poison"}, block, plan_poison));
-    return call_give_handle(call, kind, label, span_as_value((struct span){block, 0, request->bytes, type}), result);
+    return call_give_handle(call, kind, label, span_as_value((struct span){block, 0, request->bytes, type}),
+                            result);
 }
 
 static clpool_status acquire_buffer(struct call *call, clpool_type type, uint64_t count, uint32_t flags,
@@ -71,14 +72,15 @@ static clpool_status make_view(struct call *call, struct span parent, uint64_t o
     TRY(type_bytes(view.type, count, &view.bytes, call->error));
     if (saturating_add(start, view.bytes) > parent.bytes)
         return FAIL(call->error, CLPOOL_ERROR_RANGE,
-                    "a view of %" PRIu64 " %s from element %" PRIu64 " does not fit its parent of %" PRIu64 " %s",
+                    "a view of %" PRIu64 " %s from element %" PRIu64 " does not fit its parent of %" PRIu64
+                    " %s",
                     count, type_name(view.type).text, offset, parent.bytes / type_size(parent.type),
                     type_name(parent.type).text);
     view.offset = parent.offset + start;
     if (view.offset % type_alignment(view.type))
         return FAIL(call->error, CLPOOL_ERROR_RANGE,
-                    "the view starts at byte %" PRIu64 ", but %s has an alignment of %" PRIu64 " bytes", view.offset,
-                    type_name(view.type).text, type_alignment(view.type));
+                    "the view starts at byte %" PRIu64 ", but %s has an alignment of %" PRIu64 " bytes",
+                    view.offset, type_name(view.type).text, type_alignment(view.type));
     return call_give_handle(call, HANDLE_BUFFER, label, span_as_value(view), result);
 }
 
@@ -96,8 +98,8 @@ static clpool_status plan_arrival(struct plan *plan, struct block *block) {
     return CLPOOL_OK;
 }
 
-static clpool_status adopt(struct call *call, cl_mem memory, clpool_type type, cl_event ready, const char *label,
-                           clpool_buffer **buffer) {
+static clpool_status adopt(struct call *call, cl_mem memory, clpool_type type, cl_event ready,
+                           const char *label, clpool_buffer **buffer) {
     uint64_t element;
     struct span span;
     TRY(require_pointer(buffer, "buffer", call->error));
@@ -109,7 +111,8 @@ static clpool_status adopt(struct call *call, cl_mem memory, clpool_type type, c
     span.type = type;
     span.bytes -= span.bytes % element;
     if (ready)
-        TRY(submit_for_block(call, &(clpool_submit){.label = label, .wait_events = &ready, .wait_event_count = 1},
+        TRY(submit_for_block(call,
+                             &(clpool_submit){.label = label, .wait_events = &ready, .wait_event_count = 1},
                              span.block, plan_arrival));
     return call_give_handle(call, HANDLE_BUFFER, label, span_as_value(span), buffer);
 }
@@ -142,7 +145,8 @@ static clpool_status acquire_image(struct call *call, const clpool_image_format 
     TRY(image_format_check(&call->pool->device, &format, call->error));
     format.size = sizeof format;
     uint64_t pixels = saturating_multiply(format.width * format.height, larger(1, format.depth));
-    struct request request = {saturating_multiply(pixels, image_pixel_bytes(&format)), &format, PIPELINE_DEPTH};
+    struct request request = {saturating_multiply(pixels, image_pixel_bytes(&format)), &format,
+                              PIPELINE_DEPTH};
     return hand_out(call, &request, format.channel_type, flags, label, image);
 }
 
@@ -158,7 +162,8 @@ clpool_status clpool_image_describe(clpool_image *image, clpool_image_format *fo
     struct call call;
     struct handle_value value;
     TRY(call_enter(&call, image, HANDLE_IMAGE, NEED_DEVICE, &value, error));
-    return call_leave(&call, descriptor_give(format, &span_of(&value).block->format, sizeof *format, "format", error));
+    return call_leave(
+        &call, descriptor_give(format, &span_of(&value).block->format, sizeof *format, "format", error));
 }
 
 static clpool_status acquire_sampler(struct call *call, const clpool_sampler_mode *given, const char *label,

@@ -75,7 +75,8 @@ clpool_status call_resolve_locked(struct call *call, const void *handle, enum ha
     return CLPOOL_OK;
 }
 
-clpool_status call_resolve(struct call *call, const void *handle, enum handle_kind kind, struct handle_value *value) {
+clpool_status call_resolve(struct call *call, const void *handle, enum handle_kind kind,
+                           struct handle_value *value) {
     spin_lock(&call->pool->domain->lock);
     clpool_status status = call_resolve_locked(call, handle, kind, value);
     spin_unlock(&call->pool->domain->lock);

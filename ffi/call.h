@@ -27,7 +27,8 @@ struct call {
 
 static inline clpool_status require_unforked(clpool_error *error) {
     if (process_was_forked())
-        return FAIL(error, CLPOOL_ERROR_FORKED, "OpenCL cannot be used in a child forked after the parent used it");
+        return FAIL(error, CLPOOL_ERROR_FORKED,
+                    "OpenCL cannot be used in a child forked after the parent used it");
     return CLPOOL_OK;
 }
 
@@ -46,19 +47,22 @@ static inline clpool_status lock_handle(const void *handle, enum handle_kind kin
     return CLPOOL_ERROR_HANDLE;
 }
 
-/* Enters the pool of `handle`; `value` may be null. call_leave must follow a success, and may follow a failure. */
+/* Enters the pool of `handle`; `value` may be null. call_leave must follow a success, and may follow a
+ * failure. */
 clpool_status call_enter(struct call *call, const void *handle, enum handle_kind kind, enum need need,
                          struct handle_value *value, clpool_error *error);
 
 /* Returns `status`. */
 clpool_status call_leave(struct call *call, clpool_status status);
 
-/* The same, and with the domain's lock held fills a handle from call_reserve_handle, or gives it up on failure. */
+/* The same, and with the domain's lock held fills a handle from call_reserve_handle, or gives it up on
+ * failure. */
 clpool_status call_leave_with_handle(struct call *call, clpool_status status, struct handle_slot *reserved,
                                      struct handle_value value, void *result);
 
 /* Resolves another handle of the same pool. */
-clpool_status call_resolve(struct call *call, const void *handle, enum handle_kind kind, struct handle_value *value);
+clpool_status call_resolve(struct call *call, const void *handle, enum handle_kind kind,
+                           struct handle_value *value);
 clpool_status call_resolve_locked(struct call *call, const void *handle, enum handle_kind kind,
                                   struct handle_value *value);
 

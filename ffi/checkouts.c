@@ -5,7 +5,8 @@
 #include <inttypes.h>
 
 /* Gives the reserved handle its checkout, or with null gives it up. */
-static void settle_handle(struct pool *pool, struct handle_slot *reserved, struct handle_value value, void *result) {
+static void settle_handle(struct pool *pool, struct handle_slot *reserved, struct handle_value value,
+                          void *result) {
     spin_lock(&pool->domain->lock);
     if (value.object) {
         reserved->value = value;
@@ -70,8 +71,8 @@ static clpool_status read_mapping(clpool_mapping *mapping, struct receipt *begun
     return CLPOOL_OK;
 }
 
-static clpool_status await_mapping(struct pool *pool, clpool_mapping *mapping, uint64_t deadline, void **address,
-                                   clpool_error *error) {
+static clpool_status await_mapping(struct pool *pool, clpool_mapping *mapping, uint64_t deadline,
+                                   void **address, clpool_error *error) {
     struct receipt begun;
     TRY(require_pointer((void *)address, "address", error));
     TRY(read_mapping(mapping, &begun, NULL, error));
@@ -79,7 +80,8 @@ static clpool_status await_mapping(struct pool *pool, clpool_mapping *mapping, u
     return read_mapping(mapping, &begun, address, error);
 }
 
-clpool_status clpool_mapping_wait(clpool_mapping *mapping, uint64_t timeout_ns, void **address, clpool_error *error) {
+clpool_status clpool_mapping_wait(clpool_mapping *mapping, uint64_t timeout_ns, void **address,
+                                  clpool_error *error) {
     set_handle((void *)address, NULL);
     struct call call;
     TRY(call_enter(&call, mapping, HANDLE_MAPPING, NEED_RECORD, NULL, error));
@@ -98,8 +100,8 @@ static clpool_status submit_ending(struct plan *plan, void *handle, enum handle_
     return plan_commit(plan);
 }
 
-static clpool_status end_checkout(void *handle, enum handle_kind kind, const clpool_submit *submit, clpool_op **op,
-                                  clpool_error *error) {
+static clpool_status end_checkout(void *handle, enum handle_kind kind, const clpool_submit *submit,
+                                  clpool_op **op, clpool_error *error) {
     struct submission submission;
     clpool_status status = submission_begin(&submission, handle, kind, NULL, submit, op, error);
     if (status == CLPOOL_OK)
@@ -112,7 +114,8 @@ clpool_status clpool_mapping_end(clpool_mapping *mapping, const clpool_submit *s
     return end_checkout(mapping, HANDLE_MAPPING, submit, op, error);
 }
 
-clpool_status clpool_loan_end(clpool_loan *loan, const clpool_submit *submit, clpool_op **op, clpool_error *error) {
+clpool_status clpool_loan_end(clpool_loan *loan, const clpool_submit *submit, clpool_op **op,
+                              clpool_error *error) {
     return end_checkout(loan, HANDLE_LOAN, submit, op, error);
 }
 
@@ -160,8 +163,8 @@ static clpool_status read_items(struct call *call, struct borrowing *borrowing, 
     return CLPOOL_OK;
 }
 
-static clpool_status lend(struct submission *submission, const struct borrowing *borrowing, cl_command_queue *queue,
-                          clpool_loan **loan) {
+static clpool_status lend(struct submission *submission, const struct borrowing *borrowing,
+                          cl_command_queue *queue, clpool_loan **loan) {
     struct call *call = &submission->call;
     struct plan *plan = &submission->plan;
     struct handle_slot *reserved;
@@ -184,8 +187,8 @@ static clpool_status lend(struct submission *submission, const struct borrowing 
 }
 
 clpool_status clpool_loan_begin(clpool_pool *pool, clpool_loan_item *items, uint32_t count, uint32_t stride,
-                                cl_command_queue *queue, uint32_t flags, const char *label, clpool_loan **loan,
-                                clpool_error *error) {
+                                cl_command_queue *queue, uint32_t flags, const char *label,
+                                clpool_loan **loan, clpool_error *error) {
     set_handle(loan, NULL);
     struct submission submission;
     struct borrowing borrowing;

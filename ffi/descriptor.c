@@ -8,7 +8,8 @@ enum { LARGEST_DESCRIPTOR = 4096 };
 
 clpool_status require_flags(uint32_t flags, uint32_t known, const char *name, clpool_error *error) {
     if (flags & ~known)
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "`%s` has the unknown flags 0x%" PRIx32, name, flags & ~known);
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "`%s` has the unknown flags 0x%" PRIx32, name,
+                    flags & ~known);
     return CLPOOL_OK;
 }
 
@@ -34,15 +35,18 @@ clpool_status descriptor_check_room(const void *to, size_t bytes, const char *na
     uint32_t size = size_of(to);
     if (size < bytes || size > LARGEST_DESCRIPTOR)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
-                    "`%s` has a `size` of %" PRIu32 "; set it to the struct's size, which is %zu", name, size, bytes);
+                    "`%s` has a `size` of %" PRIu32 "; set it to the struct's size, which is %zu", name, size,
+                    bytes);
     return CLPOOL_OK;
 }
 
-clpool_status descriptor_read(void *to, size_t bytes, const void *from, const char *name, clpool_error *error) {
+clpool_status descriptor_read(void *to, size_t bytes, const void *from, const char *name,
+                              clpool_error *error) {
     TRY(descriptor_check_room(from, bytes, name, error));
     if (!is_zero((const char *)from + bytes, size_of(from) - bytes))
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
-                    "`%s` has a `size` of %" PRIu32 " and sets fields unknown to this version", name, size_of(from));
+                    "`%s` has a `size` of %" PRIu32 " and sets fields unknown to this version", name,
+                    size_of(from));
     memcpy(to, from, bytes);
     return CLPOOL_OK;
 }
@@ -52,15 +56,15 @@ void descriptor_write(void *to, const void *from, size_t bytes) {
     memset((char *)to + bytes, 0, size_of(to) - bytes);
 }
 
-clpool_status array_open(struct array *array, const void *start, uint32_t count, uint32_t stride, size_t entry_bytes,
-                         const char *name, clpool_error *error) {
+clpool_status array_open(struct array *array, const void *start, uint32_t count, uint32_t stride,
+                         size_t entry_bytes, const char *name, clpool_error *error) {
     *array = (struct array){(char *)(uintptr_t)start, stride, entry_bytes};
     if (count == 0)
         return CLPOOL_OK;
     if (stride < entry_bytes || stride > LARGEST_DESCRIPTOR)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
-                    "`%s` has a stride of %" PRIu32 "; give the size of one entry, which is %zu", name, stride,
-                    entry_bytes);
+                    "`%s` has a stride of %" PRIu32 "; give the size of one entry, which is %zu", name,
+                    stride, entry_bytes);
     return require_pointer(start, name, error);
 }
 

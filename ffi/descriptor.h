@@ -16,7 +16,8 @@ clpool_status require_flags(uint32_t flags, uint32_t known, const char *name, cl
 clpool_status require_access(uint32_t access, clpool_error *error);
 
 /* Copies a descriptor of `bytes`, whose unknown tail must be zero. */
-clpool_status descriptor_read(void *to, size_t bytes, const void *from, const char *name, clpool_error *error);
+clpool_status descriptor_read(void *to, size_t bytes, const void *from, const char *name,
+                              clpool_error *error);
 
 /* Checks that a struct to be filled has room for `bytes`; descriptor_write then leaves its size as it is. */
 clpool_status descriptor_check_room(const void *to, size_t bytes, const char *name, clpool_error *error);
@@ -36,8 +37,8 @@ struct array {
     size_t entry_bytes; /* that we know of */
 };
 
-clpool_status array_open(struct array *array, const void *start, uint32_t count, uint32_t stride, size_t entry_bytes,
-                         const char *name, clpool_error *error);
+clpool_status array_open(struct array *array, const void *start, uint32_t count, uint32_t stride,
+                         size_t entry_bytes, const char *name, clpool_error *error);
 clpool_status array_read(const struct array *array, uint32_t index, void *entry, clpool_error *error);
 void array_write(const struct array *array, uint32_t index, const void *entry);
 

@@ -27,8 +27,8 @@ void clpool_release(void *handle) {
         holding_release_handle(handle);
 }
 
-clpool_status clpool_device_list(clpool_device_info *devices, uint32_t capacity, uint32_t stride, uint32_t *count,
-                                 clpool_error *error) {
+clpool_status clpool_device_list(clpool_device_info *devices, uint32_t capacity, uint32_t stride,
+                                 uint32_t *count, clpool_error *error) {
     struct array array;
     struct device_list list;
     TRY(require_unforked(error));

@@ -13,8 +13,8 @@ clpool_status clpool_pool_stats(clpool_pool *pool, clpool_stats *stats, clpool_e
     return call_leave(&call, descriptor_give(stats, &found, sizeof found, "stats", error));
 }
 
-static clpool_status list_classes(struct pool *pool, clpool_class_stats *classes, uint32_t capacity, uint32_t stride,
-                                  uint32_t *count, clpool_error *error) {
+static clpool_status list_classes(struct pool *pool, clpool_class_stats *classes, uint32_t capacity,
+                                  uint32_t stride, uint32_t *count, clpool_error *error) {
     struct array array;
     TRY(require_pointer(count, "count", error));
     TRY(array_open(&array, classes, capacity, stride, sizeof *classes, "classes", error));
@@ -85,8 +85,8 @@ clpool_status clpool_leak_check(clpool_pool *pool, uint64_t since, clpool_leaks 
                         : CLPOOL_OK;
 }
 
-clpool_status clpool_leak_report(clpool_pool *pool, uint64_t since, char *text, uint64_t capacity, uint64_t *length,
-                                 clpool_error *error) {
+clpool_status clpool_leak_report(clpool_pool *pool, uint64_t since, char *text, uint64_t capacity,
+                                 uint64_t *length, clpool_error *error) {
     struct leak_survey survey = {.since = since};
     TRY(text_open(&survey.report, text, capacity, error));
     TRY(survey_leaks(pool, &survey, error));

@@ -18,8 +18,8 @@ static clpool_status build(struct call *call, const clpool_source *given, const 
     return call_give_handle(call, HANDLE_KERNEL, label, (struct handle_value){.object = kernel}, result);
 }
 
-clpool_status clpool_kernel_build(clpool_pool *pool, const clpool_source *source, const char *name, const char *label,
-                                  clpool_kernel **kernel, clpool_error *error) {
+clpool_status clpool_kernel_build(clpool_pool *pool, const clpool_source *source, const char *name,
+                                  const char *label, clpool_kernel **kernel, clpool_error *error) {
     set_handle(kernel, NULL);
     struct call call;
     TRY(call_enter(&call, pool, HANDLE_POOL, NEED_DEVICE, NULL, error));
@@ -65,15 +65,17 @@ static clpool_status read_argument(struct call *call, const struct array *array,
 
 static clpool_status check_count(const struct kernel *kernel, uint32_t count, clpool_error *error) {
     if (count > CLPOOL_MAX_ARGS)
-        return FAIL(error, CLPOOL_ERROR_LIMIT, "%" PRIu32 " arguments exceed the limit of %d", count, CLPOOL_MAX_ARGS);
+        return FAIL(error, CLPOOL_ERROR_LIMIT, "%" PRIu32 " arguments exceed the limit of %d", count,
+                    CLPOOL_MAX_ARGS);
     if (count != kernel->compiled.parameter_count)
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "kernel %.256s takes %u arguments, not %" PRIu32, kernel->name,
-                    kernel->compiled.parameter_count, count);
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "kernel %.256s takes %u arguments, not %" PRIu32,
+                    kernel->name, kernel->compiled.parameter_count, count);
     return CLPOOL_OK;
 }
 
-static clpool_status launch(struct submission *submission, const struct kernel *kernel, const clpool_range *given,
-                            const clpool_arg *args, uint32_t count, uint32_t stride) {
+static clpool_status launch(struct submission *submission, const struct kernel *kernel,
+                            const clpool_range *given, const clpool_arg *args, uint32_t count,
+                            uint32_t stride) {
     struct call *call = &submission->call;
     clpool_range range;
     struct array array;
@@ -92,8 +94,9 @@ static clpool_status launch(struct submission *submission, const struct kernel *
     return plan_launch(&submission->plan, kernel, &range, arguments);
 }
 
-clpool_status clpool_launch(clpool_kernel *kernel, const clpool_range *range, const clpool_arg *args, uint32_t count,
-                            uint32_t stride, const clpool_submit *submit, clpool_op **op, clpool_error *error) {
+clpool_status clpool_launch(clpool_kernel *kernel, const clpool_range *range, const clpool_arg *args,
+                            uint32_t count, uint32_t stride, const clpool_submit *submit, clpool_op **op,
+                            clpool_error *error) {
     struct submission submission;
     struct handle_value value;
     clpool_status status = submission_begin(&submission, kernel, HANDLE_KERNEL, &value, submit, op, error);

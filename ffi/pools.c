@@ -55,7 +55,8 @@ clpool_status clpool_pool_reserve(clpool_pool *pool, uint64_t bytes, uint64_t co
     TRY(call_enter(&call, pool, HANDLE_POOL, NEED_DEVICE, NULL, error));
     clpool_error met;
     clpool_status status;
-    for (uint64_t tries = 0; (status = heap_reserve(&call.pool->heap, bytes, count, &met)) == CLPOOL_WOULD_BLOCK;)
+    for (uint64_t tries = 0;
+         (status = heap_reserve(&call.pool->heap, bytes, count, &met)) == CLPOOL_WOULD_BLOCK;)
         if ((status = wait_for_memory(&call.pool->scheduler, 0, tries++, &met)) != CLPOOL_OK)
             break;
     return call_leave(&call, status == CLPOOL_OK ? CLPOOL_OK : error_repeat(error, &met));

@@ -8,7 +8,8 @@ static clpool_status take_region(struct pool *pool, uint64_t bytes, uint32_t fla
                                  clpool_error *error) {
     clpool_error met;
     clpool_status status;
-    for (uint64_t tries = 0; (status = staging_take(&pool->staging, bytes, region, &met)) == CLPOOL_WOULD_BLOCK;)
+    for (uint64_t tries = 0;
+         (status = staging_take(&pool->staging, bytes, region, &met)) == CLPOOL_WOULD_BLOCK;)
         if ((status = wait_for_memory(&pool->scheduler, flags, tries++, &met)) != CLPOOL_OK)
             break;
     return status == CLPOOL_OK ? CLPOOL_OK : error_repeat(error, &met);

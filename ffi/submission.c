@@ -31,7 +31,8 @@ clpool_status submission_leave(struct submission *submission, clpool_status stat
         operation = receipt_as_value(submission->plan.receipt);
         plan_end(&submission->plan);
     }
-    return call_leave_with_handle(&submission->call, status, submission->reserved, operation, submission->result);
+    return call_leave_with_handle(&submission->call, status, submission->reserved, operation,
+                                  submission->result);
 }
 
 clpool_status submission_end(struct submission *submission, clpool_status status) {

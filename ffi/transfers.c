@@ -8,13 +8,13 @@
 #include <inttypes.h>
 
 /* The end `offset` elements into the buffer, if `count` fit there. */
-static clpool_status locate(const char *role, struct span span, uint64_t offset, uint64_t count, struct end *end,
-                            struct box *box, clpool_error *error) {
+static clpool_status locate(const char *role, struct span span, uint64_t offset, uint64_t count,
+                            struct end *end, struct box *box, clpool_error *error) {
     uint64_t element = type_size(span.type);
     if (saturating_add(offset, count) > span.bytes / element)
         return FAIL(error, CLPOOL_ERROR_RANGE,
-                    "%" PRIu64 " elements from element %" PRIu64 " do not fit the %s, which has %" PRIu64, count,
-                    offset, role, span.bytes / element);
+                    "%" PRIu64 " elements from element %" PRIu64 " do not fit the %s, which has %" PRIu64,
+                    count, offset, role, span.bytes / element);
     *box = box_of_bytes(count * element);
     *end = end_in_block(span.block, span.offset + offset * element, box_packed(*box));
     return CLPOOL_OK;
@@ -33,8 +33,9 @@ static clpool_status plan_with_host(struct submission *submission, struct span s
                                : plan_download(&submission->plan, &array, span.block, device.place.offset);
 }
 
-static clpool_status transfer(clpool_buffer *buffer, uint64_t offset, const clpool_host *host, enum lane_id lane,
-                              const clpool_submit *submit, clpool_op **op, clpool_error *error) {
+static clpool_status transfer(clpool_buffer *buffer, uint64_t offset, const clpool_host *host,
+                              enum lane_id lane, const clpool_submit *submit, clpool_op **op,
+                              clpool_error *error) {
     struct submission submission;
     struct handle_value value;
     clpool_status status = submission_begin(&submission, buffer, HANDLE_BUFFER, &value, submit, op, error);
@@ -43,8 +44,8 @@ static clpool_status transfer(clpool_buffer *buffer, uint64_t offset, const clpo
     return submission_end(&submission, status);
 }
 
-clpool_status clpool_upload(clpool_buffer *to, uint64_t offset, const clpool_host *from, const clpool_submit *submit,
-                            clpool_op **op, clpool_error *error) {
+clpool_status clpool_upload(clpool_buffer *to, uint64_t offset, const clpool_host *from,
+                            const clpool_submit *submit, clpool_op **op, clpool_error *error) {
     return transfer(to, offset, from, LANE_UPLOAD, submit, op, error);
 }
 
@@ -104,8 +105,8 @@ static clpool_status check_pattern(const void *pattern, uint64_t bytes, uint64_t
     TRY(require_pointer(pattern, "pattern", error));
     if (bytes == 0 || bytes % unit)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
-                    "a pattern of %" PRIu64 " bytes is not one or more whole elements of %" PRIu64 " bytes", bytes,
-                    unit);
+                    "a pattern of %" PRIu64 " bytes is not one or more whole elements of %" PRIu64 " bytes",
+                    bytes, unit);
     return CLPOOL_OK;
 }
 
@@ -119,23 +120,26 @@ static clpool_status fill_range(struct plan *plan, struct span span, uint64_t of
 }
 
 clpool_status clpool_fill(clpool_buffer *to, uint64_t offset, uint64_t count, const void *pattern,
-                          uint64_t pattern_bytes, const clpool_submit *submit, clpool_op **op, clpool_error *error) {
+                          uint64_t pattern_bytes, const clpool_submit *submit, clpool_op **op,
+                          clpool_error *error) {
     struct submission submission;
     struct handle_value value;
     clpool_status status = submission_begin(&submission, to, HANDLE_BUFFER, &value, submit, op, error);
     if (status == CLPOOL_OK)
-        status = fill_range(&submission.plan, span_of(&value), offset, count, (struct pattern){pattern, pattern_bytes});
+        status = fill_range(&submission.plan, span_of(&value), offset, count,
+                            (struct pattern){pattern, pattern_bytes});
     return submission_end(&submission, status);
 }
 
-static clpool_status read_side(struct rect_side *side, const clpool_rect *given, const char *name, const char *role,
-                               clpool_error *error) {
+static clpool_status read_side(struct rect_side *side, const clpool_rect *given, const char *name,
+                               const char *role, clpool_error *error) {
     *side = (struct rect_side){.role = role};
     const clpool_rect *rect = &side->given;
     TRY(descriptor_read(&side->given, sizeof side->given, given, name, error));
     TRY(require_flags(rect->reserved, 0, "reserved", error));
     if ((rect->buffer != NULL) + (rect->image != NULL) + (rect->host != NULL) != 1)
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the %s needs exactly one of `buffer`, `image` and `host`", role);
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the %s needs exactly one of `buffer`, `image` and `host`",
+                    role);
     return CLPOOL_OK;
 }
 
@@ -166,8 +170,9 @@ static clpool_status copy_box(struct copy *copy, struct rect_side *to, struct re
     return submit_copy(copy);
 }
 
-clpool_status clpool_copy_rect(const clpool_rect *to_rect, const clpool_rect *from_rect, const uint64_t *extent,
-                               const clpool_submit *submit, clpool_op **op, clpool_error *error) {
+clpool_status clpool_copy_rect(const clpool_rect *to_rect, const clpool_rect *from_rect,
+                               const uint64_t *extent, const clpool_submit *submit, clpool_op **op,
+                               clpool_error *error) {
     struct rect_side to;
     struct rect_side from;
     set_handle(op, NULL);
@@ -213,7 +218,8 @@ clpool_status clpool_fill_rect(const clpool_rect *to_rect, const uint64_t *exten
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "only a buffer or an image can be filled, not host memory");
     struct submission submission;
     struct handle_value value;
-    clpool_status status = submission_begin(&submission, handle_in(&to), kind_in(&to), &value, submit, op, error);
+    clpool_status status =
+        submission_begin(&submission, handle_in(&to), kind_in(&to), &value, submit, op, error);
     if (status == CLPOOL_OK) {
         to.span = span_of(&value);
         status = fill_box(&submission.plan, &to, extent, (struct pattern){pattern, pattern_bytes});

@@ -59,7 +59,8 @@ static clpool_status survey_operations(clpool_op *const *ops, uint64_t count, st
     return CLPOOL_OK;
 }
 
-clpool_status clpool_op_wait_all(clpool_op *const *ops, uint64_t count, uint64_t timeout_ns, clpool_error *error) {
+clpool_status clpool_op_wait_all(clpool_op *const *ops, uint64_t count, uint64_t timeout_ns,
+                                 clpool_error *error) {
     struct survey survey;
     TRY(survey_operations(ops, count, &survey, error));
     uint64_t deadline = deadline_after(timeout_ns);
@@ -76,10 +77,11 @@ clpool_status clpool_op_wait_all(clpool_op *const *ops, uint64_t count, uint64_t
 }
 
 /* Moves the other pools along, and then waits a while in the first operation's. */
-static clpool_status await_any(clpool_op *const *ops, uint64_t count, const struct survey *survey, uint64_t deadline,
-                               clpool_error *error) {
+static clpool_status await_any(clpool_op *const *ops, uint64_t count, const struct survey *survey,
+                               uint64_t deadline, clpool_error *error) {
     for (uint64_t i = 1; i < count && survey->has_other_pools; i++)
-        if (handle_domain(ops[i]) != handle_domain(ops[i - 1]) && wait_until(ops[i], 0, NULL) != CLPOOL_PENDING)
+        if (handle_domain(ops[i]) != handle_domain(ops[i - 1]) &&
+            wait_until(ops[i], 0, NULL) != CLPOOL_PENDING)
             return CLPOOL_OK;
     if (survey->has_other_pools)
         deadline = smaller(deadline, deadline_after(LOOK_AROUND_EVERY));
@@ -132,18 +134,20 @@ clpool_status clpool_pool_notify(clpool_pool *pool, uint32_t when, void *token, 
     struct call call;
     TRY(call_enter(&call, pool, HANDLE_POOL, NEED_THREAD, NULL, error));
     if (when != CLPOOL_WHEN_FINISHED && when != CLPOOL_WHEN_PROGRESS)
-        return call_leave(&call, FAIL(error, CLPOOL_ERROR_ARGUMENT,
-                                      "`when` is %" PRIu32 ", not CLPOOL_WHEN_FINISHED or CLPOOL_WHEN_PROGRESS", when));
+        return call_leave(
+            &call, FAIL(error, CLPOOL_ERROR_ARGUMENT,
+                        "`when` is %" PRIu32 ", not CLPOOL_WHEN_FINISHED or CLPOOL_WHEN_PROGRESS", when));
     return call_leave(&call, notify(&call, NULL, when, token, release));
 }
 
-static clpool_status drain(struct scheduler *scheduler, clpool_record *records, uint32_t capacity, uint32_t stride,
-                           uint32_t *count, clpool_error *error) {
+static clpool_status drain(struct scheduler *scheduler, clpool_record *records, uint32_t capacity,
+                           uint32_t stride, uint32_t *count, clpool_error *error) {
     struct array array;
     TRY(require_pointer(count, "count", error));
     TRY(array_open(&array, records, capacity, stride, sizeof *records, "records", error));
     clpool_status status = CLPOOL_OK;
-    for (clpool_record record; *count < capacity && (status = tokens_drain_one(scheduler, &record)) == CLPOOL_OK;)
+    for (clpool_record record;
+         *count < capacity && (status = tokens_drain_one(scheduler, &record)) == CLPOOL_OK;)
         array_write(&array, (*count)++, &record);
     if (status == CLPOOL_ERROR_CLOSED && *count == 0)
         return FAIL(error, CLPOOL_ERROR_CLOSED, "the pool is closed, and every token has been drained");
@@ -159,8 +163,8 @@ clpool_status clpool_pool_drain(clpool_pool *pool, clpool_record *records, uint3
     return call_leave(&call, drain(&call.pool->scheduler, records, capacity, stride, count, error));
 }
 
-static clpool_status export_event(struct pool *pool, struct receipt receipt, uint64_t deadline, cl_event *event,
-                                  clpool_error *error) {
+static clpool_status export_event(struct pool *pool, struct receipt receipt, uint64_t deadline,
+                                  cl_event *event, clpool_error *error) {
     TRY(require_pointer((void *)event, "event", error));
     TRY(wait_for_issue(&pool->scheduler, receipt, deadline, event, error));
     return *event ? CLPOOL_OK : event_make_complete(&pool->device, event, error);
@@ -171,5 +175,6 @@ clpool_status clpool_op_event(clpool_op *op, uint64_t timeout_ns, cl_event *even
     struct call call;
     struct handle_value value;
     TRY(call_enter(&call, op, HANDLE_OPERATION, NEED_DEVICE, &value, error));
-    return call_leave(&call, export_event(call.pool, receipt_of(&value), deadline_after(timeout_ns), event, error));
+    return call_leave(&call,
+                      export_event(call.pool, receipt_of(&value), deadline_after(timeout_ns), event, error));
 }

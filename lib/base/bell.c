@@ -21,8 +21,8 @@ bool bell_sleep(struct bell *bell, uint32_t seen, uint64_t deadline) {
     struct timespec until = timespec_of(deadline);
     atomic_fetch_add(&bell->sleepers, 1);
     if (bell_peek(bell) == seen)
-        syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET_PRIVATE, seen, deadline == NO_DEADLINE ? NULL : &until,
-                NULL, FUTEX_BITSET_MATCH_ANY);
+        syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET_PRIVATE, seen,
+                deadline == NO_DEADLINE ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
     atomic_fetch_sub(&bell->sleepers, 1);
     return bell_peek(bell) != seen;
 }

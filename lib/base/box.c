@@ -8,7 +8,8 @@ uint64_t box_span(struct box box, struct pitches pitches) {
     return saturating_add(last_row, box.width);
 }
 
-bool box_overlaps(struct box box, uint64_t a, struct pitches a_pitches, uint64_t b, struct pitches b_pitches) {
+bool box_overlaps(struct box box, uint64_t a, struct pitches a_pitches, uint64_t b,
+                  struct pitches b_pitches) {
     if (!ranges_overlap(a, box_span(box, a_pitches), b, box_span(box, b_pitches)))
         return false;
     /* Rows rise in address, so one merge of the two lists finds any pair that meets. */

@@ -41,7 +41,8 @@ struct type_name type_name(clpool_type type) {
     else if (scalar == CLPOOL_RECORD)
         (void)snprintf(name.text, sizeof name.text, "record[%" PRIu32 "]", type_multiple(type));
     else /* a precision of 0 prints nothing for 0 lanes */
-        (void)snprintf(name.text, sizeof name.text, "%s%.0" PRIu32, scalars[scalar].name, type_multiple(type));
+        (void)snprintf(name.text, sizeof name.text, "%s%.0" PRIu32, scalars[scalar].name,
+                       type_multiple(type));
     return name;
 }
 
@@ -78,6 +79,6 @@ clpool_status type_check_equal(const char *name, clpool_type type, const char *o
                                clpool_error *error) {
     if (type == other)
         return CLPOOL_OK;
-    return FAIL(error, CLPOOL_ERROR_TYPE, "the %s has the type %s, but the %s has %s", name, type_name(type).text,
-                other_name, type_name(other).text);
+    return FAIL(error, CLPOOL_ERROR_TYPE, "the %s has the type %s, but the %s has %s", name,
+                type_name(type).text, other_name, type_name(other).text);
 }

@@ -11,7 +11,8 @@ void error_record(clpool_error *error, clpool_status status, const char *format,
 /* Records a failure and yields its status. A macro, so that analysers see which status comes back. */
 #define FAIL(error, status, ...) (error_record(error, status, __VA_ARGS__), (clpool_status)(status))
 
-#define FAIL_HOST_MEMORY(error, what) FAIL(error, CLPOOL_ERROR_OUT_OF_MEMORY, "out of host memory for %s", what)
+#define FAIL_HOST_MEMORY(error, what)                                                                        \
+    FAIL(error, CLPOOL_ERROR_OUT_OF_MEMORY, "out of host memory for %s", what)
 
 /* Leaves the function with the status of `call` unless that is CLPOOL_OK. */
 #define TRY(call)                                                                                            \

@@ -46,8 +46,9 @@ void domain_abandon(struct domain *domain) {
 }
 
 const char *handle_kind_name(enum handle_kind kind) {
-    static const char *const names[HANDLE_KINDS] = {"pool",   "buffer",    "image",   "sampler", "staging region",
-                                                    "kernel", "operation", "mapping", "loan",    "token"};
+    static const char *const names[HANDLE_KINDS] = {"pool",           "buffer", "image",     "sampler",
+                                                    "staging region", "kernel", "operation", "mapping",
+                                                    "loan",           "token"};
     return names[kind];
 }
 
@@ -75,7 +76,8 @@ static clpool_status add_page(struct domain *domain, clpool_error *error) {
 
 clpool_status handle_check_label(const char *label, clpool_error *error) {
     if (label && strnlen(label, CLPOOL_MAX_LABEL + 1) > CLPOOL_MAX_LABEL)
-        return FAIL(error, CLPOOL_ERROR_LIMIT, "the label is longer than the limit of %d bytes", CLPOOL_MAX_LABEL);
+        return FAIL(error, CLPOOL_ERROR_LIMIT, "the label is longer than the limit of %d bytes",
+                    CLPOOL_MAX_LABEL);
     return CLPOOL_OK;
 }
 
@@ -109,7 +111,8 @@ void handle_each(struct domain *domain, void (*visit)(const struct handle_slot *
                 visit(&page->slots[i], context);
 }
 
-void handle_explain(const struct domain *domain, const void *handle, enum handle_kind kind, clpool_error *error) {
+void handle_explain(const struct domain *domain, const void *handle, enum handle_kind kind,
+                    clpool_error *error) {
     const char *name = handle_kind_name(kind);
     const struct domain *home = handle_domain(handle);
     enum handle_kind actual = handle_kind_of(handle);

@@ -1,8 +1,8 @@
 /* The process-wide handle table. A handle is a live bit, a generation, a kind and a slot's index.
  *
- * Slots come in pages, and a page belongs for good to a domain, which serves one pool at a time. Neither is ever
- * freed. So any value at all leads, with no lock, to the one lock under which it can be checked, and a driver
- * callback that comes after its pool has gone still finds a bell to ring. */
+ * Slots come in pages, and a page belongs for good to a domain, which serves one pool at a time. Neither is
+ * ever freed. So any value at all leads, with no lock, to the one lock under which it can be checked, and a
+ * driver callback that comes after its pool has gone still finds a bell to ring. */
 #ifndef LIB_BASE_HANDLE_TABLE_H
 #define LIB_BASE_HANDLE_TABLE_H
 
@@ -152,6 +152,7 @@ static inline void handle_close(struct domain *domain, struct handle_slot *slot)
 void handle_each(struct domain *domain, void (*visit)(const struct handle_slot *, void *), void *context);
 
 /* Says why `handle` is not a live `kind` of `domain`, which may be null. Needs no lock. */
-void handle_explain(const struct domain *domain, const void *handle, enum handle_kind kind, clpool_error *error);
+void handle_explain(const struct domain *domain, const void *handle, enum handle_kind kind,
+                    clpool_error *error);
 
 #endif

@@ -17,8 +17,8 @@ static inline bool process_was_forked(void) {
 /* Call before the first use of a driver. */
 void process_watch_forks(void);
 
-/* Brackets driver calls that nobody is waiting for, such as eviction. They must not run while exit handlers take
- * the driver apart, so exit waits for those under way, and entering fails from then on. */
+/* Brackets driver calls that nobody is waiting for, such as eviction. They must not run while exit handlers
+ * take the driver apart, so exit waits for those under way, and entering fails from then on. */
 bool process_enter_background(void);
 void process_leave_background(void);
 void process_stop_background(void);

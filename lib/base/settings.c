@@ -16,9 +16,17 @@
 #define LEAST_RING_BYTES (64 * KIB)
 
 /* Each list ends in null. CLPOOL_LIBRARY is read by the bindings. */
-static const char *const variables[] = {
-    "CLPOOL_BUDGET",         "CLPOOL_CACHE", "CLPOOL_DEBUG",    "CLPOOL_DEVICE",  "CLPOOL_LIBRARY", "CLPOOL_RING",
-    "CLPOOL_STAGING_BUDGET", "CLPOOL_TRACE", "CLPOOL_TRANSFER", "CLPOOL_WORKERS", NULL};
+static const char *const variables[] = {"CLPOOL_BUDGET",
+                                        "CLPOOL_CACHE",
+                                        "CLPOOL_DEBUG",
+                                        "CLPOOL_DEVICE",
+                                        "CLPOOL_LIBRARY",
+                                        "CLPOOL_RING",
+                                        "CLPOOL_STAGING_BUDGET",
+                                        "CLPOOL_TRACE",
+                                        "CLPOOL_TRANSFER",
+                                        "CLPOOL_WORKERS",
+                                        NULL};
 static const char *const debug_modes[] = {"leaks", "guard", "poison", "lent", NULL}; /* by bit */
 static const char *const transfer_paths[] = {"auto", "staged", "direct", NULL};      /* by value */
 
@@ -33,8 +41,8 @@ static clpool_status refuse_word(const char *what, const char *word, size_t leng
     struct text list = text_into(listed, sizeof listed);
     for (size_t i = 0; valid[i]; i++)
         text_add(&list, "%s%s", i ? ", " : "", valid[i]);
-    return FAIL(error, CLPOOL_ERROR_ARGUMENT, "unknown %s \"%.*s\"; the valid ones are %s", what, (int)length, word,
-                listed);
+    return FAIL(error, CLPOOL_ERROR_ARGUMENT, "unknown %s \"%.*s\"; the valid ones are %s", what, (int)length,
+                word, listed);
 }
 
 static int find_word(const char *word, size_t length, const char *const *valid) {
@@ -69,7 +77,8 @@ static bool is_misspelt(const char *name, size_t length) {
         bool shares_start = strncmp(name, variables[i], smaller(length, valid_length)) == 0;
         if (shares_start && length == valid_length)
             return false;
-        near |= (shares_start && length >= strlen("CLPOOL_DEV")) || edit_distance(name, length, variables[i]) <= 2;
+        near |= (shares_start && length >= strlen("CLPOOL_DEV")) ||
+                edit_distance(name, length, variables[i]) <= 2;
     }
     return near;
 }
@@ -133,7 +142,8 @@ static clpool_status read_bytes(const char *name, uint64_t fallback, uint64_t *b
     *bytes = saturating_multiply(number, unit_bytes(unit));
     if (!isdigit((unsigned char)*value) || *bytes == 0 || *bytes == UINT64_MAX)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
-                    "%s is \"%s\"; give a whole number of bytes above 0, with K, M, G or T if you like", name, value);
+                    "%s is \"%s\"; give a whole number of bytes above 0, with K, M, G or T if you like", name,
+                    value);
     return CLPOOL_OK;
 }
 
@@ -143,12 +153,12 @@ static clpool_status read_workers(uint32_t *workers, clpool_error *error) {
         char *rest;
         *workers = (uint32_t)smaller(strtoull(value, &rest, 10), UINT32_MAX);
         if (*rest || *workers == 0 || *workers > MAX_WORKERS)
-            return FAIL(error, CLPOOL_ERROR_ARGUMENT, "CLPOOL_WORKERS is \"%s\"; give a number from 1 to %d", value,
-                        MAX_WORKERS);
+            return FAIL(error, CLPOOL_ERROR_ARGUMENT, "CLPOOL_WORKERS is \"%s\"; give a number from 1 to %d",
+                        value, MAX_WORKERS);
     }
     if (*workers > MAX_WORKERS)
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "%" PRIu32 " workers are more than the limit of %d", *workers,
-                    MAX_WORKERS);
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "%" PRIu32 " workers are more than the limit of %d",
+                    *workers, MAX_WORKERS);
     if (!*workers) {
         /* The rest are left to the caller, the pool's thread and the driver's. */
         uint32_t cores = process_usable_cores();
@@ -173,7 +183,8 @@ clpool_status settings_complete(clpool_config *config, clpool_error *error) {
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "a ring of %" PRIu64 " bytes is below the least, %" PRIu64,
                     config->ring_bytes, LEAST_RING_BYTES);
     if (config->device && (config->device_id || config->context))
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "give either `device`, or `device_id` and `context`, not both");
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT,
+                    "give either `device`, or `device_id` and `context`, not both");
     if (!config->max_operations)
         config->max_operations = 4096;
     if (!config->max_copied_bytes)

@@ -39,32 +39,37 @@ static struct rect rect_of(const struct place *place, struct box box) {
     return rect;
 }
 
-static cl_int copy_range(struct target target, const struct place *to, const struct place *from, size_t bytes) {
+static cl_int copy_range(struct target target, const struct place *to, const struct place *from,
+                         size_t bytes) {
     if (from->kind == PLACE_HOST)
-        return clEnqueueWriteBuffer(target.queue, to->memory, CL_FALSE, to->offset, bytes, place_address(from),
-                                    WAITS_AND_EVENT(target));
+        return clEnqueueWriteBuffer(target.queue, to->memory, CL_FALSE, to->offset, bytes,
+                                    place_address(from), WAITS_AND_EVENT(target));
     if (to->kind == PLACE_HOST)
-        return clEnqueueReadBuffer(target.queue, from->memory, CL_FALSE, from->offset, bytes, place_address(to),
-                                   WAITS_AND_EVENT(target));
+        return clEnqueueReadBuffer(target.queue, from->memory, CL_FALSE, from->offset, bytes,
+                                   place_address(to), WAITS_AND_EVENT(target));
     return clEnqueueCopyBuffer(target.queue, from->memory, to->memory, from->offset, to->offset, bytes,
                                WAITS_AND_EVENT(target));
 }
 
-static cl_int copy_rect(struct target target, const struct place *to, const struct place *from, struct box box) {
+static cl_int copy_rect(struct target target, const struct place *to, const struct place *from,
+                        struct box box) {
     size_t region[3] = {box.width, box.rows, box.slices};
     struct rect t = rect_of(to, box);
     struct rect f = rect_of(from, box);
     if (from->kind == PLACE_HOST)
         return clEnqueueWriteBufferRect(target.queue, to->memory, CL_FALSE, t.origin, f.origin, region, t.row,
-                                        t.slice, f.row, f.slice, place_address(from), WAITS_AND_EVENT(target));
+                                        t.slice, f.row, f.slice, place_address(from),
+                                        WAITS_AND_EVENT(target));
     if (to->kind == PLACE_HOST)
-        return clEnqueueReadBufferRect(target.queue, from->memory, CL_FALSE, f.origin, t.origin, region, f.row,
-                                       f.slice, t.row, t.slice, place_address(to), WAITS_AND_EVENT(target));
+        return clEnqueueReadBufferRect(target.queue, from->memory, CL_FALSE, f.origin, t.origin, region,
+                                       f.row, f.slice, t.row, t.slice, place_address(to),
+                                       WAITS_AND_EVENT(target));
     return clEnqueueCopyBufferRect(target.queue, from->memory, to->memory, f.origin, t.origin, region, f.row,
                                    f.slice, t.row, t.slice, WAITS_AND_EVENT(target));
 }
 
-static cl_int copy_image(struct target target, const struct place *to, const struct place *from, struct box box) {
+static cl_int copy_image(struct target target, const struct place *to, const struct place *from,
+                         struct box box) {
     const struct place *image = to->kind == PLACE_IMAGE ? to : from;
     const struct place *other = image == to ? from : to;
     size_t region[3] = {box.width / image->pixel_bytes, box.rows, box.slices};
@@ -80,8 +85,8 @@ static cl_int copy_image(struct target target, const struct place *to, const str
     size_t slice = box.slices > 1 ? host.slice : 0; /* a 2D image demands 0 */
     return image == to ? clEnqueueWriteImage(target.queue, to->memory, CL_FALSE, to->origin, region, host.row,
                                              slice, place_address(from), WAITS_AND_EVENT(target))
-                       : clEnqueueReadImage(target.queue, from->memory, CL_FALSE, from->origin, region, host.row,
-                                            slice, place_address(to), WAITS_AND_EVENT(target));
+                       : clEnqueueReadImage(target.queue, from->memory, CL_FALSE, from->origin, region,
+                                            host.row, slice, place_address(to), WAITS_AND_EVENT(target));
 }
 
 static cl_int copy(struct target target, const struct place *to, const struct place *from, struct box box) {
@@ -104,20 +109,22 @@ static cl_int launch(struct target target, const struct command *command) {
     const size_t *offset = command->launch.offset;
     return clEnqueueNDRangeKernel(target.queue, command->launch.kernel, command->launch.dimensions,
                                   offset[0] | offset[1] | offset[2] ? offset : NULL, command->launch.global,
-                                  command->launch.local[0] ? command->launch.local : NULL, WAITS_AND_EVENT(target));
+                                  command->launch.local[0] ? command->launch.local : NULL,
+                                  WAITS_AND_EVENT(target));
 }
 
 static cl_int map(struct target target, const struct command *command) {
     cl_int code;
     cl_map_flags flags = command->map.access & CLPOOL_WRITE ? CL_MAP_READ | CL_MAP_WRITE : CL_MAP_READ;
-    *command->map.address = clEnqueueMapBuffer(target.queue, command->map.memory, CL_FALSE, flags,
-                                               command->map.offset, command->map.bytes, WAITS_AND_EVENT(target), &code);
+    *command->map.address =
+        clEnqueueMapBuffer(target.queue, command->map.memory, CL_FALSE, flags, command->map.offset,
+                           command->map.bytes, WAITS_AND_EVENT(target), &code);
     return code;
 }
 
 static cl_int unmap(struct target target, const struct command *command) {
-    cl_int code =
-        clEnqueueUnmapMemObject(target.queue, command->map.memory, *command->map.address, WAITS_AND_EVENT(target));
+    cl_int code = clEnqueueUnmapMemObject(target.queue, command->map.memory, *command->map.address,
+                                          WAITS_AND_EVENT(target));
     if (code == CL_SUCCESS)
         *command->map.address = NULL;
     return code;

@@ -53,7 +53,8 @@ clpool_status compiler_build(const struct device *device, const char *source, co
 cl_program compiler_load(const struct device *device, const void *binary, size_t bytes, const char *options) {
     cl_int code;
     const unsigned char *start = binary;
-    cl_program made = clCreateProgramWithBinary(device->context, 1, &device->info.id, &bytes, &start, NULL, &code);
+    cl_program made =
+        clCreateProgramWithBinary(device->context, 1, &device->info.id, &bytes, &start, NULL, &code);
     if (code != CL_SUCCESS)
         return NULL;
     if (clBuildProgram(made, 1, &device->info.id, options, NULL, NULL) == CL_SUCCESS)
@@ -62,7 +63,8 @@ cl_program compiler_load(const struct device *device, const void *binary, size_t
     return NULL;
 }
 
-void *compiler_binary(const struct device *device, cl_program program, size_t header_bytes, size_t *binary_bytes) {
+void *compiler_binary(const struct device *device, cl_program program, size_t header_bytes,
+                      size_t *binary_bytes) {
     /* The answers cover every device of the context. */
     enum { MAX_DEVICES = 64 };
     cl_device_id ids[MAX_DEVICES] = {0};
@@ -96,7 +98,8 @@ clpool_status compiler_kernel_names(cl_program program, char **names, clpool_err
     *names = host_alloc(bytes + 1);
     if (!*names)
         return FAIL_HOST_MEMORY(error, "the kernels' names");
-    cl_int code = bytes ? clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, bytes, *names, NULL) : CL_SUCCESS;
+    cl_int code =
+        bytes ? clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, bytes, *names, NULL) : CL_SUCCESS;
     return driver_check(error, code, what);
 }
 
@@ -116,10 +119,11 @@ clpool_status compiler_create_kernel(const struct device *device, cl_program pro
     if (code == CL_SUCCESS)
         code = clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof(cl_uint), &compiled->parameter_count, NULL);
     if (code == CL_SUCCESS)
-        code = group_info(device, kernel, CL_KERNEL_WORK_GROUP_SIZE, sizeof(size_t), &compiled->max_group_size);
+        code =
+            group_info(device, kernel, CL_KERNEL_WORK_GROUP_SIZE, sizeof(size_t), &compiled->max_group_size);
     if (code == CL_SUCCESS)
-        code = group_info(device, kernel, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof compiled->required_group_size,
-                          compiled->required_group_size);
+        code = group_info(device, kernel, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
+                          sizeof compiled->required_group_size, compiled->required_group_size);
     if (code == CL_SUCCESS)
         code = group_info(device, kernel, CL_KERNEL_LOCAL_MEM_SIZE, sizeof(cl_ulong), &compiled->local_bytes);
     return driver_check(error, code, "creating a kernel");
@@ -164,7 +168,8 @@ static void classify(clpool_parameter_info *info, struct qualifiers qualifiers) 
         info->kind = CLPOOL_PARAMETER_CONSTANT;
         info->access = CLPOOL_READ;
     } else {
-        info->kind = qualifiers.space == CL_KERNEL_ARG_ADDRESS_LOCAL ? CLPOOL_PARAMETER_LOCAL : CLPOOL_PARAMETER_VALUE;
+        info->kind =
+            qualifiers.space == CL_KERNEL_ARG_ADDRESS_LOCAL ? CLPOOL_PARAMETER_LOCAL : CLPOOL_PARAMETER_VALUE;
     }
 }
 
@@ -181,13 +186,14 @@ clpool_status compiler_describe_parameter(cl_kernel kernel, cl_uint index, clpoo
     if (code == CL_SUCCESS)
         code = parameter_text(kernel, index, CL_KERNEL_ARG_NAME, info->name);
     if (code == CL_SUCCESS)
-        code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof found.space, &found.space,
-                                  NULL);
+        code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof found.space,
+                                  &found.space, NULL);
     if (code == CL_SUCCESS)
         code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof found.image_access,
                                   &found.image_access, NULL);
     if (code == CL_SUCCESS)
-        code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof found.type, &found.type, NULL);
+        code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof found.type, &found.type,
+                                  NULL);
     if (code == CL_SUCCESS)
         classify(info, found);
     return driver_check(error, code, "reading a kernel's signature");

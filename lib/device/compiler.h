@@ -12,7 +12,8 @@ clpool_status compiler_build(const struct device *device, const char *source, co
 cl_program compiler_load(const struct device *device, const void *binary, size_t bytes, const char *options);
 
 /* The binary, after `header_bytes` of room for the caller, for host_free; or null. */
-void *compiler_binary(const struct device *device, cl_program program, size_t header_bytes, size_t *binary_bytes);
+void *compiler_binary(const struct device *device, cl_program program, size_t header_bytes,
+                      size_t *binary_bytes);
 
 /* The kernels' names between semicolons, for host_free. */
 clpool_status compiler_kernel_names(cl_program program, char **names, clpool_error *error);

@@ -13,7 +13,8 @@ static clpool_status device_in_context(cl_context context, cl_device_id *id, clp
                      "listing the devices of the given context"));
     size_t count = bytes / sizeof(cl_device_id);
     if (!*id && count != 1)
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the context has %zu devices: name one in `device_id`", count);
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the context has %zu devices: name one in `device_id`",
+                    count);
     if (!*id)
         *id = members[0];
     for (size_t i = 0; i < count; i++)
@@ -48,8 +49,8 @@ static clpool_status read_limits(struct device *device, clpool_error *error) {
     TRY(driver_check(error, code, "reading the device's limits"));
     memcpy(limits->group_extent, extents, sizeof limits->group_extent);
     if (strstr(device->version, "OpenCL 1.0 ") || strstr(device->version, "OpenCL 1.1 "))
-        return FAIL(error, CLPOOL_ERROR_UNSUPPORTED, "%s offers %s; clpool needs OpenCL 1.2", device->info.name,
-                    device->version);
+        return FAIL(error, CLPOOL_ERROR_UNSUPPORTED, "%s offers %s; clpool needs OpenCL 1.2",
+                    device->info.name, device->version);
     return CLPOOL_OK;
 }
 
@@ -60,7 +61,8 @@ static clpool_status open_context(struct device *device, cl_context given, clpoo
         return CLPOOL_OK;
     }
     cl_platform_id platform;
-    cl_int code = clGetDeviceInfo(device->info.id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
+    cl_int code =
+        clGetDeviceInfo(device->info.id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
     if (code == CL_SUCCESS) {
         cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
         device->context = clCreateContext(properties, 1, &device->info.id, NULL, NULL, &code);
@@ -101,7 +103,8 @@ void device_close(struct device *device) {
 
 clpool_status device_retain_queue(const struct device *device, cl_command_queue queue, clpool_error *error) {
     cl_context context;
-    TRY(driver_check(error, clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL),
+    TRY(driver_check(error,
+                     clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL),
                      "inspecting the given queue"));
     if (context != device->context)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the queue belongs to another context than the pool's");

@@ -52,12 +52,13 @@ clpool_status discovery_describe(cl_device_id id, clpool_device_info *info, clpo
     };
     const char *what = "describing the device";
     for (size_t i = 0; i < COUNT_OF(queries); i++)
-        TRY(driver_check(error, clGetDeviceInfo(id, queries[i].property, queries[i].bytes, queries[i].value, NULL),
-                         what));
+        TRY(driver_check(
+            error, clGetDeviceInfo(id, queries[i].property, queries[i].bytes, queries[i].value, NULL), what));
     TRY(driver_check(error, discovery_text(id, CL_DEVICE_NAME, info->name), what));
     TRY(driver_check(error, discovery_text(id, CL_DRIVER_VERSION, info->driver), what));
     TRY(driver_check(
-        error, clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof platform_name - 1, platform_name, NULL), what));
+        error, clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof platform_name - 1, platform_name, NULL),
+        what));
     text_copy(info->platform, sizeof info->platform, platform_name);
     info->kind = kind_of(type);
     info->shares_host_memory = info->shares_host_memory || info->kind == CLPOOL_DEVICE_CPU;
@@ -74,7 +75,8 @@ static cl_int find_ids(cl_device_id *ids, cl_uint *count) {
         return failure == PLATFORM_NOT_FOUND ? CL_SUCCESS : failure;
     for (cl_uint i = 0; i < smaller(platform_count, MAX_PLATFORMS) && *count < MAX_DEVICES; i++) {
         cl_uint found = 0;
-        cl_int code = clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, MAX_DEVICES - *count, ids + *count, &found);
+        cl_int code =
+            clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, MAX_DEVICES - *count, ids + *count, &found);
         if (code == CL_SUCCESS)
             *count = (cl_uint)smaller(*count + found, MAX_DEVICES);
         else if (code != CL_DEVICE_NOT_FOUND)
@@ -134,8 +136,8 @@ static clpool_status refuse_wish(const char *wish, const struct device_list *lis
         text_add(&text, "\n  %u: %s (%s, %s)", i, list->devices[i].name, kind_names[list->devices[i].kind],
                  list->devices[i].platform);
     return FAIL(error, CLPOOL_ERROR_NO_DEVICE,
-                "no OpenCL device matches \"%s\"; give gpu, cpu, accelerator, an index or part of a name:%s", wish,
-                listed);
+                "no OpenCL device matches \"%s\"; give gpu, cpu, accelerator, an index or part of a name:%s",
+                wish, listed);
 }
 
 clpool_status discovery_choose(const char *wish, cl_device_id *id, clpool_error *error) {

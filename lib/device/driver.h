@@ -14,7 +14,8 @@ void driver_record(clpool_error *error, clpool_status status, cl_int code, const
 
 /* For a call that was refused: lack of memory has its own status. */
 static inline clpool_status driver_refusal(clpool_error *error, cl_int code, const char *what) {
-    if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_RESOURCES || code == CL_OUT_OF_HOST_MEMORY) {
+    if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_RESOURCES ||
+        code == CL_OUT_OF_HOST_MEMORY) {
         driver_record(error, CLPOOL_ERROR_OUT_OF_MEMORY, code, what);
         return CLPOOL_ERROR_OUT_OF_MEMORY;
     }

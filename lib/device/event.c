@@ -51,7 +51,8 @@ clpool_status event_import(const struct device *device, cl_event event, clpool_e
     cl_command_queue queue;
     cl_int state;
     const char *what = "inspecting the event to wait for";
-    TRY(driver_check(error, clGetEventInfo(event, CL_EVENT_CONTEXT, sizeof(cl_context), &context, NULL), what));
+    TRY(driver_check(error, clGetEventInfo(event, CL_EVENT_CONTEXT, sizeof(cl_context), &context, NULL),
+                     what));
     if (context != device->context)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the event to wait for belongs to another context");
     TRY(driver_check(error, query_state(event, &state), what));
@@ -61,7 +62,8 @@ clpool_status event_import(const struct device *device, cl_event event, clpool_e
     }
     if (state == CL_QUEUED) {
         TRY(driver_check(
-            error, clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &queue, NULL), what));
+            error, clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &queue, NULL),
+            what));
         if (queue)
             TRY(driver_check(error, clFlush(queue), "flushing the queue of the event to wait for"));
     }

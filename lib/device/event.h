@@ -5,7 +5,8 @@
 #include "lib/base/bell.h"
 #include "lib/device/device.h"
 
-/* CL_COMPLETE, a positive state before it, or the negative cause of a failure. Does not synchronise memory. */
+/* CL_COMPLETE, a positive state before it, or the negative cause of a failure. Does not synchronise memory.
+ */
 cl_int event_state(cl_event event);
 
 /* Blocks until the command has ended and makes its writes visible. Returns the cause if it failed. */

@@ -37,9 +37,9 @@ clpool_status buffer_create(struct device *device, uint64_t bytes, cl_mem *memor
     cl_event event;
     cl_mem made = clCreateBuffer(device->context, CL_MEM_READ_WRITE, bytes, NULL, &code);
     if (code == CL_SUCCESS)
-        code = serve(
-            clEnqueueWriteBuffer(device->queues[QUEUE_SERVICE], made, CL_FALSE, 0, 1, blank_pixel, 0, NULL, &event),
-            &event);
+        code = serve(clEnqueueWriteBuffer(device->queues[QUEUE_SERVICE], made, CL_FALSE, 0, 1, blank_pixel, 0,
+                                          NULL, &event),
+                     &event);
     return keep_if_sound(device, made, code, "allocating device memory", memory, error);
 }
 
@@ -54,18 +54,21 @@ clpool_status sub_buffer_create(struct device *device, cl_mem parent, uint64_t o
 void memory_release(const struct device *device, cl_mem memory, void *mapped) {
     cl_event event;
     if (mapped)
-        serve(clEnqueueUnmapMemObject(device->queues[QUEUE_SERVICE], memory, mapped, 0, NULL, &event), &event);
+        serve(clEnqueueUnmapMemObject(device->queues[QUEUE_SERVICE], memory, mapped, 0, NULL, &event),
+              &event);
     clReleaseMemObject(memory);
 }
 
-clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned *pinned, clpool_error *error) {
+clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned *pinned,
+                            clpool_error *error) {
     const char *what = "pinning host memory";
     cl_int code;
     cl_event event;
-    cl_mem made = clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
+    cl_mem made =
+        clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
     TRY(driver_check(error, code, what));
-    char *address = clEnqueueMapBuffer(device->queues[QUEUE_SERVICE], made, CL_FALSE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                                       bytes, 0, NULL, &event, &code);
+    char *address = clEnqueueMapBuffer(device->queues[QUEUE_SERVICE], made, CL_FALSE,
+                                       CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, NULL, &event, &code);
     code = serve(code, &event);
     if (code != CL_SUCCESS) {
         memory_release(device, made, address);
@@ -79,7 +82,8 @@ void pinned_release(const struct device *device, const struct pinned *pinned) {
     memory_release(device, pinned->memory, pinned->address);
 }
 
-static clpool_status inspect(cl_mem memory, cl_mem_info property, size_t bytes, void *value, clpool_error *error) {
+static clpool_status inspect(cl_mem memory, cl_mem_info property, size_t bytes, void *value,
+                             clpool_error *error) {
     return driver_check(error, clGetMemObjectInfo(memory, property, bytes, value, NULL),
                         "inspecting the given cl_mem");
 }
@@ -98,10 +102,12 @@ clpool_status foreign_buffer_retain(const struct device *device, cl_mem memory, 
         return FAIL(error, CLPOOL_ERROR_TYPE, "the cl_mem is an image; only buffers can be adopted");
     TRY(inspect(memory, CL_MEM_FLAGS, sizeof flags, &flags, error));
     if (flags & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY))
-        return FAIL(error, CLPOOL_ERROR_UNSUPPORTED, "the cl_mem restricts host access (a CL_MEM_HOST_* flag)");
+        return FAIL(error, CLPOOL_ERROR_UNSUPPORTED,
+                    "the cl_mem restricts host access (a CL_MEM_HOST_* flag)");
     TRY(inspect(memory, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof(cl_mem), &parent, error));
-    *buffer = (struct foreign_buffer){.root = parent ? parent : memory,
-                                      .device_reads_only = (flags & CL_MEM_READ_ONLY) != 0};
+    *buffer = (struct foreign_buffer){.root = parent ? parent : memory};
+    TRY(inspect(buffer->root, CL_MEM_FLAGS, sizeof flags, &flags, error));
+    buffer->device_reads_only = (flags & CL_MEM_READ_ONLY) != 0;
     TRY(inspect(memory, CL_MEM_OFFSET, sizeof buffer->offset, &buffer->offset, error));
     TRY(inspect(memory, CL_MEM_SIZE, sizeof buffer->bytes, &buffer->bytes, error));
     TRY(inspect(buffer->root, CL_MEM_SIZE, sizeof buffer->root_bytes, &buffer->root_bytes, error));
@@ -173,9 +179,10 @@ static clpool_status check_listed(const struct device *device, const clpool_imag
                                   cl_image_format wanted, cl_mem_object_type kind, clpool_error *error) {
     cl_image_format listed[512];
     cl_uint count = 0;
-    TRY(driver_check(
-        error, clGetSupportedImageFormats(device->context, CL_MEM_READ_WRITE, kind, COUNT_OF(listed), listed, &count),
-        "listing the image formats"));
+    TRY(driver_check(error,
+                     clGetSupportedImageFormats(device->context, CL_MEM_READ_WRITE, kind, COUNT_OF(listed),
+                                                listed, &count),
+                     "listing the image formats"));
     for (size_t i = 0; i < smaller(count, COUNT_OF(listed)); i++)
         if (listed[i].image_channel_order == wanted.image_channel_order &&
             listed[i].image_channel_data_type == wanted.image_channel_data_type)
@@ -203,15 +210,18 @@ clpool_status image_create(struct device *device, const clpool_image_format *for
     return keep_if_sound(device, made, code, "allocating an image", memory, error);
 }
 
-clpool_status sampler_create(const struct device *device, const clpool_sampler_mode *mode, cl_sampler *sampler,
-                             clpool_error *error) {
-    static const cl_addressing_mode addressing[] = {CL_ADDRESS_CLAMP_TO_EDGE, CL_ADDRESS_CLAMP, CL_ADDRESS_NONE,
-                                                    CL_ADDRESS_REPEAT, CL_ADDRESS_MIRRORED_REPEAT};
+clpool_status sampler_create(const struct device *device, const clpool_sampler_mode *mode,
+                             cl_sampler *sampler, clpool_error *error) {
+    static const cl_addressing_mode addressing[] = {CL_ADDRESS_CLAMP_TO_EDGE, CL_ADDRESS_CLAMP,
+                                                    CL_ADDRESS_NONE, CL_ADDRESS_REPEAT,
+                                                    CL_ADDRESS_MIRRORED_REPEAT};
     if (!device->info.has_images)
-        return FAIL(error, CLPOOL_ERROR_UNSUPPORTED, "%s has no images, and so no samplers", device->info.name);
+        return FAIL(error, CLPOOL_ERROR_UNSUPPORTED, "%s has no images, and so no samplers",
+                    device->info.name);
     cl_int code;
-    *sampler = clCreateSampler(device->context, mode->normalized_coordinates, addressing[mode->addressing],
-                               mode->filter == CLPOOL_FILTER_LINEAR ? CL_FILTER_LINEAR : CL_FILTER_NEAREST, &code);
+    *sampler =
+        clCreateSampler(device->context, mode->normalized_coordinates, addressing[mode->addressing],
+                        mode->filter == CLPOOL_FILTER_LINEAR ? CL_FILTER_LINEAR : CL_FILTER_NEAREST, &code);
     return driver_check(error, code, "creating a sampler");
 }
 

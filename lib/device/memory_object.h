@@ -21,10 +21,12 @@ struct pinned {
     char *address;
     uint64_t bytes;
 };
-clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned *pinned, clpool_error *error);
+clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned *pinned,
+                            clpool_error *error);
 void pinned_release(const struct device *device, const struct pinned *pinned);
 
-/* The caller's buffer as a range of a root buffer, since drivers mishandle sub-buffers in several commands. */
+/* The caller's buffer as a range of a root buffer, since drivers mishandle sub-buffers in several commands.
+ */
 struct foreign_buffer {
     cl_mem root; /* retained */
     uint64_t root_bytes, offset, bytes;
@@ -43,8 +45,8 @@ struct image_format_name {
 };
 struct image_format_name image_format_name(const clpool_image_format *format);
 
-clpool_status sampler_create(const struct device *device, const clpool_sampler_mode *mode, cl_sampler *sampler,
-                             clpool_error *error);
+clpool_status sampler_create(const struct device *device, const clpool_sampler_mode *mode,
+                             cl_sampler *sampler, clpool_error *error);
 void sampler_release(cl_sampler sampler);
 
 #endif

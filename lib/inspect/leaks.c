@@ -97,6 +97,7 @@ void leaks_print(const struct pool *pool, bool with_pool, const char *when) {
     }
     if (survey.total)
         (void)fprintf(stderr, "clpool: %" PRIu64 " live at %s%s%s:\n%s", survey.total, when,
-                      pool->label ? " in the pool " : "", pool->label ? pool->label : "", survey.report.buffer);
+                      pool->label ? " in the pool " : "", pool->label ? pool->label : "",
+                      survey.report.buffer);
     host_free(whole);
 }

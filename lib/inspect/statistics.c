@@ -47,8 +47,12 @@ bool statistics_next_class(struct pool *pool, uint32_t *next, clpool_class_stats
     bool found = *next < SIZE_CLASSES;
     if (found) {
         const struct bin *bin = &pool->heap.bins[*next];
-        *stats = (clpool_class_stats){
-            size_class_bytes((*next)++), bin->live_count, bin->cached_count, bin->waste, bin->hits, bin->misses};
+        *stats = (clpool_class_stats){size_class_bytes((*next)++),
+                                      bin->live_count,
+                                      bin->cached_count,
+                                      bin->waste,
+                                      bin->hits,
+                                      bin->misses};
     }
     spin_unlock(&pool->domain->lock);
     return found;
@@ -58,22 +62,41 @@ struct field {
     const char *name;
     size_t offset;
 };
-#define POOL_FIELD(name) {#name, offsetof(clpool_stats, name)}
-#define CLASS_FIELD(name) {#name, offsetof(clpool_class_stats, name)}
+#define POOL_FIELD(name)                                                                                     \
+    { #name, offsetof(clpool_stats, name) }
+#define CLASS_FIELD(name)                                                                                    \
+    { #name, offsetof(clpool_class_stats, name) }
 
-static const struct field pool_fields[] = {
-    POOL_FIELD(budget), POOL_FIELD(reserved_bytes), POOL_FIELD(live_bytes), POOL_FIELD(cached_bytes),
-    POOL_FIELD(retiring_bytes), POOL_FIELD(requested_bytes), POOL_FIELD(peak_reserved_bytes),
-    POOL_FIELD(peak_requested_bytes), POOL_FIELD(hits), POOL_FIELD(busy_hits), POOL_FIELD(misses),
-    POOL_FIELD(evictions), POOL_FIELD(staging_live_bytes), POOL_FIELD(staging_reserved_bytes),
-    POOL_FIELD(ring_bytes), POOL_FIELD(memory_objects_created), POOL_FIELD(operations),
-    POOL_FIELD(operations_in_flight), POOL_FIELD(uploaded_bytes), POOL_FIELD(downloaded_bytes), POOL_FIELD(stalls),
-    POOL_FIELD(programs_compiled), POOL_FIELD(programs_loaded)};
-_Static_assert(offsetof(clpool_stats, budget) + COUNT_OF(pool_fields) * sizeof(uint64_t) == sizeof(clpool_stats),
+static const struct field pool_fields[] = {POOL_FIELD(budget),
+                                           POOL_FIELD(reserved_bytes),
+                                           POOL_FIELD(live_bytes),
+                                           POOL_FIELD(cached_bytes),
+                                           POOL_FIELD(retiring_bytes),
+                                           POOL_FIELD(requested_bytes),
+                                           POOL_FIELD(peak_reserved_bytes),
+                                           POOL_FIELD(peak_requested_bytes),
+                                           POOL_FIELD(hits),
+                                           POOL_FIELD(busy_hits),
+                                           POOL_FIELD(misses),
+                                           POOL_FIELD(evictions),
+                                           POOL_FIELD(staging_live_bytes),
+                                           POOL_FIELD(staging_reserved_bytes),
+                                           POOL_FIELD(ring_bytes),
+                                           POOL_FIELD(memory_objects_created),
+                                           POOL_FIELD(operations),
+                                           POOL_FIELD(operations_in_flight),
+                                           POOL_FIELD(uploaded_bytes),
+                                           POOL_FIELD(downloaded_bytes),
+                                           POOL_FIELD(stalls),
+                                           POOL_FIELD(programs_compiled),
+                                           POOL_FIELD(programs_loaded)};
+_Static_assert(offsetof(clpool_stats, budget) + COUNT_OF(pool_fields) * sizeof(uint64_t) ==
+                   sizeof(clpool_stats),
                "every field is listed");
 
-static const struct field class_fields[] = {CLASS_FIELD(class_bytes), CLASS_FIELD(live_blocks),
-    CLASS_FIELD(cached_blocks), CLASS_FIELD(waste_bytes), CLASS_FIELD(hits), CLASS_FIELD(misses)};
+static const struct field class_fields[] = {CLASS_FIELD(class_bytes),   CLASS_FIELD(live_blocks),
+                                            CLASS_FIELD(cached_blocks), CLASS_FIELD(waste_bytes),
+                                            CLASS_FIELD(hits),          CLASS_FIELD(misses)};
 
 static void write_fields(struct text *text, const void *record, const struct field *fields, size_t count) {
     for (size_t i = 0; i < count; i++) {

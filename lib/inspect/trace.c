@@ -62,20 +62,22 @@ static void add_counters(struct trace *trace, bool always) {
              now.cached_bytes);
     begin_entry(trace, 'C', 0, "pinned memory");
     add_time(trace, "ts", time);
-    text_add(&trace->pending, ",\"args\":{\"staging\":%" PRIu64 ",\"rings\":%" PRIu64 "}}", now.staging_live_bytes,
-             now.ring_bytes);
+    text_add(&trace->pending, ",\"args\":{\"staging\":%" PRIu64 ",\"rings\":%" PRIu64 "}}",
+             now.staging_live_bytes, now.ring_bytes);
     trace->shown = now;
 }
 
 static void add_command(struct observer *observer, const struct step *step, cl_event event, uint64_t bytes) {
     struct trace *trace = CONTAINER_OF(observer, struct trace, observer);
     struct event_times times;
-    if (step->command.kind != COMMAND_MARKER && event_read_times(event, &times) && times.started <= times.ended) {
+    if (step->command.kind != COMMAND_MARKER && event_read_times(event, &times) &&
+        times.started <= times.ended) {
         if (!trace->device_to_host)
             trace->device_to_host = step->issued_at - times.queued;
         const char *kind = command_name(&step->command);
         begin_entry(trace, 'X', step->queue, step->name[0] ? step->name : kind);
-        add_time(trace, "ts", larger(times.started + trace->device_to_host, trace->started_at) - trace->started_at);
+        add_time(trace, "ts",
+                 larger(times.started + trace->device_to_host, trace->started_at) - trace->started_at);
         add_time(trace, "dur", times.ended - times.started);
         text_add(&trace->pending, ",\"cat\":\"%s\",\"args\":{\"bytes\":%" PRIu64 "}}", kind, bytes);
     }
@@ -87,7 +89,8 @@ static void add_command(struct observer *observer, const struct step *step, cl_e
 static void add_preamble(struct trace *trace) {
     static const char *const queue_names[] = {"upload", "compute", "download"};
     const struct pool *pool = trace->pool;
-    text_add(&trace->pending, "{\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":1,\"name\":\"process_name\",\"args\":{\"name\":");
+    text_add(&trace->pending,
+             "{\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":1,\"name\":\"process_name\",\"args\":{\"name\":");
     text_add_json(&trace->pending, pool->label ? pool->label : pool->device.info.name);
     text_add(&trace->pending, "}}");
     for (uint32_t queue = 0; queue < COUNT_OF(queue_names); queue++) {
@@ -138,7 +141,8 @@ clpool_status trace_start(struct pool *pool, const char *path, bool from_environ
     struct trace *trace = host_alloc(sizeof *trace);
     if (!trace)
         return FAIL_HOST_MEMORY(error, "the trace");
-    int failure = open_file(trace, path, from_environment ? atomic_fetch_add(&taken_from_environment, 1) + 1 : 1);
+    int failure =
+        open_file(trace, path, from_environment ? atomic_fetch_add(&taken_from_environment, 1) + 1 : 1);
     if (failure) {
         clpool_status status = refuse(trace, failure, error);
         host_free(trace);

@@ -34,7 +34,8 @@ static void audit_bins(struct audit *audit, const struct heap *heap) {
             count++;
         }
         require(audit, count == bin->cached_count, "each bin counts its blocks");
-        require(audit, (heap->filled[number / 64] >> number % 64 & 1) == (count > 0), "the bitmap shows the bins");
+        require(audit, (heap->filled[number / 64] >> number % 64 & 1) == (count > 0),
+                "the bitmap shows the bins");
         waste += bin->waste;
     }
     require(audit, cached == heap->accounts.cached, "the bins hold the cached bytes");
@@ -82,7 +83,8 @@ static uint64_t audit_lane(struct audit *audit, const struct scheduler *schedule
             "work is issued, settled and retired in that order");
     for (const struct step *step = lane->head; step; step = step->next) {
         require(audit, step->lane == id && step->ticket == ++ticket, "each lane's tickets are consecutive");
-        require(audit, (step == lane->unissued) == (step->ticket == lane->issued + 1), "steps are issued in order");
+        require(audit, (step == lane->unissued) == (step->ticket == lane->issued + 1),
+                "steps are issued in order");
         operations += step->ends_operation;
         watched += step->watched;
     }

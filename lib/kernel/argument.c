@@ -32,7 +32,8 @@ enum handle_kind argument_handle_kind(const clpool_arg *given) {
     return has_handle ? kinds[given->kind].handle : HANDLE_KINDS;
 }
 
-clpool_status argument_blame(const struct kernel *kernel, uint32_t index, clpool_status status, clpool_error *error) {
+clpool_status argument_blame(const struct kernel *kernel, uint32_t index, clpool_status status,
+                             clpool_error *error) {
     error_prefix(error, (int32_t)index, "kernel %.256s, argument %" PRIu32 " (%s): ", kernel->name, index,
                  kernel->parameters[index].name);
     return status;
@@ -50,7 +51,8 @@ struct check {
 
 static clpool_status check_type(const struct check *check, const char *what, clpool_type type) {
     clpool_type wanted = check->parameter->type;
-    return !wanted || wanted == type ? CLPOOL_OK : type_check_equal(what, type, "parameter", wanted, check->error);
+    return !wanted || wanted == type ? CLPOOL_OK
+                                     : type_check_equal(what, type, "parameter", wanted, check->error);
 }
 
 static clpool_status check_constant_size(const struct check *check, uint64_t bytes) {
@@ -85,7 +87,8 @@ static clpool_status check_buffer(const struct check *check) {
 static clpool_status check_host_array(const struct check *check) {
     struct argument *argument = check->argument;
     const clpool_arg *given = &argument->given;
-    clpool_host host = {.flags = given->flags, .type = given->type, .data = given->data, .count = given->count};
+    clpool_host host = {
+        .flags = given->flags, .type = given->type, .data = given->data, .count = given->count};
     TRY(host_array_check(&host, argument->resolved.object, argument->resolved.type, check->parameter->type,
                          &argument->host, check->error));
     TRY(check_type(check, "host array", argument->host.type));
@@ -106,8 +109,8 @@ static clpool_status check_own_size(const struct check *check) {
     if (atomic_load_explicit(known, memory_order_relaxed) == argument->bytes)
         return CLPOOL_OK;
     scheduler_lock(check->scheduler);
-    cl_int code =
-        compiler_try_argument(check->kernel->compiled.kernel, check->index, argument->bytes, argument->given.data);
+    cl_int code = compiler_try_argument(check->kernel->compiled.kernel, check->index, argument->bytes,
+                                        argument->given.data);
     scheduler_unlock(check->scheduler);
     if (code == CL_INVALID_ARG_SIZE)
         return FAIL(check->error, CLPOOL_ERROR_TYPE, "a value of %" PRIu64 " bytes is not the size of %s",
@@ -133,7 +136,8 @@ static clpool_status check_value(const struct check *check) {
     size_t most = check->scheduler->device->limits.parameter_bytes;
     if (check->argument->bytes > most)
         return FAIL(check->error, CLPOOL_ERROR_LIMIT,
-                    "a value of %" PRIu64 " bytes exceeds the device's limit of %zu", check->argument->bytes, most);
+                    "a value of %" PRIu64 " bytes exceeds the device's limit of %zu", check->argument->bytes,
+                    most);
     return check->parameter->type ? CLPOOL_OK : check_own_size(check);
 }
 
@@ -145,7 +149,8 @@ static clpool_status check_local(const struct check *check, uint64_t *local_byte
     uint64_t most = check->scheduler->device->limits.local_bytes;
     if (*local_bytes > most)
         return FAIL(check->error, CLPOOL_ERROR_LIMIT,
-                    "%" PRIu64 " bytes of local memory exceed the device's limit of %" PRIu64, *local_bytes, most);
+                    "%" PRIu64 " bytes of local memory exceed the device's limit of %" PRIu64, *local_bytes,
+                    most);
     return CLPOOL_OK;
 }
 
@@ -161,18 +166,21 @@ static clpool_status check_image(const struct check *check) {
 }
 
 static clpool_status check_offset(const struct check *check) {
-    static const uint64_t most_for[] = {
-        [CLPOOL_INT] = INT32_MAX, [CLPOOL_UINT] = UINT32_MAX, [CLPOOL_LONG] = INT64_MAX, [CLPOOL_ULONG] = UINT64_MAX};
+    static const uint64_t most_for[] = {[CLPOOL_INT] = INT32_MAX,
+                                        [CLPOOL_UINT] = UINT32_MAX,
+                                        [CLPOOL_LONG] = INT64_MAX,
+                                        [CLPOOL_ULONG] = UINT64_MAX};
     struct argument *argument = check->argument;
     clpool_type type = check->parameter->type;
     if (type >= COUNT_OF(most_for) || !most_for[type])
-        return FAIL(check->error, CLPOOL_ERROR_TYPE, "a view's offset needs an int, uint, long or ulong, not %s",
-                    check->parameter->type_name);
+        return FAIL(check->error, CLPOOL_ERROR_TYPE,
+                    "a view's offset needs an int, uint, long or ulong, not %s", check->parameter->type_name);
     uint64_t element = type_size(argument->resolved.type);
     argument->bytes = type_size(type);
     argument->offset = argument->resolved.offset / element;
     if (argument->resolved.offset % element)
-        return FAIL(check->error, CLPOOL_ERROR_RANGE, "the view does not start at a whole number of its elements");
+        return FAIL(check->error, CLPOOL_ERROR_RANGE,
+                    "the view does not start at a whole number of its elements");
     if (argument->offset > most_for[type])
         return FAIL(check->error, CLPOOL_ERROR_RANGE, "the view's offset of %" PRIu64 " does not fit %s",
                     argument->offset, check->parameter->type_name);
@@ -182,19 +190,22 @@ static clpool_status check_offset(const struct check *check) {
 static clpool_status check_form(const struct check *check) {
     const clpool_arg *given = &check->argument->given;
     if (!is_known_kind(given->kind))
-        return FAIL(check->error, CLPOOL_ERROR_ARGUMENT, "%" PRIu32 " is not a kind of argument", given->kind);
+        return FAIL(check->error, CLPOOL_ERROR_ARGUMENT, "%" PRIu32 " is not a kind of argument",
+                    given->kind);
     if (given->access > CLPOOL_READ_WRITE)
-        return FAIL(check->error, CLPOOL_ERROR_ARGUMENT, "%" PRIu32 " is not a kind of access", given->access);
+        return FAIL(check->error, CLPOOL_ERROR_ARGUMENT, "%" PRIu32 " is not a kind of access",
+                    given->access);
     if (given->flags & ~(uint32_t)CLPOOL_LENT)
         return FAIL(check->error, CLPOOL_ERROR_ARGUMENT, "unknown flags 0x%" PRIx32, given->flags);
     if ((kinds[given->kind].fits | KIND(UNKNOWN)) >> check->parameter->kind & 1)
         return CLPOOL_OK;
-    static const char *const spaces[CLPOOL_PARAMETER_SAMPLER + 1] = {
-        [CLPOOL_PARAMETER_GLOBAL] = "global ", [CLPOOL_PARAMETER_CONSTANT] = "constant ",
-        [CLPOOL_PARAMETER_LOCAL] = "local "};
+    static const char *const spaces[CLPOOL_PARAMETER_SAMPLER + 1] = {[CLPOOL_PARAMETER_GLOBAL] = "global ",
+                                                                     [CLPOOL_PARAMETER_CONSTANT] =
+                                                                         "constant ",
+                                                                     [CLPOOL_PARAMETER_LOCAL] = "local "};
     const char *space = spaces[check->parameter->kind];
-    return FAIL(check->error, CLPOOL_ERROR_TYPE, "the parameter is %s%s, but the argument is %s", space ? space : "",
-                check->parameter->type_name, kinds[given->kind].name);
+    return FAIL(check->error, CLPOOL_ERROR_TYPE, "the parameter is %s%s, but the argument is %s",
+                space ? space : "", check->parameter->type_name, kinds[given->kind].name);
 }
 
 static clpool_status check_alone(const struct check *check, uint64_t *local_bytes) {
@@ -227,12 +238,14 @@ static clpool_status check_view_against(const struct check *check, struct argume
     const struct span *mine = &check->argument->span;
     const struct span *theirs = &other->span;
     bool is_same = mine->offset == theirs->offset && mine->bytes == theirs->bytes;
-    if (mine->block != theirs->block || is_same || !((check->argument->access | other->access) & CLPOOL_WRITE))
+    if (mine->block != theirs->block || is_same ||
+        !((check->argument->access | other->access) & CLPOOL_WRITE))
         return CLPOOL_OK;
     if (ranges_overlap(mine->offset, mine->bytes, theirs->offset, theirs->bytes))
-        return FAIL(check->error, CLPOOL_ERROR_RANGE,
-                    "the view overlaps argument %s, and one of them is written; pass parents and offsets instead",
-                    name);
+        return FAIL(
+            check->error, CLPOOL_ERROR_RANGE,
+            "the view overlaps argument %s, and one of them is written; pass parents and offsets instead",
+            name);
     other->needs_sub_buffer = theirs->bytes > 0;
     return CLPOOL_OK;
 }
@@ -243,20 +256,21 @@ static clpool_status check_overlaps(const struct check *check, struct argument *
     for (uint32_t i = 0; argument->needs_sub_buffer && i < check->kernel->compiled.parameter_count; i++)
         TRY(check_view_against(check, &all[i], check->kernel->parameters[i].name));
     for (uint32_t i = 0; argument_is_output(argument) && i < check->index; i++)
-        if (argument_is_output(&all[i]) &&
-            ranges_overlap((uintptr_t)host->address, host->bytes, (uintptr_t)all[i].host.address, all[i].host.bytes))
+        if (argument_is_output(&all[i]) && ranges_overlap((uintptr_t)host->address, host->bytes,
+                                                          (uintptr_t)all[i].host.address, all[i].host.bytes))
             return FAIL(check->error, CLPOOL_ERROR_RANGE, "the output array overlaps that of argument %s",
                         check->kernel->parameters[i].name);
     return CLPOOL_OK;
 }
 
-clpool_status arguments_check(struct scheduler *scheduler, const struct kernel *kernel, struct argument *arguments,
-                              clpool_error *error) {
+clpool_status arguments_check(struct scheduler *scheduler, const struct kernel *kernel,
+                              struct argument *arguments, clpool_error *error) {
     uint64_t local_bytes = kernel->compiled.local_bytes;
     for (int pass = 0; pass < 2; pass++) {
         for (uint32_t i = 0; i < kernel->compiled.parameter_count; i++) {
             struct check check = {scheduler, kernel, i, &kernel->parameters[i], &arguments[i], error};
-            clpool_status status = pass == 0 ? check_alone(&check, &local_bytes) : check_overlaps(&check, arguments);
+            clpool_status status =
+                pass == 0 ? check_alone(&check, &local_bytes) : check_overlaps(&check, arguments);
             if (status != CLPOOL_OK)
                 return argument_blame(kernel, i, status, error);
         }

@@ -30,10 +30,11 @@ static inline bool argument_is_output(const struct argument *argument) {
 enum handle_kind argument_handle_kind(const clpool_arg *given);
 
 /* Puts the kernel's and the parameter's name in front of the error, and returns `status`. */
-clpool_status argument_blame(const struct kernel *kernel, uint32_t index, clpool_status status, clpool_error *error);
+clpool_status argument_blame(const struct kernel *kernel, uint32_t index, clpool_status status,
+                             clpool_error *error);
 
 /* There is one argument for each parameter. */
-clpool_status arguments_check(struct scheduler *scheduler, const struct kernel *kernel, struct argument *arguments,
-                              clpool_error *error);
+clpool_status arguments_check(struct scheduler *scheduler, const struct kernel *kernel,
+                              struct argument *arguments, clpool_error *error);
 
 #endif

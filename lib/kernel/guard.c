@@ -42,8 +42,8 @@ static clpool_status inspect(struct scheduler *scheduler, struct step *step, clp
         error_record(error, CLPOOL_ERROR_CORRUPT,
                      "kernel %s wrote past the end of argument %" PRIu32 " (%s): byte %" PRIu64
                      " of a buffer of %" PRIu64 " bytes",
-                     inspection->kernel, inspection->index, inspection->parameter, inspection->buffer_bytes + at,
-                     inspection->buffer_bytes);
+                     inspection->kernel, inspection->index, inspection->parameter,
+                     inspection->buffer_bytes + at, inspection->buffer_bytes);
         error->argument = (int32_t)inspection->index;
         return CLPOOL_ERROR_CORRUPT;
     }

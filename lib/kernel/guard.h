@@ -1,5 +1,5 @@
-/* CLPOOL_DEBUG_GUARD: the bytes past a buffer's end are set before each kernel that may write it, and read back
- * afterwards. */
+/* CLPOOL_DEBUG_GUARD: the bytes past a buffer's end are set before each kernel that may write it, and read
+ * back afterwards. */
 #ifndef LIB_KERNEL_GUARD_H
 #define LIB_KERNEL_GUARD_H
 

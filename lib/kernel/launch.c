@@ -48,7 +48,8 @@ static clpool_status pack_value(struct plan *plan, const struct argument *argume
 }
 
 static uint64_t packed_bytes(const struct argument *argument) {
-    return sizeof(struct packed_arg) + (argument->given.kind == CLPOOL_ARG_LOCAL ? 0 : round_up(argument->bytes, 8));
+    return sizeof(struct packed_arg) +
+           (argument->given.kind == CLPOOL_ARG_LOCAL ? 0 : round_up(argument->bytes, 8));
 }
 
 /* The step's scratch holds its uses, and then its arguments. */
@@ -59,8 +60,9 @@ static clpool_status pack_arguments(struct plan *plan, struct step *step, const 
     for (uint32_t i = 0; i < count; i++)
         bytes += packed_bytes(&arguments[i]);
     if (bytes > MAX_SCRATCH_BYTES)
-        return FAIL(plan->error, CLPOOL_ERROR_LIMIT, "the arguments of kernel %.256s exceed the limit of %d bytes",
-                    kernel->name, MAX_SCRATCH_BYTES);
+        return FAIL(plan->error, CLPOOL_ERROR_LIMIT,
+                    "the arguments of kernel %.256s exceed the limit of %d bytes", kernel->name,
+                    MAX_SCRATCH_BYTES);
     struct use *uses = step_scratch(plan->scheduler, step, bytes);
     if (!uses)
         return FAIL_HOST_MEMORY(plan->error, "a kernel's arguments");
@@ -71,8 +73,9 @@ static clpool_status pack_arguments(struct plan *plan, struct step *step, const 
         const struct argument *argument = &arguments[i];
         struct packed_arg *packed = (void *)at;
         *packed = (struct packed_arg){(uint32_t)argument->bytes, argument->given.kind != CLPOOL_ARG_LOCAL};
-        clpool_status status =
-            packed->has_value ? pack_value(plan, argument, kernel->parameters[i].kind, packed + 1) : CLPOOL_OK;
+        clpool_status status = packed->has_value
+                                   ? pack_value(plan, argument, kernel->parameters[i].kind, packed + 1)
+                                   : CLPOOL_OK;
         if (status != CLPOOL_OK)
             return argument_blame(kernel, i, status, plan->error);
         if (argument->span.block)

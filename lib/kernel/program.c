@@ -10,7 +10,8 @@ static const char *name_after(const char *name) {
     return name + strlen(name) + 1;
 }
 
-static clpool_status create_kernels(struct program *program, const struct device *device, clpool_error *error) {
+static clpool_status create_kernels(struct program *program, const struct device *device,
+                                    clpool_error *error) {
     const char *end = program->names + program->names_bytes;
     size_t count = 0;
     for (const char *name = program->names; name < end; name = name_after(name))
@@ -30,7 +31,8 @@ static clpool_status create_kernels(struct program *program, const struct device
     program->known_sizes = host_alloc((program->parameter_count + 1) * sizeof *program->known_sizes);
     if (!program->parameters || !program->known_sizes)
         return FAIL_HOST_MEMORY(error, "the kernels' signatures");
-    for (size_t i = 0, first = 0; i < program->kernel_count; first += program->kernels[i++].compiled.parameter_count) {
+    for (size_t i = 0, first = 0; i < program->kernel_count;
+         first += program->kernels[i++].compiled.parameter_count) {
         program->kernels[i].parameters = program->parameters + first;
         program->kernels[i].known_sizes = program->known_sizes + first;
     }
@@ -45,7 +47,8 @@ clpool_status program_compile(struct program *program, const struct device *devi
     for (char *separator = program->names; (separator = strchr(separator, ';'));)
         *separator++ = '\0';
     TRY(create_kernels(program, device, error));
-    for (struct kernel *kernel = program->kernels; kernel < program->kernels + program->kernel_count; kernel++)
+    for (struct kernel *kernel = program->kernels; kernel < program->kernels + program->kernel_count;
+         kernel++)
         for (cl_uint i = 0; i < kernel->compiled.parameter_count; i++)
             TRY(compiler_describe_parameter(kernel->compiled.kernel, i, &kernel->parameters[i], error));
     return CLPOOL_OK;

@@ -29,9 +29,9 @@ void payload_write_prefix(const struct program_payload *payload, char *to) {
 static bool is_sound(const char *stored) {
     clpool_parameter_info info;
     memcpy(&info, stored, sizeof info);
-    return info.size == sizeof info && info.kind <= CLPOOL_PARAMETER_SAMPLER && info.access <= CLPOOL_READ_WRITE &&
-           (!info.type || type_size(info.type)) && memchr(info.name, 0, sizeof info.name) &&
-           memchr(info.type_name, 0, sizeof info.type_name);
+    return info.size == sizeof info && info.kind <= CLPOOL_PARAMETER_SAMPLER &&
+           info.access <= CLPOOL_READ_WRITE && (!info.type || type_size(info.type)) &&
+           memchr(info.name, 0, sizeof info.name) && memchr(info.type_name, 0, sizeof info.type_name);
 }
 
 bool payload_parse(const void *bytes, size_t length, struct program_payload *payload) {

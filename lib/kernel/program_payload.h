@@ -1,5 +1,5 @@
-/* A program as the disk cache holds it. Drivers give signatures only for programs built from source, so they are
- * stored beside the binary: a header, the parameters, the kernels' names, and the binary. */
+/* A program as the disk cache holds it. Drivers give signatures only for programs built from source, so they
+ * are stored beside the binary: a header, the parameters, the kernels' names, and the binary. */
 #ifndef LIB_KERNEL_PROGRAM_PAYLOAD_H
 #define LIB_KERNEL_PROGRAM_PAYLOAD_H
 

@@ -15,8 +15,8 @@ enum { MOST_PROGRAMS = 256 };
 /* Room for all that is added to the caller's options, a folder aside. */
 enum { OWN_OPTIONS_BYTES = 192 };
 
-clpool_status programs_init(struct programs *programs, struct scheduler *scheduler, const clpool_config *config,
-                            clpool_error *error) {
+clpool_status programs_init(struct programs *programs, struct scheduler *scheduler,
+                            const clpool_config *config, clpool_error *error) {
     programs->scheduler = scheduler;
     mutex_init(&programs->lock, RANK_BUILD);
     list_init(&programs->all);
@@ -105,7 +105,8 @@ static clpool_status prepare(struct build *build, const struct device *device, c
     TRY(compose_options(build, error));
     char identity[5 * CLPOOL_MAX_NAME];
     struct text text = text_into(identity, sizeof identity);
-    text_add(&text, "%s\n%s\n%s\n%s", device->info.platform, device->info.name, device->info.driver, device->version);
+    text_add(&text, "%s\n%s\n%s\n%s", device->info.platform, device->info.name, device->info.driver,
+             device->version);
     TRY(program_key_compute(build->source, build->options.buffer, identity, &build->key, error));
     /* A driver's own cache may overlook included files. This makes it see a change in them. */
     text_add(&build->options, " -DCLPOOL_SOURCE_%.32s", build->key.hex);
@@ -114,8 +115,8 @@ static clpool_status prepare(struct build *build, const struct device *device, c
     return CLPOOL_OK;
 }
 
-static clpool_status load_or_compile(struct programs *programs, struct program *program, const struct build *build,
-                                     clpool_error *error) {
+static clpool_status load_or_compile(struct programs *programs, struct program *program,
+                                     const struct build *build, clpool_error *error) {
     const struct device *device = programs->scheduler->device;
     bool uses_disk = programs->folder && build->key.complete;
     size_t bytes = 0;
@@ -136,8 +137,8 @@ static clpool_status load_or_compile(struct programs *programs, struct program *
     return CLPOOL_OK;
 }
 
-static clpool_status find_or_build(struct programs *programs, const struct build *build, struct program **found,
-                                   clpool_error *error) {
+static clpool_status find_or_build(struct programs *programs, const struct build *build,
+                                   struct program **found, clpool_error *error) {
     LIST_EACH(link, &programs->all) {
         *found = program_at(link);
         if (build->key.complete && strcmp((*found)->key.hex, build->key.hex) == 0) {

@@ -15,8 +15,8 @@ struct programs {
 };
 
 /* On failure too, call programs_destroy. */
-clpool_status programs_init(struct programs *programs, struct scheduler *scheduler, const clpool_config *config,
-                            clpool_error *error);
+clpool_status programs_init(struct programs *programs, struct scheduler *scheduler,
+                            const clpool_config *config, clpool_error *error);
 void programs_close(struct programs *programs);
 void programs_destroy(struct programs *programs);
 

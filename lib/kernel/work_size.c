@@ -5,10 +5,11 @@
 /* A group of fewer items than a warp wastes the device, and the driver may find a better divisor. */
 enum { BEST_GROUP = 256, LEAST_GOOD_GROUP = 32 };
 
-static clpool_status read_range(const struct device *device, const clpool_range *range, struct work_size *size,
-                                clpool_error *error) {
+static clpool_status read_range(const struct device *device, const clpool_range *range,
+                                struct work_size *size, clpool_error *error) {
     if (range->dimensions > 3)
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "a range has 1 to 3 dimensions, not %" PRIu32, range->dimensions);
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "a range has 1 to 3 dimensions, not %" PRIu32,
+                    range->dimensions);
     *size = (struct work_size){.dimensions = range->dimensions ? range->dimensions : 1, .global = {1, 1, 1}};
     uint64_t most = device->limits.address_bits < 64 ? UINT32_MAX : INT64_MAX;
     uint64_t items = 1;
@@ -16,7 +17,8 @@ static clpool_status read_range(const struct device *device, const clpool_range 
         if (axis >= size->dimensions) {
             if (range->global[axis] > 1 || range->local[axis] > 1 || range->offset[axis])
                 return FAIL(error, CLPOOL_ERROR_ARGUMENT,
-                            "the range has sizes for dimension %u, but `dimensions` is %u", axis, size->dimensions);
+                            "the range has sizes for dimension %u, but `dimensions` is %u", axis,
+                            size->dimensions);
             continue;
         }
         size->global[axis] = range->global[axis];
@@ -24,7 +26,8 @@ static clpool_status read_range(const struct device *device, const clpool_range 
         size->offset[axis] = range->offset[axis];
         items = saturating_multiply(items, range->global[axis]);
         if (saturating_add(range->global[axis], range->offset[axis]) > most)
-            return FAIL(error, CLPOOL_ERROR_RANGE, "the global size and offset of dimension %u overflow", axis);
+            return FAIL(error, CLPOOL_ERROR_RANGE, "the global size and offset of dimension %u overflow",
+                        axis);
     }
     size->is_empty = items == 0;
     return items <= most ? CLPOOL_OK : FAIL(error, CLPOOL_ERROR_RANGE, "the number of work-items overflows");
@@ -37,7 +40,8 @@ static clpool_status check_group(const struct device *device, const struct compi
     for (cl_uint axis = 0; axis < 3; axis++) {
         size_t local = axis < size->dimensions ? size->local[axis] : 1;
         if (local == 0)
-            return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the local size of dimension %u is 0; give all or none", axis);
+            return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the local size of dimension %u is 0; give all or none",
+                        axis);
         if (required[0] && local != required[axis])
             return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the kernel requires a local size of %zu x %zu x %zu",
                         required[0], required[1], required[2]);
@@ -60,7 +64,8 @@ static clpool_status check_group(const struct device *device, const struct compi
 }
 
 /* NVIDIA's own choice costs microseconds for each launch. */
-static void choose_group(const struct device *device, const struct compiled_kernel *kernel, struct work_size *size) {
+static void choose_group(const struct device *device, const struct compiled_kernel *kernel,
+                         struct work_size *size) {
     size_t most = smaller(BEST_GROUP, kernel->max_group_size);
     size_t items = 1;
     bool covers_all = true;
@@ -77,8 +82,8 @@ static void choose_group(const struct device *device, const struct compiled_kern
         size->local[0] = 0;
 }
 
-clpool_status work_size_settle(const struct device *device, const struct kernel *kernel, const clpool_range *range,
-                               struct work_size *size, clpool_error *error) {
+clpool_status work_size_settle(const struct device *device, const struct kernel *kernel,
+                               const clpool_range *range, struct work_size *size, clpool_error *error) {
     TRY(read_range(device, range, size, error));
     const size_t *required = kernel->compiled.required_group_size;
     bool is_given = (size->local[0] | size->local[1] | size->local[2]) != 0;

@@ -10,7 +10,7 @@ struct work_size {
     bool is_empty;
 };
 
-clpool_status work_size_settle(const struct device *device, const struct kernel *kernel, const clpool_range *range,
-                               struct work_size *size, clpool_error *error);
+clpool_status work_size_settle(const struct device *device, const struct kernel *kernel,
+                               const clpool_range *range, struct work_size *size, clpool_error *error);
 
 #endif

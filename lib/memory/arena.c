@@ -1,5 +1,6 @@
 /* Each slab has an arena of its own, so no extent can span two slabs, and an empty slab goes with its arena.
- * The whole slab is allocated and freed once; jemalloc, built never to purge, then splits it for later requests. */
+ * The whole slab is allocated and freed once; jemalloc, built never to purge, then splits it for later
+ * requests. */
 #include "lib/memory/arena.h"
 
 #include "lib/base/host_alloc.h"
@@ -40,8 +41,8 @@ static void unpoison(void *memory, uint64_t bytes) {
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-static void *hand_over(extent_hooks_t *hooks, void *wanted_address, size_t bytes, size_t alignment, bool *zero,
-                       bool *commit, unsigned index) {
+static void *hand_over(extent_hooks_t *hooks, void *wanted_address, size_t bytes, size_t alignment,
+                       bool *zero, bool *commit, unsigned index) {
     struct arena *arena = (struct arena *)hooks;
     if (arena->handed_over || wanted_address || bytes != arena->bytes)
         return NULL;
@@ -57,8 +58,8 @@ static bool allow_split(extent_hooks_t *hooks, void *address, size_t bytes, size
     return false;
 }
 
-static bool allow_merge(extent_hooks_t *hooks, void *first, size_t first_bytes, void *second, size_t second_bytes,
-                        bool committed, unsigned index) {
+static bool allow_merge(extent_hooks_t *hooks, void *first, size_t first_bytes, void *second,
+                        size_t second_bytes, bool committed, unsigned index) {
     return false;
 }
 
@@ -83,7 +84,8 @@ struct arena *arena_create(void *memory, uint64_t bytes) {
                             .bytes = bytes};
     struct arena_config config = {&arena->hooks, false};
     size_t index_bytes = sizeof arena->index;
-    if (private_je_mallctl("experimental.arenas_create_ext", &arena->index, &index_bytes, &config, sizeof config)) {
+    if (private_je_mallctl("experimental.arenas_create_ext", &arena->index, &index_bytes, &config,
+                           sizeof config)) {
         host_free(arena);
         return NULL;
     }

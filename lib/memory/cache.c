@@ -1,9 +1,10 @@
 /* Which cached block a request gets: one of at most 1.5 times its size.
  *
  * Handing out the block released last would make each upload wait for the previous download. So an idle block
- * comes first; failing that the class grows, to a few blocks; and then the oldest busy one is reused, whose new
- * owner inherits its work as a wait on the device. "Idle" here means that the caller has seen the work complete.
- * That does not depend on timing, so a loop reaches its number of blocks in its first rounds and stays there. */
+ * comes first; failing that the class grows, to a few blocks; and then the oldest busy one is reused, whose
+ * new owner inherits its work as a wait on the device. "Idle" here means that the caller has seen the work
+ * complete. That does not depend on timing, so a loop reaches its number of blocks in its first rounds and
+ * stays there. */
 #include "lib/memory/cache.h"
 
 #include <string.h>
@@ -85,7 +86,8 @@ static struct block *take_busy(struct heap *heap, struct block *block, const str
 }
 
 static bool is_seen_idle(const struct heap *heap, const struct block *block) {
-    return block->usage.sequence <= counter_read(&heap->timeline->seen_sequence) && block_is_idle(heap, block);
+    return block->usage.sequence <= counter_read(&heap->timeline->seen_sequence) &&
+           block_is_idle(heap, block);
 }
 
 /* A block that was cut to the budget or the device's limit is smaller than its class. */

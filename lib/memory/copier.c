@@ -123,8 +123,8 @@ static void post(struct copier *copier, struct copy_job *job, struct bell *done,
     uint32_t missing = wanted > copier->promised ? wanted - copier->promised : 0;
     copier->promised += missing;
     spin_unlock(&copier->lock);
-    /* Waking a thread costs more than a small copy, so count on those that are awake. Each of them looks at the
-     * bell again before it sleeps, which is why it rings before they are counted. */
+    /* Waking a thread costs more than a small copy, so count on those that are awake. Each of them looks at
+     * the bell again before it sleeps, which is why it rings before they are counted. */
     bell_ring_for(&copier->work, 0);
     uint32_t looking = atomic_load(&copier->looking);
     if (wanted > looking)

@@ -26,10 +26,10 @@ struct copier {
     uint32_t most_workers;
     uint64_t spin_ns; /* how long an idle worker looks for more before it sleeps */
     struct spin lock;
-    struct link jobs;   /* lock: those with unclaimed slices */
-    uint64_t backlog;   /* lock: those slices */
-    uint32_t promised;  /* lock: workers started or starting */
-    bool stopping;      /* lock */
+    struct link jobs;    /* lock: those with unclaimed slices */
+    uint64_t backlog;    /* lock: those slices */
+    uint32_t promised;   /* lock: workers started or starting */
+    bool stopping;       /* lock */
     atomic_uint looking; /* idle workers that are awake */
     atomic_uint started;
     struct bell work, helped;

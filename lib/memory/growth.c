@@ -1,9 +1,9 @@
 /* Creating and evicting blocks.
  *
  * Beside the budget there is a soft cap, twice the peak of requested bytes, enforced only while the device is
- * idle, because releasing a cl_mem stalls every thread on NVIDIA. A loop whose phases use different sizes needs
- * more than that. It shows itself by missing an evicted class at a point in its sequence of requests where it
- * has missed before, which a random load does not do; each such miss raises the cap by its block. */
+ * idle, because releasing a cl_mem stalls every thread on NVIDIA. A loop whose phases use different sizes
+ * needs more than that. It shows itself by missing an evicted class at a point in its sequence of requests
+ * where it has missed before, which a random load does not do; each such miss raises the cap by its block. */
 #include "lib/base/host_alloc.h"
 #include "lib/memory/cache.h"
 
@@ -11,8 +11,8 @@
 
 #define LEAST_CAP (32 * MIB)
 
-void heap_init(struct heap *heap, struct domain *domain, struct device *device, const struct timeline *timeline,
-               struct mutex *growth, const clpool_config *config) {
+void heap_init(struct heap *heap, struct domain *domain, struct device *device,
+               const struct timeline *timeline, struct mutex *growth, const clpool_config *config) {
     heap->domain = domain;
     heap->device = device;
     heap->timeline = timeline;
@@ -186,14 +186,15 @@ static bool fits_budget(const struct heap *heap, uint64_t bytes) {
 }
 
 /* Takes the lock as held, and leaves it so. The block is in no list of the cache. */
-static clpool_status create(struct heap *heap, const struct request *request, uint64_t bytes, struct block **made,
-                            clpool_error *error) {
+static clpool_status create(struct heap *heap, const struct request *request, uint64_t bytes,
+                            struct block **made, clpool_error *error) {
     heap->creating += bytes;
     unlock(heap);
     struct block *block = host_alloc(sizeof *block);
-    clpool_status status = !block            ? FAIL_HOST_MEMORY(error, "a block's record")
-                           : request->format ? image_create(heap->device, request->format, &block->memory, error)
-                                             : buffer_create(heap->device, bytes, &block->memory, error);
+    clpool_status status = !block ? FAIL_HOST_MEMORY(error, "a block's record")
+                           : request->format
+                               ? image_create(heap->device, request->format, &block->memory, error)
+                               : buffer_create(heap->device, bytes, &block->memory, error);
     lock(heap);
     heap->creating -= bytes;
     if (status != CLPOOL_OK) {
@@ -215,8 +216,8 @@ static clpool_status create(struct heap *heap, const struct request *request, ui
 
 static clpool_status refuse_over_budget(const struct heap *heap, uint64_t bytes, clpool_error *error) {
     return FAIL(error, CLPOOL_ERROR_OUT_OF_MEMORY,
-                "out of device memory: %" PRIu64 " bytes are wanted, and %" PRIu64 " of the budget of %" PRIu64
-                " are live",
+                "out of device memory: %" PRIu64 " bytes are wanted, and %" PRIu64
+                " of the budget of %" PRIu64 " are live",
                 bytes, heap->accounts.live + heap->creating, heap->budget);
 }
 
@@ -252,11 +253,13 @@ static clpool_status climb_ladder(struct heap *heap, const struct request *reque
     if (timeline_is_idle(heap->timeline) && bytes <= cache_room(heap, heap->budget, 0)) {
         struct link victims;
         list_init(&victims);
-        condemn_cached(heap, &heap->by_age, cache_room(heap, soft_cap(heap, request->bytes), bytes), &victims);
+        condemn_cached(heap, &heap->by_age, cache_room(heap, soft_cap(heap, request->bytes), bytes),
+                       &victims);
         release_victims(heap, &victims);
     }
     bool asked_driver = fits_budget(heap, bytes);
-    clpool_status status = asked_driver ? create(heap, request, bytes, block, error) : CLPOOL_ERROR_OUT_OF_MEMORY;
+    clpool_status status =
+        asked_driver ? create(heap, request, bytes, block, error) : CLPOOL_ERROR_OUT_OF_MEMORY;
     if (status == CLPOOL_ERROR_OUT_OF_MEMORY) {
         if ((*block = cache_take_any(heap, request)))
             return CLPOOL_OK;
@@ -270,8 +273,8 @@ static clpool_status climb_ladder(struct heap *heap, const struct request *reque
 static clpool_status check_size(const struct heap *heap, uint64_t bytes, clpool_error *error) {
     if (bytes <= heap->largest)
         return CLPOOL_OK;
-    return FAIL(error, CLPOOL_ERROR_LIMIT, "%" PRIu64 " bytes exceed the device's largest allocation, %" PRIu64,
-                bytes, heap->largest);
+    return FAIL(error, CLPOOL_ERROR_LIMIT,
+                "%" PRIu64 " bytes exceed the device's largest allocation, %" PRIu64, bytes, heap->largest);
 }
 
 clpool_status heap_grow(struct heap *heap, const struct request *request, struct block **block,
@@ -305,8 +308,8 @@ clpool_status heap_reserve(struct heap *heap, uint64_t bytes, uint64_t count, cl
     lock(heap);
     uint64_t each = size_to_create(heap, &request);
     uint64_t total = saturating_multiply(each, count);
-    clpool_status status = total > cache_room(heap, heap->budget, 0) ? refuse_over_budget(heap, total, error)
-                                                                     : CLPOOL_OK;
+    clpool_status status =
+        total > cache_room(heap, heap->budget, 0) ? refuse_over_budget(heap, total, error) : CLPOOL_OK;
     uint64_t missing = status == CLPOOL_OK ? count - keep_cached(heap, &request, count) : 0;
     heap->loop_allowance = status == CLPOOL_OK ? larger(heap->loop_allowance, total) : heap->loop_allowance;
     for (; missing && status == CLPOOL_OK; missing--) {
@@ -318,7 +321,8 @@ clpool_status heap_reserve(struct heap *heap, uint64_t bytes, uint64_t count, cl
             condemn_cached(heap, &heap->kept, larger(keep, (count - missing) * each), &victims);
         release_victims(heap, &victims);
         if (!fits_budget(heap, each))
-            status = FAIL(error, CLPOOL_WOULD_BLOCK, "work in flight still uses the memory that would make room");
+            status =
+                FAIL(error, CLPOOL_WOULD_BLOCK, "work in flight still uses the memory that would make room");
         else if ((status = create(heap, &request, each, &block, error)) == CLPOOL_OK)
             cache_insert(heap, block, &heap->kept);
     }
@@ -334,7 +338,8 @@ static clpool_status find_or_enrol(struct heap *heap, struct block *fresh, struc
     struct range *known = range_tree_newest(heap->by_identity, address, address + 1);
     *block = known ? CONTAINER_OF(known, struct block, identity) : fresh;
     if (!(*block)->adopted)
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the cl_mem is the pool's own: make a view of its buffer instead");
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT,
+                    "the cl_mem is the pool's own: make a view of its buffer instead");
     if (!known)
         enrol(heap, fresh);
     else if ((*block)->references == 0)
@@ -354,7 +359,7 @@ clpool_status heap_adopt(struct heap *heap, cl_mem memory, struct span *span, cl
                                 .bytes = foreign.root_bytes,
                                 .requested = foreign.root_bytes,
                                 .adopted = true,
-                                .device_reads_only = foreign.device_reads_only && foreign.root == memory};
+                                .device_reads_only = foreign.device_reads_only};
         lock(heap);
         status = find_or_enrol(heap, fresh, &span->block, error);
         unlock(heap);

@@ -62,14 +62,15 @@ static inline struct span span_of(const struct handle_value *value) {
 }
 
 static inline struct handle_value span_as_value(struct span span) {
-    return (struct handle_value){.object = span.block, .offset = span.offset, .bytes = span.bytes, .type = span.type};
+    return (struct handle_value){
+        .object = span.block, .offset = span.offset, .bytes = span.bytes, .type = span.type};
 }
 
-void heap_init(struct heap *heap, struct domain *domain, struct device *device, const struct timeline *timeline,
-               struct mutex *growth, const clpool_config *config);
+void heap_init(struct heap *heap, struct domain *domain, struct device *device,
+               const struct timeline *timeline, struct mutex *growth, const clpool_config *config);
 
-/* Releases the cl_mem of every block that is not mapped or on loan, or with `all` of those too. No work may be
- * in flight. The records stay, for surviving handles, until heap_destroy. */
+/* Releases the cl_mem of every block that is not mapped or on loan, or with `all` of those too. No work may
+ * be in flight. The records stay, for surviving handles, until heap_destroy. */
 void heap_close(struct heap *heap, bool all);
 void heap_destroy(struct heap *heap);
 
@@ -93,7 +94,8 @@ bool heap_is_untidy(const struct heap *heap);
 
 /* ---- With no lock held ---- */
 
-/* The out-of-memory ladder. CLPOOL_WOULD_BLOCK means that work in flight holds memory which would make room. */
+/* The out-of-memory ladder. CLPOOL_WOULD_BLOCK means that work in flight holds memory which would make room.
+ */
 clpool_status heap_grow(struct heap *heap, const struct request *request, struct block **block,
                         clpool_error *error);
 

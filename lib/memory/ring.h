@@ -1,11 +1,11 @@
-/* Pinned memory for the library's own transfers, handed out in a circle. Its size follows from the size of the
- * transfers alone, never from timing, so that a warm loop pins nothing more. */
+/* Pinned memory for the library's own transfers, handed out in a circle. Its size follows from the size of
+ * the transfers alone, never from timing, so that a warm loop pins nothing more. */
 #ifndef LIB_MEMORY_RING_H
 #define LIB_MEMORY_RING_H
 
 #include "lib/base/list.h"
-#include "lib/device/memory_object.h"
 #include "lib/base/lock.h"
+#include "lib/device/memory_object.h"
 
 enum { RING_SIZES = 3 };
 
@@ -30,8 +30,8 @@ struct ring_claim {
 
 void ring_init(struct ring *ring, uint64_t most_bytes);
 
-/* Grows the ring to suit transfers of `bytes`. Returns whether it has any memory: if pinning fails, the caller
- * does without. */
+/* Grows the ring to suit transfers of `bytes`. Returns whether it has any memory: if pinning fails, the
+ * caller does without. */
 bool ring_fit(struct ring *ring, struct device *device, struct mutex *growth, uint64_t bytes);
 
 /* Needs the growth lock, and that nothing is claimed or about to be. */

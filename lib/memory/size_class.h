@@ -1,5 +1,5 @@
-/* Size classes: 16 for each doubling from 256 bytes up, with powers of two exact. Above 256 bytes, rounding up
- * to a class wastes less than 1/16 of the request. */
+/* Size classes: 16 for each doubling from 256 bytes up, with powers of two exact. Above 256 bytes, rounding
+ * up to a class wastes less than 1/16 of the request. */
 #ifndef LIB_MEMORY_SIZE_CLASS_H
 #define LIB_MEMORY_SIZE_CLASS_H
 

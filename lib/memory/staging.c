@@ -117,7 +117,8 @@ static clpool_status add_slab(struct staging *staging, uint64_t bytes, struct re
 /* A power of two where the budget allows, else just what is needed, else 0. */
 static uint64_t next_slab_bytes(const struct staging *staging, uint64_t needed) {
     uint64_t reserved = counter_read(&staging->reserved);
-    uint64_t room = smaller(staging->budget - reserved, staging->device->info.max_buffer_bytes - page_bytes());
+    uint64_t room =
+        smaller(staging->budget - reserved, staging->device->info.max_buffer_bytes - page_bytes());
     uint64_t bytes = FIRST_SLAB;
     while (bytes < smaller(reserved, FULL_SLAB))
         bytes *= 2;
@@ -146,12 +147,13 @@ static clpool_status grow(struct staging *staging, struct region *region, clpool
                 needed, counter_read(&staging->reserved), staging->budget);
 }
 
-clpool_status staging_take(struct staging *staging, uint64_t bytes, struct region **taken, clpool_error *error) {
+clpool_status staging_take(struct staging *staging, uint64_t bytes, struct region **taken,
+                           clpool_error *error) {
     uint64_t largest = staging->device->info.max_buffer_bytes - page_bytes();
     if (bytes > largest || arena_rounded(bytes) > largest)
         return FAIL(error, CLPOOL_ERROR_LIMIT,
-                    "a slab for %" PRIu64 " bytes would exceed the device's largest allocation, %" PRIu64, bytes,
-                    staging->device->info.max_buffer_bytes);
+                    "a slab for %" PRIu64 " bytes would exceed the device's largest allocation, %" PRIu64,
+                    bytes, staging->device->info.max_buffer_bytes);
     struct region *region = recycler_take(&staging->regions);
     if (!region)
         return FAIL_HOST_MEMORY(error, "a staging region's record");

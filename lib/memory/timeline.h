@@ -1,5 +1,5 @@
-/* Where work stands. Commands run in three in-order lanes, and each takes the next ticket of its lane, so that
- * a piece of memory needs only one ticket a lane to know all the work on it. */
+/* Where work stands. Commands run in three in-order lanes, and each takes the next ticket of its lane, so
+ * that a piece of memory needs only one ticket a lane to know all the work on it. */
 #ifndef LIB_MEMORY_TIMELINE_H
 #define LIB_MEMORY_TIMELINE_H
 
@@ -17,7 +17,8 @@ struct mark {
 struct timeline {
     _Atomic uint64_t submitted[LANES];
     _Atomic uint64_t settled[LANES]; /* ended, with their bytes at their destination */
-    /* The latest operation that a caller was told is complete. Unlike `settled`, it does not depend on timing. */
+    /* The latest operation that a caller was told is complete. Unlike `settled`, it does not depend on
+     * timing. */
     _Atomic uint64_t seen_sequence;
 };
 

@@ -1,5 +1,5 @@
-/* The pool's thread: it moves work along, evicts while the device is idle, and shuts down a pool that was let go
- * without a close. */
+/* The pool's thread: it moves work along, evicts while the device is idle, and shuts down a pool that was let
+ * go without a close. */
 #include "lib/base/process.h"
 #include "lib/pool/pool.h"
 

@@ -175,7 +175,8 @@ clpool_status pool_sampler(struct pool *pool, const clpool_sampler_mode *mode, c
                     mode->normalized_coordinates, mode->addressing, mode->filter);
     if (mode->addressing >= CLPOOL_ADDRESS_REPEAT && !mode->normalized_coordinates)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "a sampler that repeats needs `normalized_coordinates`");
-    cl_sampler *kept = &pool->samplers[mode->addressing * 4 + mode->filter * 2 + mode->normalized_coordinates];
+    cl_sampler *kept =
+        &pool->samplers[mode->addressing * 4 + mode->filter * 2 + mode->normalized_coordinates];
     mutex_lock(&pool->growth);
     clpool_status status = *kept ? CLPOOL_OK : sampler_create(&pool->device, mode, kept, error);
     *sampler = *kept;

@@ -1,5 +1,5 @@
-/* A pool, and its life. It is open until it is closed or its last handle is released. Its record outlives that for
- * as long as a handle or a call refers to it.
+/* A pool, and its life. It is open until it is closed or its last handle is released. Its record outlives
+ * that for as long as a handle or a call refers to it.
  *
  * pool.c opens and closes, keeper.c is the pool's thread, and holdings.c counts what handles hold. */
 #ifndef LIB_POOL_POOL_H

@@ -1,4 +1,5 @@
-/* Handing steps to the driver. Order within a queue is free; a need in another costs one event and one flush. */
+/* Handing steps to the driver. Order within a queue is free; a need in another costs one event and one flush.
+ */
 #include "lib/device/event.h"
 #include "lib/schedule/scheduler.h"
 
@@ -33,8 +34,8 @@ static enum queue_role choose_queue(const struct scheduler *scheduler, const str
     return home_queue[step->lane];
 }
 
-static bool add_wait(struct scheduler *scheduler, const struct step *step, struct step *earlier, cl_event *events,
-                     cl_uint *count) {
+static bool add_wait(struct scheduler *scheduler, const struct step *step, struct step *earlier,
+                     cl_event *events, cl_uint *count) {
     if (earlier->queue == step->queue)
         return true;
     if (scheduler->device->hangs_on_failed_wait) {
@@ -47,7 +48,8 @@ static bool add_wait(struct scheduler *scheduler, const struct step *step, struc
     return !scheduler_has_failed(scheduler);
 }
 
-static bool gather_waits(struct scheduler *scheduler, const struct step *step, cl_event *events, cl_uint *count) {
+static bool gather_waits(struct scheduler *scheduler, const struct step *step, cl_event *events,
+                         cl_uint *count) {
     struct step *before = scheduler->lanes[step->lane].last_issued;
     if (before && !add_wait(scheduler, step, before, events, count))
         return false;

@@ -45,7 +45,8 @@ static void order_by_blocks(struct step *step, uint64_t sequence) {
     }
 }
 
-struct mark order_host_mark(const struct scheduler *scheduler, enum lane_id lane, uintptr_t begin, uintptr_t end) {
+struct mark order_host_mark(const struct scheduler *scheduler, enum lane_id lane, uintptr_t begin,
+                            uintptr_t end) {
     struct range *range = range_tree_newest(scheduler->lanes[lane].host_ranges, begin, end);
     return range ? mark_of(CONTAINER_OF(range, struct step, host_range)) : (struct mark){0};
 }

@@ -41,7 +41,8 @@ static struct piece *cut_piece(struct pieces *pieces, struct step *step) {
     struct box whole = step->command.copy.box;
     struct box box = box_next_part(whole, step->cut, piece_bytes(pieces, step));
     struct piece *piece = slot(pieces, pieces->cut);
-    if (pieces->cut - pieces->freed == MAX_PIECES || !ring_claim(&pieces->ring, box_bytes(box), &piece->claim))
+    if (pieces->cut - pieces->freed == MAX_PIECES ||
+        !ring_claim(&pieces->ring, box_bytes(box), &piece->claim))
         return NULL;
     struct place host = place_after(*step_host_place(step), whole, step->cut);
     struct place pinned = place_on_host(piece->claim.address, box_packed(box));
@@ -128,7 +129,8 @@ static void end_piece(struct scheduler *scheduler, struct piece *piece) {
         if (step->lane == LANE_DOWNLOAD)
             start_copy(scheduler, piece);
         if (scheduler->observer)
-            scheduler->observer->command_ended(scheduler->observer, step, piece->event, box_bytes(piece->job.box));
+            scheduler->observer->command_ended(scheduler->observer, step, piece->event,
+                                               box_bytes(piece->job.box));
     }
     if (piece->event != step->event)
         event_release(piece->event);
@@ -145,7 +147,8 @@ bool pieces_collect(struct scheduler *scheduler, enum lane_id lane) {
         if (piece->event)
             end_piece(scheduler, piece);
     }
-    for (; pieces->freed < pieces->ended && copy_job_is_done(&slot(pieces, pieces->freed)->job); pieces->freed++) {
+    for (; pieces->freed < pieces->ended && copy_job_is_done(&slot(pieces, pieces->freed)->job);
+         pieces->freed++) {
         struct piece *piece = slot(pieces, pieces->freed);
         ring_return(&pieces->ring, &piece->claim);
         pieces->large_count -= is_large(piece);

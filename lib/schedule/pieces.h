@@ -1,6 +1,6 @@
-/* Staged transfers. Ordinary memory is cut into pieces that pass through a pinned ring: workers copy some while
- * the device moves others. An upload's pieces are filled, issued, then freed; a download's are issued, emptied,
- * then freed. All of it needs the schedule lock. */
+/* Staged transfers. Ordinary memory is cut into pieces that pass through a pinned ring: workers copy some
+ * while the device moves others. An upload's pieces are filled, issued, then freed; a download's are issued,
+ * emptied, then freed. All of it needs the schedule lock. */
 #ifndef LIB_SCHEDULE_PIECES_H
 #define LIB_SCHEDULE_PIECES_H
 
@@ -20,7 +20,7 @@ struct piece {
 /* Counts of pieces so far, each at most the one before it. */
 struct pieces {
     uint64_t cut, issued, ended, freed;
-    struct step *uncut; /* uploads: where filling ahead goes on */
+    struct step *uncut;   /* uploads: where filling ahead goes on */
     uint32_t large_count; /* pieces in flight that are too large to leave until someone waits */
     struct ring ring;
     struct piece slots[MAX_PIECES];

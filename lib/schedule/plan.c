@@ -30,8 +30,8 @@ static clpool_status add_outside_events(struct plan *plan, const cl_event *event
     if (!events)
         return FAIL(plan->error, CLPOOL_ERROR_ARGUMENT, "`wait_events` is null, but its count is not 0");
     if (count > MAX_WAIT_EVENTS)
-        return FAIL(plan->error, CLPOOL_ERROR_LIMIT, "%" PRIu64 " events to wait for exceed the limit of %d", count,
-                    MAX_WAIT_EVENTS);
+        return FAIL(plan->error, CLPOOL_ERROR_LIMIT, "%" PRIu64 " events to wait for exceed the limit of %d",
+                    count, MAX_WAIT_EVENTS);
     struct step *step;
     TRY(plan_add(plan, LANE_COMPUTE, &step));
     step->outside = step_scratch(plan->scheduler, step, count * sizeof(cl_event));
@@ -50,8 +50,9 @@ clpool_status plan_begin(struct plan *plan, struct scheduler *scheduler, const c
     plan->scheduler = scheduler;
     plan->options = options;
     plan->error = error;
-    return options->wait_event_count ? add_outside_events(plan, options->wait_events, options->wait_event_count)
-                                     : CLPOOL_OK;
+    return options->wait_event_count
+               ? add_outside_events(plan, options->wait_events, options->wait_event_count)
+               : CLPOOL_OK;
 }
 
 void plan_end(struct plan *plan) {
@@ -78,7 +79,7 @@ void plan_end(struct plan *plan) {
 }
 
 static clpool_status grow_block(struct scheduler *scheduler, const struct request *request, uint32_t flags,
-                                   struct block **block, clpool_error *error) {
+                                struct block **block, clpool_error *error) {
     if (atomic_load(&scheduler->checkouts)) { /* a released mapping or loan may still hold memory */
         scheduler_lock(scheduler);
         order_adopt_orphans(scheduler);
@@ -87,7 +88,8 @@ static clpool_status grow_block(struct scheduler *scheduler, const struct reques
     /* The ladder's failed rungs must leave the caller's record alone if a later one succeeds. */
     clpool_error met;
     clpool_status status;
-    for (uint64_t tries = 0; (status = heap_grow(scheduler->heap, request, block, &met)) == CLPOOL_WOULD_BLOCK;)
+    for (uint64_t tries = 0;
+         (status = heap_grow(scheduler->heap, request, block, &met)) == CLPOOL_WOULD_BLOCK;)
         if ((status = wait_for_memory(scheduler, flags, tries++, &met)) != CLPOOL_OK)
             break;
     if (status != CLPOOL_OK)
@@ -210,14 +212,15 @@ clpool_status plan_prepare(struct plan *plan) {
     struct scheduler *scheduler = plan->scheduler;
     const clpool_submit *options = plan->options;
     if (options->token || options->release)
-        TRY(token_reserve(scheduler, options->token, options->release, options->label, &plan->token, plan->error));
+        TRY(token_reserve(scheduler, options->token, options->release, options->label, &plan->token,
+                          plan->error));
     TRY(admit(plan));
     for (struct step *step = plan->first; step; step = step->next) {
         if (step->copies_source)
             TRY(copy_source(plan, step));
         if (step->staged)
-            step->staged = ring_fit(&scheduler->lanes[step->lane].pieces.ring, scheduler->device, scheduler->growth,
-                                    box_bytes(step->command.copy.box));
+            step->staged = ring_fit(&scheduler->lanes[step->lane].pieces.ring, scheduler->device,
+                                    scheduler->growth, box_bytes(step->command.copy.box));
     }
     return CLPOOL_OK;
 }
@@ -259,7 +262,8 @@ clpool_status plan_commit(struct plan *plan) {
     scheduler_lock(scheduler);
     order_adopt_orphans(scheduler);
     /* The end of a checkout has given up its handle by now, and cannot be refused. */
-    clpool_status status = plan->last->checkout == CHECKOUT_END ? CLPOOL_OK : scheduler_health(scheduler, plan->error);
+    clpool_status status =
+        plan->last->checkout == CHECKOUT_END ? CLPOOL_OK : scheduler_health(scheduler, plan->error);
     for (struct step *step = plan->first; step && status == CLPOOL_OK; step = step->next)
         status = atomic_load(&scheduler->checkouts) ? order_check(step, plan->error) : CLPOOL_OK;
     if (status == CLPOOL_OK) {

@@ -1,5 +1,5 @@
-/* A plan: an operation before it is accepted. Everything that can fail is checked and reserved while planning,
- * so a refusal changes nothing and a commit needs nothing more. */
+/* A plan: an operation before it is accepted. Everything that can fail is checked and reserved while
+ * planning, so a refusal changes nothing and a commit needs nothing more. */
 #ifndef LIB_SCHEDULE_PLAN_H
 #define LIB_SCHEDULE_PLAN_H
 

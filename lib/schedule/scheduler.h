@@ -1,7 +1,7 @@
 /* A pool's work in flight.
  *
- * A step is submitted (it has a ticket and knows what it waits for), issued (the driver has it) and settled (it
- * has ended, its outcome is known, and its bytes are at their destination), each in its lane's order. An
+ * A step is submitted (it has a ticket and knows what it waits for), issued (the driver has it) and settled
+ * (it has ended, its outcome is known, and its bytes are at their destination), each in its lane's order. An
  * operation is retired once its last step has settled and its token has been returned. Whoever holds the lock
  * may move things along: a submitter, a waiter or the pool's thread.
  *
@@ -24,7 +24,7 @@ struct lane {
     uint64_t issued;
     uint64_t last_staged;
     uint64_t watched_count;
-    uint64_t hinted;      /* the latest ticket with a callback that the pool's thread is counting on */
+    uint64_t hinted; /* the latest ticket with a callback that the pool's thread is counting on */
     uint64_t hinted_piece;
     uint64_t failed_from; /* the first ticket whose command failed */
     struct range *host_ranges;
@@ -107,7 +107,8 @@ static inline clpool_status scheduler_health(const struct scheduler *scheduler, 
     return scheduler_has_failed(scheduler) ? error_repeat(error, &scheduler->cause) : CLPOOL_OK;
 }
 
-/* Hands over a step that ends a checkout. Takes no lock; the step joins its lane before any later submission. */
+/* Hands over a step that ends a checkout. Takes no lock; the step joins its lane before any later submission.
+ */
 void scheduler_adopt_later(struct scheduler *scheduler, struct step *step);
 
 /* ---- With the schedule lock held ---- */
@@ -141,11 +142,13 @@ clpool_status order_check(const struct step *step, clpool_error *error);
 void order_submit(struct scheduler *scheduler, struct step *step, struct step *previous);
 void order_adopt_orphans(struct scheduler *scheduler);
 /* The newest transfer in `lane` whose host memory overlaps the range. */
-struct mark order_host_mark(const struct scheduler *scheduler, enum lane_id lane, uintptr_t begin, uintptr_t end);
+struct mark order_host_mark(const struct scheduler *scheduler, enum lane_id lane, uintptr_t begin,
+                            uintptr_t end);
 
 /* issue.c */
 bool issue_ready_steps(struct scheduler *scheduler);
-/* Enqueues the step's command or a piece of it, waiting for the step's needs if `first`. False if that failed. */
+/* Enqueues the step's command or a piece of it, waiting for the step's needs if `first`. False if that
+ * failed. */
 bool issue_command(struct scheduler *scheduler, struct step *step, const struct command *command, bool first,
                    cl_event *event);
 

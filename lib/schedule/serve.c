@@ -1,6 +1,6 @@
 /* The pool thread's share of the work. It polls, ever more rarely, and sleeps for good once nothing is in
- * flight. A callback doubles the cost of a launch and some drivers skip them, so it asks for one only as it goes
- * to sleep, and only on the next command that somebody cares about. */
+ * flight. A callback doubles the cost of a launch and some drivers skip them, so it asks for one only as it
+ * goes to sleep, and only on the next command that somebody cares about. */
 #include "lib/device/event.h"
 #include "lib/schedule/scheduler.h"
 
@@ -24,7 +24,8 @@ bool serve_is_this_thread(const struct scheduler *scheduler) {
 }
 
 static bool wants_every_advance(const struct scheduler *scheduler) {
-    return scheduler->progress_watchers || scheduler->tokens.awaiting_progress || scheduler_has_unissued(scheduler);
+    return scheduler->progress_watchers || scheduler->tokens.awaiting_progress ||
+           scheduler_has_unissued(scheduler);
 }
 
 static bool lane_needs_attention(const struct scheduler *scheduler, uint32_t id) {
@@ -42,7 +43,8 @@ void serve_nudge(struct scheduler *scheduler) {
     ASSERT_HELD(RANK_SCHEDULE);
     bool wake = scheduler->thread_asleep || scheduler_has_unissued(scheduler);
     for (uint32_t id = 0; id < LANES && !wake; id++)
-        wake = lane_needs_attention(scheduler, id) && scheduler->lanes[id].hinted <= scheduler_settled(scheduler, id);
+        wake = lane_needs_attention(scheduler, id) &&
+               scheduler->lanes[id].hinted <= scheduler_settled(scheduler, id);
     if (wake) {
         scheduler->thread_asleep = false;
         bell_ring(&scheduler->domain->bell);
@@ -90,7 +92,8 @@ static size_t choose_hints(struct scheduler *scheduler, cl_event events[LANES]) 
     for (uint32_t id = 0; id < LANES; id++) {
         struct lane *lane = &scheduler->lanes[id];
         uint64_t ticket;
-        cl_event event = lane_needs_attention(scheduler, id) ? next_event_of_interest(scheduler, lane, &ticket) : NULL;
+        cl_event event =
+            lane_needs_attention(scheduler, id) ? next_event_of_interest(scheduler, lane, &ticket) : NULL;
         /* An event's address may be reused, but not within one ticket and count of pieces. */
         if (!event || (lane->hinted == ticket && lane->hinted_piece == lane->pieces.ended))
             continue;
@@ -122,5 +125,6 @@ void serve_pause(struct scheduler *scheduler, struct service *service, uint32_t 
     if (keeps_polling)
         bell_spin(bell, seen, now + 2 * MICROSECOND);
     else
-        bell_sleep(bell, seen, sleeps ? NO_DEADLINE : now + smaller(larger(quiet_for / 2, SHORTEST_NAP), LONGEST_NAP));
+        bell_sleep(bell, seen,
+                   sleeps ? NO_DEADLINE : now + smaller(larger(quiet_for / 2, SHORTEST_NAP), LONGEST_NAP));
 }

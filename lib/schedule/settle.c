@@ -26,11 +26,15 @@ static bool check_outside_events(struct scheduler *scheduler, const struct step 
 
 /* PoCL never starts a command that was enqueued behind one that had already failed. */
 static bool is_stuck(const struct scheduler *scheduler, const struct step *step) {
+    if (!scheduler->device->hangs_on_failed_wait)
+        return false;
     bool behind_failure = scheduler->lanes[step->lane].failed_from <= step->ticket;
     for (uint32_t lane = 0; lane < LANES; lane++) {
         if (step->needs[lane].ticket > scheduler_settled(scheduler, lane))
             return false;
-        behind_failure |= scheduler->lanes[lane].failed_from <= step->needs[lane].ticket;
+        /* Small transfers of every lane share the compute queue. */
+        uint64_t last_before = step->queue == QUEUE_COMPUTE ? UINT64_MAX - 1 : step->needs[lane].ticket;
+        behind_failure |= scheduler->lanes[lane].failed_from <= last_before;
     }
     return behind_failure && clock_now() > scheduler->last_advance_at + STUCK_AFTER;
 }

@@ -22,8 +22,8 @@ enum checkout_change { CHECKOUT_NONE, CHECKOUT_BEGIN, CHECKOUT_END };
 struct step_hooks {
     /* Optional: CLPOOL_PENDING holds the step back, and an error fails the pool. */
     clpool_status (*gate)(struct step *step, clpool_error *error);
-    /* Optional: runs once, when the step settles or its plan is abandoned (then without the lock). If the step
-     * succeeded, an error fails the pool. */
+    /* Optional: runs once, when the step settles or its plan is abandoned (then without the lock). If the
+     * step succeeded, an error fails the pool. */
     clpool_status (*finish)(struct scheduler *scheduler, struct step *step, clpool_status outcome,
                             clpool_error *error);
 };
@@ -46,15 +46,15 @@ struct step {
     struct use own_uses[2];
 
     /* A transfer's host memory. */
-    bool copies_source;       /* until the plan has made the copy */
-    bool staged;              /* travels in pieces, through a ring */
-    uint32_t open_pieces;     /* cut, and not yet freed */
-    uint64_t cut;             /* bytes put into pieces */
-    uint64_t repeat_bytes;    /* a copied source this long is repeated to fill the box */
-    struct range host_range;  /* in the lane's tree, unless it is empty */
-    struct region *region;    /* retained */
-    struct ring_claim claim;  /* the copy of a copied source */
-    void *spill;              /* or, if the ring was full, this */
+    bool copies_source;      /* until the plan has made the copy */
+    bool staged;             /* travels in pieces, through a ring */
+    uint32_t open_pieces;    /* cut, and not yet freed */
+    uint64_t cut;            /* bytes put into pieces */
+    uint64_t repeat_bytes;   /* a copied source this long is repeated to fill the box */
+    struct range host_range; /* in the lane's tree, unless it is empty */
+    struct region *region;   /* retained */
+    struct ring_claim claim; /* the copy of a copied source */
+    void *spill;             /* or, if the ring was full, this */
 
     void *scratch; /* see step_scratch */
     struct recycler *scratch_home;
@@ -62,7 +62,7 @@ struct step {
     uint32_t outside_count;
 
     bool ends_operation;
-    bool watched; /* a token or a sleeper waits for it */
+    bool watched;          /* a token or a sleeper waits for it */
     uint64_t copied_bytes; /* its operation's share of the limit */
     struct token *tokens;
 

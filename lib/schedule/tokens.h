@@ -23,8 +23,8 @@ struct token_queue {
 
 struct tokens {
     struct recycler records;
-    struct token_queue to_call;     /* schedule lock: for the pool's thread */
-    bool calling;                   /* schedule lock */
+    struct token_queue to_call;      /* schedule lock: for the pool's thread */
+    bool calling;                    /* schedule lock */
     struct token *awaiting_progress; /* schedule lock */
     struct mutex lock;
     struct token_queue to_drain; /* lock */
@@ -43,7 +43,8 @@ clpool_status token_reserve(struct scheduler *scheduler, void *value, clpool_rel
                             const char *label, struct token **token, clpool_error *error);
 void token_discard(struct scheduler *scheduler, struct token *token);
 
-/* The oldest returned record. CLPOOL_PENDING if there is none yet, CLPOOL_ERROR_CLOSED if there never will be. */
+/* The oldest returned record. CLPOOL_PENDING if there is none yet, CLPOOL_ERROR_CLOSED if there never will
+ * be. */
 clpool_status tokens_drain_one(struct scheduler *scheduler, clpool_record *record);
 
 /* ---- With the schedule lock held ---- */
@@ -61,7 +62,8 @@ static inline bool tokens_are_all_called(const struct tokens *tokens) {
 /* Lets waiters see what has settled, unless release functions must run first. */
 void tokens_publish_retired(struct scheduler *scheduler);
 
-/* For the pool's thread: runs the release functions, with the lock dropped. Returns whether there were any. */
+/* For the pool's thread: runs the release functions, with the lock dropped. Returns whether there were any.
+ */
 bool tokens_call(struct scheduler *scheduler);
 
 #endif

@@ -137,7 +137,8 @@ clpool_status wait_for_any(struct scheduler *scheduler, const struct mark marks[
 static void mark_all_work(struct scheduler *scheduler, struct mark marks[LANES]) {
     order_adopt_orphans(scheduler);
     for (uint32_t lane = 0; lane < LANES; lane++)
-        marks[lane] = (struct mark){scheduler->lanes[lane].tail, counter_read(&scheduler->timeline.submitted[lane])};
+        marks[lane] =
+            (struct mark){scheduler->lanes[lane].tail, counter_read(&scheduler->timeline.submitted[lane])};
 }
 
 clpool_status wait_for_all_work(struct scheduler *scheduler, uint64_t deadline, clpool_error *error) {
@@ -209,7 +210,8 @@ static bool has_advanced(struct scheduler *scheduler, const struct goal *goal) {
     return scheduler->advances > goal->amount || timeline_is_idle(&scheduler->timeline);
 }
 
-clpool_status wait_for_memory(struct scheduler *scheduler, uint32_t flags, uint64_t tries, clpool_error *error) {
+clpool_status wait_for_memory(struct scheduler *scheduler, uint32_t flags, uint64_t tries,
+                              clpool_error *error) {
     if (tries > 1 && !may_wait(scheduler, flags))
         return CLPOOL_WOULD_BLOCK;
     scheduler_lock(scheduler);
@@ -224,7 +226,8 @@ clpool_status wait_for_memory(struct scheduler *scheduler, uint32_t flags, uint6
     return scheduler_health(scheduler, error);
 }
 
-void notify_when(struct scheduler *scheduler, struct token *token, const struct receipt *receipt, uint32_t when) {
+void notify_when(struct scheduler *scheduler, struct token *token, const struct receipt *receipt,
+                 uint32_t when) {
     scheduler_lock(scheduler);
     if (receipt) {
         token->awaits[receipt->lane] = receipt->mark;

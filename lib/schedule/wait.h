@@ -17,8 +17,10 @@ static inline struct receipt receipt_of(const struct handle_value *value) {
 }
 
 static inline struct handle_value receipt_as_value(struct receipt receipt) {
-    return (struct handle_value){
-        .object = receipt.mark.step, .ticket = receipt.mark.ticket, .sequence = receipt.sequence, .lane = receipt.lane};
+    return (struct handle_value){.object = receipt.mark.step,
+                                 .ticket = receipt.mark.ticket,
+                                 .sequence = receipt.sequence,
+                                 .lane = receipt.lane};
 }
 
 struct goal {
@@ -33,11 +35,13 @@ struct goal {
 clpool_status wait_locked(struct scheduler *scheduler, const struct goal *goal, uint64_t deadline,
                           clpool_error *error);
 
-/* For a call that may take CLPOOL_NO_WAIT: as wait_locked with no deadline, or CLPOOL_WOULD_BLOCK for `reason`. */
+/* For a call that may take CLPOOL_NO_WAIT: as wait_locked with no deadline, or CLPOOL_WOULD_BLOCK for
+ * `reason`. */
 clpool_status wait_to_proceed(struct scheduler *scheduler, const struct goal *goal, uint32_t flags,
                               const char *reason, clpool_error *error);
 
-/* The rest take the lock themselves, and give CLPOOL_OK, CLPOOL_PENDING or the failure of what they awaited. */
+/* The rest take the lock themselves, and give CLPOOL_OK, CLPOOL_PENDING or the failure of what they awaited.
+ */
 
 clpool_status wait_for_operation(struct scheduler *scheduler, struct receipt receipt, uint64_t deadline,
                                  clpool_error *error);
@@ -55,14 +59,18 @@ clpool_status wait_for_issue(struct scheduler *scheduler, struct receipt receipt
 /* Until nothing at all is in flight, tokens included. */
 void wait_for_rest(struct scheduler *scheduler);
 
-/* After CLPOOL_WOULD_BLOCK from the heap or the staging slabs: CLPOOL_OK means try again. `tries` counts from 0. */
-clpool_status wait_for_memory(struct scheduler *scheduler, uint32_t flags, uint64_t tries, clpool_error *error);
+/* After CLPOOL_WOULD_BLOCK from the heap or the staging slabs: CLPOOL_OK means try again. `tries` counts from
+ * 0. */
+clpool_status wait_for_memory(struct scheduler *scheduler, uint32_t flags, uint64_t tries,
+                              clpool_error *error);
 
 /* Returns the token once the operation has retired, or with null when `when` has come. */
-void notify_when(struct scheduler *scheduler, struct token *token, const struct receipt *receipt, uint32_t when);
+void notify_when(struct scheduler *scheduler, struct token *token, const struct receipt *receipt,
+                 uint32_t when);
 
 static inline bool operation_has_retired(const struct scheduler *scheduler, struct receipt receipt) {
-    return receipt.mark.ticket <= atomic_load_explicit(&scheduler->lanes[receipt.lane].retired, memory_order_acquire);
+    return receipt.mark.ticket <=
+           atomic_load_explicit(&scheduler->lanes[receipt.lane].retired, memory_order_acquire);
 }
 
 #endif

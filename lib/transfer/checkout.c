@@ -22,7 +22,8 @@ static clpool_status plan_checkout(struct plan *plan, enum lane_id begin_lane, e
     struct step *begin;
     TRY(plan_add(plan, begin_lane, &begin));
     struct step *end = step_create(scheduler, end_lane);
-    struct checkout *checkout = end ? step_scratch(scheduler, end, sizeof *checkout + count * sizeof *uses) : NULL;
+    struct checkout *checkout =
+        end ? step_scratch(scheduler, end, sizeof *checkout + count * sizeof *uses) : NULL;
     if (!checkout) {
         if (end)
             step_abandon(scheduler, end);
@@ -40,7 +41,8 @@ static clpool_status plan_checkout(struct plan *plan, enum lane_id begin_lane, e
     return CLPOOL_OK;
 }
 
-clpool_status plan_mapping(struct plan *plan, const struct span *span, uint32_t access, struct checkout **checkout) {
+clpool_status plan_mapping(struct plan *plan, const struct span *span, uint32_t access,
+                           struct checkout **checkout) {
     /* OpenCL allows no command on a mapped buffer, so even a mapping for reading shuts out all else. */
     struct use use = {span->block, CLPOOL_READ_WRITE};
     TRY(plan_checkout(plan, LANE_DOWNLOAD, LANE_UPLOAD, &use, 1, checkout));
@@ -84,7 +86,8 @@ clpool_status loan_hand_over(struct scheduler *scheduler, const struct checkout 
     cl_event begun;
     clpool_status status = wait_for_issue(scheduler, loan->begun, may_wait ? NO_DEADLINE : 0, &begun, error);
     if (status == CLPOOL_PENDING)
-        return FAIL(error, CLPOOL_WOULD_BLOCK, "the call would wait: earlier work has yet to reach the driver");
+        return FAIL(error, CLPOOL_WOULD_BLOCK,
+                    "the call would wait: earlier work has yet to reach the driver");
     if (status == CLPOOL_OK && begun && loan->queue)
         status = driver_check(error, queue_hold_until(loan->queue, begun), "ordering the given queue");
     if (begun)

@@ -13,9 +13,10 @@ struct checkout {
     struct use uses[];
 };
 
-/* Each adds the beginning to the plan. Once `checkout` is set, whatever the status, either checkout_confirm or
- * checkout_abandon must follow. */
-clpool_status plan_mapping(struct plan *plan, const struct span *span, uint32_t access, struct checkout **checkout);
+/* Each adds the beginning to the plan. Once `checkout` is set, whatever the status, either checkout_confirm
+ * or checkout_abandon must follow. */
+clpool_status plan_mapping(struct plan *plan, const struct span *span, uint32_t access,
+                           struct checkout **checkout);
 clpool_status plan_loan(struct plan *plan, const struct use *uses, uint32_t count, cl_command_queue queue,
                         struct checkout **checkout);
 

@@ -47,7 +47,8 @@ static clpool_status spread(struct plan *plan, const struct end *start, struct b
     return CLPOOL_OK;
 }
 
-static clpool_status fill_row(struct plan *plan, const struct end *to, uint64_t bytes, struct pattern pattern) {
+static clpool_status fill_row(struct plan *plan, const struct end *to, uint64_t bytes,
+                              struct pattern pattern) {
     if (driver_fills(to->place.offset, bytes, pattern))
         return fill_by_driver(plan, to, bytes, pattern);
     struct box seed = box_of_bytes(smaller(bytes, round_up(SEED_BYTES, pattern.bytes)));
@@ -95,7 +96,8 @@ clpool_status plan_poison(struct plan *plan, struct block *block) {
         const clpool_image_format *format = &block->format;
         uint32_t pixel_bytes = (uint32_t)image_pixel_bytes(format);
         box = (struct box){format->width * pixel_bytes, format->height, larger(1, format->depth)};
-        whole.place = (struct place){.kind = PLACE_IMAGE, .pixel_bytes = pixel_bytes, .memory = block->memory};
+        whole.place =
+            (struct place){.kind = PLACE_IMAGE, .pixel_bytes = pixel_bytes, .memory = block->memory};
     }
     return plan_fill(plan, &whole, box, (struct pattern){&poison, 1});
 }

@@ -13,7 +13,8 @@ static clpool_status place_in_region(struct host_array *array, clpool_error *err
         return FAIL(error, CLPOOL_ERROR_RANGE, "`data` does not point into the staging region");
     if (array->bytes > region->bytes - offset)
         return FAIL(error, CLPOOL_ERROR_RANGE,
-                    "%" PRIu64 " bytes from byte %" PRIu64 " do not fit the staging region of %" PRIu64 " bytes",
+                    "%" PRIu64 " bytes from byte %" PRIu64 " do not fit the staging region of %" PRIu64
+                    " bytes",
                     array->bytes, offset, region->bytes);
     return CLPOOL_OK;
 }
@@ -21,7 +22,8 @@ static clpool_status place_in_region(struct host_array *array, clpool_error *err
 clpool_status host_array_check(const clpool_host *given, struct region *region, clpool_type region_type,
                                clpool_type fallback, struct host_array *array, clpool_error *error) {
     if (given->flags & ~(uint32_t)CLPOOL_LENT)
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "unknown flags 0x%" PRIx32 " for host memory", given->flags);
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "unknown flags 0x%" PRIx32 " for host memory",
+                    given->flags);
     clpool_type implied = region ? region_type : fallback;
     *array = (struct host_array){.address = (char *)(uintptr_t)given->data,
                                  .type = given->type ? given->type : implied,

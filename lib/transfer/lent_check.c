@@ -37,7 +37,8 @@ void lent_check_attach(struct plan *plan, struct step *upload) {
     static const struct step_hooks hooks = {.finish = compare};
     struct scheduler *scheduler = plan->scheduler;
     scheduler_lock(scheduler);
-    struct mark writer = order_host_mark(scheduler, LANE_DOWNLOAD, upload->host_range.begin, upload->host_range.end);
+    struct mark writer =
+        order_host_mark(scheduler, LANE_DOWNLOAD, upload->host_range.begin, upload->host_range.end);
     scheduler_unlock(scheduler);
     if (writer.ticket)
         return;

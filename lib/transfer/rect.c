@@ -26,8 +26,9 @@ static clpool_status check_against_image(const clpool_image_format *format, cons
     bool is_related = type_scalar(type) == format->channel_type || type_scalar(type) == CLPOOL_RECORD;
     if (is_related && image_pixel_bytes(format) % type_size(type) == 0)
         return CLPOOL_OK;
-    return FAIL(error, CLPOOL_ERROR_TYPE, "the %s holds %s, which does not make up the pixels of the image (%s)",
-                other->role, type_name(type).text, image_format_name(format).text);
+    return FAIL(error, CLPOOL_ERROR_TYPE,
+                "the %s holds %s, which does not make up the pixels of the image (%s)", other->role,
+                type_name(type).text, image_format_name(format).text);
 }
 
 clpool_status rect_unit(const struct rect_side *to, const struct rect_side *from, uint64_t *unit,
@@ -51,8 +52,9 @@ static clpool_status locate_in_image(const struct rect_side *side, const uint64_
     for (size_t axis = 0; axis < COUNT_OF(size); axis++)
         if (saturating_add(origin[axis], extent[axis]) > size[axis])
             return FAIL(error, CLPOOL_ERROR_RANGE,
-                        "along %c, %" PRIu64 " pixels from %" PRIu64 " do not fit the %s image (%s)", "xyz"[axis],
-                        extent[axis], origin[axis], side->role, image_format_name(format).text);
+                        "along %c, %" PRIu64 " pixels from %" PRIu64 " do not fit the %s image (%s)",
+                        "xyz"[axis], extent[axis], origin[axis], side -> role,
+                        image_format_name(format).text);
     *end = (struct end){.block = side->span.block,
                         .place = {.kind = PLACE_IMAGE,
                                   .pixel_bytes = (uint32_t)image_pixel_bytes(format),
@@ -72,8 +74,8 @@ static clpool_status read_pitches(const struct rect_side *side, struct box box, 
         return FAIL(error, CLPOOL_ERROR_RANGE, "the %s's pitches or the extent overflow", side->role);
     if (pitches->row < box.width)
         return FAIL(error, CLPOOL_ERROR_RANGE,
-                    "the %s's row pitch of %" PRIu64 " is less than a row of %" PRIu64 " elements", side->role,
-                    given->row_pitch, box.width / element);
+                    "the %s's row pitch of %" PRIu64 " is less than a row of %" PRIu64 " elements",
+                    side->role, given->row_pitch, box.width / element);
     if (pitches->slice < least_slice || (pitches->row && pitches->slice % pitches->row))
         return FAIL(error, CLPOOL_ERROR_RANGE,
                     "the %s's slice pitch of %" PRIu64 " must be %" PRIu64 " or more whole rows of %" PRIu64,
@@ -81,15 +83,16 @@ static clpool_status read_pitches(const struct rect_side *side, struct box box, 
     return CLPOOL_OK;
 }
 
-clpool_status rect_locate(const struct rect_side *side, const uint64_t extent[3], uint64_t unit, struct end *end,
-                          struct box *box, clpool_error *error) {
+clpool_status rect_locate(const struct rect_side *side, const uint64_t extent[3], uint64_t unit,
+                          struct end *end, struct box *box, clpool_error *error) {
     *box = (struct box){saturating_multiply(extent[0], unit), extent[1], extent[2]};
     if (format_of(side))
         return locate_in_image(side, extent, end, error);
     struct pitches pitches;
     TRY(read_pitches(side, *box, &pitches, error));
     const uint64_t *origin = side->given.origin;
-    uint64_t start = saturating_add(saturating_multiply(origin[0], unit), saturating_multiply(origin[1], pitches.row));
+    uint64_t start =
+        saturating_add(saturating_multiply(origin[0], unit), saturating_multiply(origin[1], pitches.row));
     start = saturating_add(start, saturating_multiply(origin[2], pitches.slice));
     uint64_t past = saturating_add(start, box_span(*box, pitches));
     uint64_t bytes = side->span.block ? side->span.bytes : side->host.bytes;

@@ -17,7 +17,7 @@ clpool_status rect_unit(const struct rect_side *to, const struct rect_side *from
                         clpool_error *error);
 
 /* Checks that the box lies within the side. */
-clpool_status rect_locate(const struct rect_side *side, const uint64_t extent[3], uint64_t unit, struct end *end,
-                          struct box *box, clpool_error *error);
+clpool_status rect_locate(const struct rect_side *side, const uint64_t extent[3], uint64_t unit,
+                          struct end *end, struct box *box, clpool_error *error);
 
 #endif

@@ -53,8 +53,8 @@ static clpool_status add_leg(struct plan *plan, const struct end *to, const stru
     return CLPOOL_OK;
 }
 
-clpool_status plan_relay(struct plan *receiver, const struct end *to, struct plan *sender, const struct end *from,
-                         struct box box) {
+clpool_status plan_relay(struct plan *receiver, const struct end *to, struct plan *sender,
+                         const struct end *from, struct box box) {
     static const struct step_hooks sending = {.finish = announce};
     static const struct step_hooks receiving = {.gate = await_sender, .finish = let_go};
     if (box_bytes(box) == 0)
@@ -65,7 +65,8 @@ clpool_status plan_relay(struct plan *receiver, const struct end *to, struct pla
     atomic_init(&relay->references, 0);
     atomic_init(&relay->state, CLPOOL_PENDING);
     relay->receiver = &receiver->scheduler->domain->bell;
-    struct end host = {.place = place_on_host((char *)relay + PAYLOAD_OFFSET, box_packed(box)), .internal = true};
+    struct end host = {.place = place_on_host((char *)relay + PAYLOAD_OFFSET, box_packed(box)),
+                       .internal = true};
     clpool_status status = add_leg(sender, &host, from, box, relay, &sending);
     if (status != CLPOOL_OK) {
         spill_give(relay);
@@ -75,7 +76,8 @@ clpool_status plan_relay(struct plan *receiver, const struct end *to, struct pla
 }
 
 clpool_status relay_commit(struct plan *receiver, struct plan *sender) {
-    /* In one order for all threads, or two opposite copies could each hold the room that the other waits for. */
+    /* In one order for all threads, or two opposite copies could each hold the room that the other waits for.
+     */
     bool receiver_first = (uintptr_t)receiver->scheduler < (uintptr_t)sender->scheduler;
     TRY(plan_prepare(receiver_first ? receiver : sender));
     TRY(plan_prepare(receiver_first ? sender : receiver));

@@ -2,8 +2,8 @@
 
 #include "lib/transfer/lent_check.h"
 
-static clpool_status add_copy(struct plan *plan, enum lane_id lane, const struct end *to, const struct end *from,
-                              struct box box, struct step **added) {
+static clpool_status add_copy(struct plan *plan, enum lane_id lane, const struct end *to,
+                              const struct end *from, struct box box, struct step **added) {
     TRY(plan_add(plan, lane, added));
     struct step *step = *added;
     step->command.kind = COMMAND_COPY;
@@ -17,8 +17,8 @@ static clpool_status add_copy(struct plan *plan, enum lane_id lane, const struct
     return CLPOOL_OK;
 }
 
-clpool_status plan_host_transfer(struct plan *plan, const struct end *to, const struct end *from, struct box box,
-                                 struct step **made) {
+clpool_status plan_host_transfer(struct plan *plan, const struct end *to, const struct end *from,
+                                 struct box box, struct step **made) {
     bool is_upload = to->block != NULL;
     const struct end *host = is_upload ? from : to;
     uint64_t span = box_span(box, host->place.pitches);
@@ -45,7 +45,8 @@ clpool_status plan_host_transfer(struct plan *plan, const struct end *to, const 
     return CLPOOL_OK;
 }
 
-clpool_status plan_copy_command(struct plan *plan, const struct end *to, const struct end *from, struct box box) {
+clpool_status plan_copy_command(struct plan *plan, const struct end *to, const struct end *from,
+                                struct box box) {
     struct step *step;
     return add_copy(plan, LANE_COMPUTE, to, from, box, &step);
 }
@@ -74,7 +75,8 @@ static bool driver_takes(const struct end *to_end, const struct end *from_end, s
         return true;
     /* Within one buffer, OpenCL wants equal pitches, and drivers see overlap where rows only interleave. */
     return to->pitches.row == from->pitches.row && to->pitches.slice == from->pitches.slice &&
-           !ranges_overlap(to->offset, box_span(box, to->pitches), from->offset, box_span(box, from->pitches));
+           !ranges_overlap(to->offset, box_span(box, to->pitches), from->offset,
+                           box_span(box, from->pitches));
 }
 
 static clpool_status plan_device_copy(struct plan *plan, const struct end *to, const struct end *from,
@@ -97,14 +99,16 @@ clpool_status plan_transfer(struct plan *plan, const struct end *to, const struc
                                     : plan_host_transfer(plan, to, from, box, NULL);
 }
 
-clpool_status plan_upload(struct plan *plan, struct block *to, uint64_t offset, const struct host_array *from) {
+clpool_status plan_upload(struct plan *plan, struct block *to, uint64_t offset,
+                          const struct host_array *from) {
     struct box box = box_of_bytes(from->bytes);
     struct end device = end_in_block(to, offset, box_packed(box));
     struct end host = end_on_host(from, 0, box_packed(box));
     return plan_transfer(plan, &device, &host, box);
 }
 
-clpool_status plan_download(struct plan *plan, const struct host_array *to, struct block *from, uint64_t offset) {
+clpool_status plan_download(struct plan *plan, const struct host_array *to, struct block *from,
+                            uint64_t offset) {
     struct box box = box_of_bytes(to->bytes);
     struct end device = end_in_block(from, offset, box_packed(box));
     struct end host = end_on_host(to, 0, box_packed(box));

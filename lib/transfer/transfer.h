@@ -25,17 +25,20 @@ static inline struct end end_on_host(const struct host_array *host, uint64_t off
 }
 
 /* Between the host and the device. Sets `step`, which may be null, to the step made. The box is not empty. */
-clpool_status plan_host_transfer(struct plan *plan, const struct end *to, const struct end *from, struct box box,
-                                 struct step **step);
+clpool_status plan_host_transfer(struct plan *plan, const struct end *to, const struct end *from,
+                                 struct box box, struct step **step);
 
 /* One command between two places on the device, which must be a copy that the driver takes as it is. */
-clpool_status plan_copy_command(struct plan *plan, const struct end *to, const struct end *from, struct box box);
+clpool_status plan_copy_command(struct plan *plan, const struct end *to, const struct end *from,
+                                struct box box);
 
 /* Between any two ends but host and host. An empty box adds nothing. */
 clpool_status plan_transfer(struct plan *plan, const struct end *to, const struct end *from, struct box box);
 
 /* Moves a whole host array to or from a block, starting `offset` bytes in. */
-clpool_status plan_upload(struct plan *plan, struct block *to, uint64_t offset, const struct host_array *from);
-clpool_status plan_download(struct plan *plan, const struct host_array *to, struct block *from, uint64_t offset);
+clpool_status plan_upload(struct plan *plan, struct block *to, uint64_t offset,
+                          const struct host_array *from);
+clpool_status plan_download(struct plan *plan, const struct host_array *to, struct block *from,
+                            uint64_t offset);
 
 #endif
