@@ -4,9 +4,9 @@
  *     TCase *tests = tcase_create("solver");
  *     clpool_check_add_fixture(tests);
  *
- * The failure's message is the leak report. Only what the test itself made counts, so with CK_FORK=no one leak
- * fails one test, and a pool from an unchecked fixture is no leak. Add this fixture before your own checked ones:
- * Check then runs their teardown first.
+ * The failure's message is the leak report. Only what the test itself made counts, so with CK_FORK=no one
+ * leak fails one test, and a pool from an unchecked fixture is no leak. Add this fixture before your own
+ * checked ones: Check then runs their teardown first.
  */
 #ifndef CLPOOL_CHECK_H
 #define CLPOOL_CHECK_H
@@ -18,7 +18,8 @@
 
 #include "clpool.h"
 
-/* Check gives up on a message of more than 4 KiB, so a longer report is cut there and printed whole to stderr. */
+/* Check gives up on a message of more than 4 KiB, so a longer report is cut there and printed whole to
+ * stderr. */
 enum { CLPOOL_CHECK_MAX_REPORT = 3584 };
 
 static inline void clpool_check_print_report_(uint64_t since, uint64_t length) {

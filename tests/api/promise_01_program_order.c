@@ -30,7 +30,8 @@ static clpool_status write_buffer(const actor *writer, clpool_buffer *buffer, co
     case BY_STAGING:
         return clpool_upload(buffer, 0, STAGED(writer->pinned, WORDS), submit, NULL, ERR);
     case BY_KERNEL:
-        return LAUNCH(writer->add, WORDS, submit, NULL, buffer_arg(writer->partner), UINT_ARG(0), buffer_arg(buffer));
+        return LAUNCH(writer->add, WORDS, submit, NULL, buffer_arg(writer->partner), UINT_ARG(0),
+                      buffer_arg(buffer));
     case BY_COPY:
         return clpool_copy(buffer, 0, writer->partner, 0, WORDS, submit, NULL, ERR);
     case BY_RECT:
@@ -48,7 +49,8 @@ static clpool_status read_buffer(const actor *reader, clpool_buffer *buffer, con
     case BY_STAGING:
         return clpool_download(STAGED(reader->pinned, WORDS), buffer, 0, submit, NULL, ERR);
     case BY_KERNEL:
-        return LAUNCH(reader->add, WORDS, submit, NULL, buffer_arg(buffer), UINT_ARG(0), buffer_arg(reader->partner));
+        return LAUNCH(reader->add, WORDS, submit, NULL, buffer_arg(buffer), UINT_ARG(0),
+                      buffer_arg(reader->partner));
     case BY_COPY:
         return clpool_copy(reader->partner, 0, buffer, 0, WORDS, submit, NULL, ERR);
     default:
@@ -62,13 +64,6 @@ static void expect_seen(const actor *reader, const uint32_t *expected) {
         EXPECT_HOLDS(reader->partner, expected);
     else
         EXPECT_BYTES(reader->way == BY_STAGING ? reader->pinned.address : reader->host, expected, WORD_BYTES);
-}
-
-/* Gives unordered work a moment to run ahead, then lets everything finish. */
-static void race_then_finish(clpool_pool *pool, gate *barrier) {
-    GIVES(CLPOOL_PENDING, clpool_pool_finish(pool, 2000000, ERR));
-    open_gate(barrier);
-    finish(pool);
 }
 
 typedef void scene(clpool_pool *pool, clpool_buffer *buffer, const actor *first, const actor *second);
@@ -87,7 +82,8 @@ static void play_every_pair(scene *play, action first_ways, action second_ways) 
     }
 }
 
-static void write_then_read(clpool_pool *pool, clpool_buffer *buffer, const actor *writer, const actor *reader) {
+static void write_then_read(clpool_pool *pool, clpool_buffer *buffer, const actor *writer,
+                            const actor *reader) {
     gate *barrier = shut_gate(pool);
     OK(write_buffer(writer, buffer, behind(barrier, NULL)));
     OK(read_buffer(reader, buffer, NULL));
@@ -99,7 +95,8 @@ PATHS_TEST(a_read_sees_the_write_before_it) {
     play_every_pair(write_then_read, ACTIONS, BY_FILL);
 }
 
-static void read_then_write(clpool_pool *pool, clpool_buffer *buffer, const actor *reader, const actor *writer) {
+static void read_then_write(clpool_pool *pool, clpool_buffer *buffer, const actor *reader,
+                            const actor *writer) {
     const uint32_t *old = words(1000);
     OK(clpool_upload(buffer, 0, LENT(old, WORDS), NULL, NULL, ERR));
     gate *barrier = shut_gate(pool);
@@ -184,7 +181,8 @@ static void play_on_host_memory(host_scene *play) {
          *CLPOOL_HOST(.staging = pinned.handle, .data = pinned.address, .count = WORDS));
 }
 
-static void download_then_upload(clpool_pool *pool, clpool_buffer *first, clpool_buffer *second, clpool_host host) {
+static void download_then_upload(clpool_pool *pool, clpool_buffer *first, clpool_buffer *second,
+                                 clpool_host host) {
     gate *barrier = shut_gate(pool);
     OK(clpool_download(&host, first, 0, behind(barrier, NULL), NULL, ERR));
     OK(clpool_upload(second, 0, &host, NULL, NULL, ERR));
@@ -196,7 +194,8 @@ PATHS_TEST(an_upload_sees_the_download_into_its_source) {
     play_on_host_memory(download_then_upload);
 }
 
-static void upload_then_download(clpool_pool *pool, clpool_buffer *first, clpool_buffer *second, clpool_host host) {
+static void upload_then_download(clpool_pool *pool, clpool_buffer *first, clpool_buffer *second,
+                                 clpool_host host) {
     gate *barrier = shut_gate(pool);
     OK(clpool_upload(first, 0, &host, behind(barrier, NULL), NULL, ERR));
     OK(clpool_download(&host, second, 0, NULL, NULL, ERR));

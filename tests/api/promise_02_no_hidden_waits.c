@@ -19,7 +19,8 @@ PATHS_TEST(no_submission_waits_for_the_device) {
     OK(clpool_download(STAGED(pinned, WORDS), other, 0, NULL, NULL, ERR));
     OK(clpool_upload(buffer, 0, STAGED(pinned, WORDS), NULL, NULL, ERR));
     OK(clpool_download(INTO(relay, WORDS), buffer, 0, NULL, NULL, ERR));
-    OK(LAUNCH(add, WORDS, NULL, NULL, lent_arg(relay, WORDS), UINT_ARG(5), host_arg(CLPOOL_WRITE, result, WORDS)));
+    OK(LAUNCH(add, WORDS, NULL, NULL, lent_arg(relay, WORDS), UINT_ARG(5),
+              host_arg(CLPOOL_WRITE, result, WORDS)));
     clpool_mapping *mapping = NULL;
     OK(clpool_mapping_begin(buffer, CLPOOL_READ, &mapping, NULL, NULL, ERR));
     OK(clpool_mapping_end(mapping, NULL, NULL, ERR));
@@ -40,7 +41,8 @@ PATHS_TEST(a_full_ring_does_not_hold_up_a_submission) {
     for (size_t i = 0; i < COUNT_OF(results); i++) {
         const void *source = noise(3 * MIB, i + 1);
         results[i] = scratch(3 * MIB);
-        OK(clpool_upload(buffer, 0, i == 1 ? LENT(source, 3 * MIB) : COPIED(source, 3 * MIB), without_waiting(NULL), NULL, ERR));
+        OK(clpool_upload(buffer, 0, i == 1 ? LENT(source, 3 * MIB) : COPIED(source, 3 * MIB),
+                         without_waiting(NULL), NULL, ERR));
         OK(clpool_download(INTO(results[i], 3 * MIB), buffer, 0, without_waiting(NULL), NULL, ERR));
     }
     open_gate(barrier);
@@ -75,7 +77,8 @@ PATHS_TEST(the_limit_of_copied_bytes_blocks_or_says_so) {
     gate *barrier = shut_gate(pool);
     OK(clpool_upload(buffer, 0, COPIED(words(1), WORDS), behind(barrier, NULL), NULL, ERR));
     OK(clpool_upload(buffer, 0, COPIED(words(2), WORDS), without_waiting(NULL), NULL, ERR));
-    GIVES(CLPOOL_WOULD_BLOCK, clpool_upload(buffer, 0, COPIED(words(3), WORDS), without_waiting(NULL), NULL, ERR));
+    GIVES(CLPOOL_WOULD_BLOCK,
+          clpool_upload(buffer, 0, COPIED(words(3), WORDS), without_waiting(NULL), NULL, ERR));
     OK(clpool_upload(buffer, 0, LENT(words(4), WORDS), without_waiting(NULL), NULL, ERR));
 
     open_gate_on_stall(barrier);
@@ -101,7 +104,8 @@ PATHS_TEST(a_copied_source_waits_for_the_download_that_writes_it) {
 
     const clpool_submit *impatient = without_waiting(NULL);
     GIVES(CLPOOL_WOULD_BLOCK, clpool_upload(to, 0, COPIED(relay + WORDS - 1, 2), impatient, NULL, ERR));
-    GIVES(CLPOOL_WOULD_BLOCK, LAUNCH(pass, WORDS, impatient, NULL, host_arg(0, relay, WORDS), buffer_arg(to)));
+    GIVES(CLPOOL_WOULD_BLOCK,
+          LAUNCH(pass, WORDS, impatient, NULL, host_arg(0, relay, WORDS), buffer_arg(to)));
     OK(clpool_upload(to, 0, COPIED(relay + WORDS, WORDS), impatient, NULL, ERR));
 
     open_gate_on_stall(barrier);

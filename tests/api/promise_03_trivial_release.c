@@ -40,7 +40,8 @@ PATHS_TEST(pool_buffer_kernel_and_operation_go_in_any_order_with_work_pending) {
         token *receipt = new_token();
         clpool_op *op = NULL;
         gate *barrier = shut_gate(pool);
-        OK(LAUNCH(add, GROUP, behind(barrier, receipt), &op, buffer_arg(buffer), UINT_ARG(9), host_arg(CLPOOL_WRITE, result, GROUP)));
+        OK(LAUNCH(add, GROUP, behind(barrier, receipt), &op, buffer_arg(buffer), UINT_ARG(9),
+                  host_arg(CLPOOL_WRITE, result, GROUP)));
         release_in_order((void *[]){pool, buffer, add, op}, 4, order);
         EXPECT_EQ(receipt->returns, 0);
 
@@ -80,7 +81,8 @@ PATHS_TEST(threads_may_race_to_release_the_same_handles) {
         region pinned = new_region(pool, CLPOOL_UINT, 16);
         clpool_op *op = NULL;
         OK(clpool_download(STAGED(pinned, 16), buffer, 0, NULL, &op, ERR));
-        memcpy(handles + i, (void *[]){buffer, pinned.handle, op, new_view(buffer, 1, 0, 2)}, 4 * sizeof(void *));
+        memcpy(handles + i, (void *[]){buffer, pinned.handle, op, new_view(buffer, 1, 0, 2)},
+               4 * sizeof(void *));
     }
     run_threads(4, finalize_all, handles);
     finish(pool);

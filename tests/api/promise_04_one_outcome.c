@@ -16,10 +16,11 @@ PATHS_TEST(a_refused_call_changes_no_data_and_takes_no_token) {
     GIVES(CLPOOL_ERROR_RANGE, clpool_download(INTO(host, WORDS), buffer, 1, submit, &op, ERR));
     GIVES(CLPOOL_ERROR_RANGE, clpool_copy(buffer, 1, buffer, 0, 2, submit, &op, ERR));
     GIVES(CLPOOL_ERROR_RANGE, clpool_fill(buffer, 1, WORDS, host, 4, submit, &op, ERR));
-    GIVES(CLPOOL_ERROR_TYPE, LAUNCH(add, WORDS, submit, &op, lent_arg(host, WORDS), UINT_ARG(1), UINT_ARG(1)));
+    GIVES(CLPOOL_ERROR_TYPE,
+          LAUNCH(add, WORDS, submit, &op, lent_arg(host, WORDS), UINT_ARG(1), UINT_ARG(1)));
     /* The first array fits in the budget and the second does not. */
-    GIVES(CLPOOL_ERROR_OUT_OF_MEMORY,
-          LAUNCH(add, WORDS, submit, &op, host_arg(0, words(3), WORDS), UINT_ARG(1), host_arg(CLPOOL_WRITE, host, WORDS)));
+    GIVES(CLPOOL_ERROR_OUT_OF_MEMORY, LAUNCH(add, WORDS, submit, &op, host_arg(0, words(3), WORDS),
+                                             UINT_ARG(1), host_arg(CLPOOL_WRITE, host, WORDS)));
 
     finish(pool);
     EXPECT_EQ(stats_of(pool).operations, operations);
@@ -35,7 +36,8 @@ PATHS_TEST(accepted_work_completes_with_no_further_call) {
     clpool_kernel *add = kernel_named(pool, "add");
     uint32_t *result = scratch(WORD_BYTES);
     token *receipt = new_token();
-    OK(LAUNCH(add, WORDS, with_token(receipt), NULL, host_arg(0, words(1), WORDS), UINT_ARG(3), host_arg(CLPOOL_WRITE, result, WORDS)));
+    OK(LAUNCH(add, WORDS, with_token(receipt), NULL, host_arg(0, words(1), WORDS), UINT_ARG(3),
+              host_arg(CLPOOL_WRITE, result, WORDS)));
     EVENTUALLY(receipt->returns);
     EXPECT_BYTES(result, added(words(1), 3), WORD_BYTES);
 }
@@ -67,7 +69,8 @@ PATHS_TEST(every_kind_of_operation_retires_exactly_once) {
     OK(clpool_download(INTO(scratch(WORD_BYTES), WORDS), buffer, 0, with_token(&tokens[1]), NULL, ERR));
     OK(clpool_copy(other, 0, buffer, 0, WORDS, with_token(&tokens[2]), new_op(), ERR));
     OK(touch(buffer, with_token(&tokens[3]), NULL));
-    OK(clpool_copy_rect(rect, CLPOOL_RECT(.buffer = other), EXTENT(4, 4, 1), with_token(&tokens[4]), NULL, ERR));
+    OK(clpool_copy_rect(rect, CLPOOL_RECT(.buffer = other), EXTENT(4, 4, 1), with_token(&tokens[4]), NULL,
+                        ERR));
     OK(clpool_fill_rect(rect, EXTENT(4, 4, 1), words(4), 4, with_token(&tokens[5]), new_op(), ERR));
     OK(LAUNCH(stir, WORDS, with_token(&tokens[6]), NULL, buffer_arg(buffer), UINT_ARG(1)));
     OK(clpool_mapping_begin(buffer, CLPOOL_READ, &mapping, with_token(&tokens[7]), NULL, ERR));
@@ -96,7 +99,8 @@ PATHS_TEST(empty_operations_retire_like_any_other) {
     OK(clpool_download(INTO(NULL, 0), full, WORDS, submit, NULL, ERR));
     OK(clpool_copy(full, 5, empty, 0, 0, submit, NULL, ERR));
     OK(clpool_fill(full, 5, 0, words(2), 4, submit, NULL, ERR));
-    OK(clpool_copy_rect(rect, CLPOOL_RECT(.host = COPIED(words(2), WORDS)), EXTENT(4, 0, 1), submit, NULL, ERR));
+    OK(clpool_copy_rect(rect, CLPOOL_RECT(.host = COPIED(words(2), WORDS)), EXTENT(4, 0, 1), submit, NULL,
+                        ERR));
     OK(clpool_fill_rect(rect, EXTENT(0, 4, 1), words(2), 4, submit, NULL, ERR));
     OK(LAUNCH(kernel_named(pool, "stir"), 0, submit, NULL, buffer_arg(full), UINT_ARG(1)));
     finish(pool);

@@ -36,7 +36,8 @@ PATHS_TEST(arguments_patterns_and_boxes_are_copied_even_when_the_work_must_queue
     OK(clpool_upload(sums, 0, LENT(relay, WORDS), NULL, NULL, ERR));
     OK(launch_over(add, WORDS, NULL, NULL, args, 3));
     OK(clpool_fill(filled, 0, WORDS, source, 20, NULL, NULL, ERR));
-    OK(clpool_copy_rect(CLPOOL_RECT(.buffer = boxed), CLPOOL_RECT(.host = COPIED(source, WORDS)), EXTENT(WORDS / 4, 4, 1), NULL, NULL, ERR));
+    OK(clpool_copy_rect(CLPOOL_RECT(.buffer = boxed), CLPOOL_RECT(.host = COPIED(source, WORDS)),
+                        EXTENT(WORDS / 4, 4, 1), NULL, NULL, ERR));
     memset(source, 0, WORD_BYTES);
     memset(&amount, 0, sizeof amount);
     memset(args, 0, sizeof args);

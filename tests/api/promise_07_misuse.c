@@ -31,7 +31,8 @@ static void refuse_as_buffer(void *bad, clpool_status status) {
     uint32_t word = 0;
     clpool_buffer *view = NULL;
     clpool_mapping *mapping = NULL;
-    GIVES(status, clpool_buffer_describe(bad, &(clpool_buffer_info){.size = sizeof(clpool_buffer_info)}, ERR));
+    GIVES(status,
+          clpool_buffer_describe(bad, &(clpool_buffer_info){.size = sizeof(clpool_buffer_info)}, ERR));
     GIVES(status, clpool_buffer_view(bad, 0, 0, 1, NULL, &view, ERR));
     GIVES(status, clpool_upload(bad, 0, COPIED(&word, 1), NULL, NULL, ERR));
     GIVES(status, clpool_download(INTO(&word, 1), bad, 0, NULL, NULL, ERR));
@@ -99,14 +100,16 @@ PATHS_TEST(a_handle_of_the_wrong_kind_is_refused_with_both_kinds_named) {
     refuse_as_op(pool, CLPOOL_ERROR_HANDLE);
     refuse_as_any_other_kind(buffer, CLPOOL_ERROR_HANDLE);
     GIVES(CLPOOL_ERROR_HANDLE, clpool_leak_check((clpool_pool *)buffer, 0, NULL, ERR));
-    GIVES(CLPOOL_ERROR_HANDLE, clpool_upload(buffer, 0, CLPOOL_HOST(.staging = (void *)buffer, .count = 1), NULL, NULL, ERR));
+    GIVES(CLPOOL_ERROR_HANDLE,
+          clpool_upload(buffer, 0, CLPOOL_HOST(.staging = (void *)buffer, .count = 1), NULL, NULL, ERR));
 }
 
 PATHS_TEST(a_handle_of_another_pool_is_refused) {
     clpool_pool *pool = open_pool(NULL);
     clpool_pool *other = open_pool(NULL);
     clpool_buffer *buffer = new_buffer(pool, CLPOOL_UINT, 4);
-    GIVES(CLPOOL_ERROR_HANDLE, clpool_upload(buffer, 0, STAGED(new_region(other, CLPOOL_UINT, 4), 4), NULL, NULL, ERR));
+    GIVES(CLPOOL_ERROR_HANDLE,
+          clpool_upload(buffer, 0, STAGED(new_region(other, CLPOOL_UINT, 4), 4), NULL, NULL, ERR));
     MENTIONS("pool");
     clpool_loan_item items[] = {{.handle = buffer}, {.handle = new_buffer(other, CLPOOL_UINT, 4)}};
     cl_command_queue queue = NULL;
@@ -126,7 +129,8 @@ PATHS_TEST(a_wrong_element_type_is_refused_with_both_types_named) {
     GIVES(CLPOOL_ERROR_TYPE, clpool_download(shorts, floats, 0, NULL, NULL, ERR));
     GIVES(CLPOOL_ERROR_TYPE, clpool_copy(floats, 0, new_buffer(pool, CLPOOL_UINT, 4), 0, 4, NULL, NULL, ERR));
     MENTIONS("uint");
-    GIVES(CLPOOL_ERROR_TYPE, clpool_upload(floats, 0, STAGED(new_region(pool, CLPOOL_INT, 4), 4), NULL, NULL, ERR));
+    GIVES(CLPOOL_ERROR_TYPE,
+          clpool_upload(floats, 0, STAGED(new_region(pool, CLPOOL_INT, 4), 4), NULL, NULL, ERR));
 }
 
 PATHS_TEST(sizes_that_overflow_are_refused) {
@@ -138,7 +142,8 @@ PATHS_TEST(sizes_that_overflow_are_refused) {
     clpool_buffer *made = NULL;
     region pinned;
     GIVES(CLPOOL_ERROR_RANGE, clpool_buffer_acquire(pool, CLPOOL_UINT, wraps, 0, NULL, &made, ERR));
-    GIVES(CLPOOL_ERROR_RANGE, clpool_staging_acquire(pool, CLPOOL_UINT, wraps, 0, NULL, &pinned.handle, &pinned.address, ERR));
+    GIVES(CLPOOL_ERROR_RANGE,
+          clpool_staging_acquire(pool, CLPOOL_UINT, wraps, 0, NULL, &pinned.handle, &pinned.address, ERR));
     const uint64_t ranges[][2] = {{0, wraps}, {wraps, 1}, {UINT64_MAX, 2}, {2, UINT64_MAX}, {17, 0}, {15, 2}};
     for (size_t i = 0; i < COUNT_OF(ranges); i++) {
         uint64_t offset = ranges[i][0];
@@ -175,7 +180,8 @@ TEST(null_pointers_are_refused) {
     GIVES(refused, clpool_copy_rect(rect, NULL, EXTENT(1, 1, 1), NULL, NULL, ERR));
     GIVES(refused, clpool_mapping_begin(buffer, CLPOOL_READ, NULL, NULL, NULL, ERR));
     GIVES(refused, touch(buffer, CLPOOL_SUBMIT(.wait_event_count = 1), NULL));
-    GIVES(refused, touch(buffer, CLPOOL_SUBMIT(.wait_events = &(cl_event){NULL}, .wait_event_count = 1), NULL));
+    GIVES(refused,
+          touch(buffer, CLPOOL_SUBMIT(.wait_events = &(cl_event){NULL}, .wait_event_count = 1), NULL));
     GIVES(refused, clpool_op_wait_all(NULL, 1, 0, ERR));
     GIVES(refused, clpool_pool_stats(pool, NULL, ERR));
     GIVES(refused, clpool_pool_stats_json(pool, NULL, 8, NULL, ERR));

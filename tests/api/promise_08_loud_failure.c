@@ -7,15 +7,18 @@ PATHS_TEST(the_pool_goes_on_after_refusals) {
     clpool_buffer *buffer = buffer_of_words(pool, words(1));
     clpool_buffer *made = NULL;
     clpool_kernel *kernel = NULL;
-    GIVES(CLPOOL_ERROR_OUT_OF_MEMORY, clpool_buffer_acquire(pool, CLPOOL_UINT, 2 * WORDS, 0, NULL, &made, ERR));
+    GIVES(CLPOOL_ERROR_OUT_OF_MEMORY,
+          clpool_buffer_acquire(pool, CLPOOL_UINT, 2 * WORDS, 0, NULL, &made, ERR));
     GIVES(CLPOOL_ERROR_RANGE, clpool_upload(buffer, WORDS, COPIED(words(2), 1), NULL, NULL, ERR));
-    GIVES(CLPOOL_ERROR_FILE, clpool_kernel_build(pool, CLPOOL_SOURCE(.path = temp_path("absent.cl")), "add", NULL, &kernel, ERR));
+    GIVES(CLPOOL_ERROR_FILE, clpool_kernel_build(pool, CLPOOL_SOURCE(.path = temp_path("absent.cl")), "add",
+                                                 NULL, &kernel, ERR));
     EXPECT_EQ(info_of(pool).status, CLPOOL_OK);
     OK(LAUNCH(kernel_named(pool, "stir"), WORDS, NULL, NULL, buffer_arg(buffer), UINT_ARG(1)));
     EXPECT_HOLDS(buffer, stirred(words(1), 1));
 }
 
-static clpool_status overrun(clpool_kernel *poke, clpool_buffer *buffer, const clpool_submit *submit, clpool_op **op) {
+static clpool_status overrun(clpool_kernel *poke, clpool_buffer *buffer, const clpool_submit *submit,
+                             clpool_op **op) {
     return LAUNCH(poke, 1, submit, op, buffer_arg(buffer), VALUE_ARG(CLPOOL_LONG, int64_t, WORDS));
 }
 

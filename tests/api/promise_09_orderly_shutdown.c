@@ -10,7 +10,8 @@ PATHS_TEST(close_waits_for_work_and_returns_every_token) {
     token *receipt = new_token();
     clpool_op **op = new_op();
     gate *barrier = shut_gate(pool);
-    OK(LAUNCH(stir, WORDS, behind(barrier, receipt), NULL, host_arg(CLPOOL_READ_WRITE, data, WORDS), UINT_ARG(1)));
+    OK(LAUNCH(stir, WORDS, behind(barrier, receipt), NULL, host_arg(CLPOOL_READ_WRITE, data, WORDS),
+              UINT_ARG(1)));
     OK(LAUNCH(stir, WORDS, with_token(receipt), op, host_arg(CLPOOL_READ_WRITE, data, WORDS), UINT_ARG(2)));
     OK(clpool_op_notify(*op, receipt, count_return, ERR));
     open_gate_soon(barrier);
@@ -43,7 +44,8 @@ PATHS_TEST(surviving_handles_report_closed) {
     GIVES(closed, clpool_buffer_view(buffer, 0, 0, 1, NULL, &made, ERR));
     GIVES(closed, clpool_mapping_begin(buffer, CLPOOL_READ, &mapping, NULL, NULL, ERR));
     GIVES(closed, clpool_buffer_acquire(pool, CLPOOL_UINT, 1, 0, NULL, &made, ERR));
-    GIVES(closed, clpool_staging_acquire(pool, CLPOOL_UINT, 1, 0, NULL, &pinned.handle, &pinned.address, ERR));
+    GIVES(closed,
+          clpool_staging_acquire(pool, CLPOOL_UINT, 1, 0, NULL, &pinned.handle, &pinned.address, ERR));
     GIVES(closed, clpool_kernel_build(pool, CLPOOL_SOURCE(.text = shared_source), "add", NULL, &stir, ERR));
     GIVES(closed, clpool_pool_reserve(pool, 4, 1, ERR));
     GIVES(closed, clpool_pool_trim(pool, 0, ERR));
@@ -134,7 +136,8 @@ PROGRAM(exit_with_open_pools) {
     for (uint32_t path = CLPOOL_TRANSFER_STAGED; path <= CLPOOL_TRANSFER_DIRECT; path++) {
         clpool_pool *pool = open_pool(CLPOOL_CONFIG(.transfer = path));
         uint32_t *data = words(1);
-        OK(LAUNCH(kernel_named(pool, "stir"), WORDS, NULL, NULL, host_arg(CLPOOL_READ_WRITE, data, WORDS), UINT_ARG(1)));
+        OK(LAUNCH(kernel_named(pool, "stir"), WORDS, NULL, NULL, host_arg(CLPOOL_READ_WRITE, data, WORDS),
+                  UINT_ARG(1)));
         new_region(pool, CLPOOL_UINT, WORDS);
         finish(pool);
         EXPECT_BYTES(data, stirred(words(1), 1), WORD_BYTES);

@@ -15,9 +15,11 @@ static void expect_no_growth(clpool_pool *pool, clpool_stats warm) {
     EXPECT_EQ(now.ring_bytes, warm.ring_bytes);
 }
 
-static void submit_window(clpool_kernel *add, const uint32_t *input, uint32_t *outputs, const clpool_submit *submit) {
+static void submit_window(clpool_kernel *add, const uint32_t *input, uint32_t *outputs,
+                          const clpool_submit *submit) {
     for (uint32_t i = 0; i < WINDOW; i++)
-        OK(LAUNCH(add, WORDS, submit, NULL, host_arg(0, input, WORDS), UINT_ARG(i), host_arg(CLPOOL_WRITE, outputs + i * WORDS, WORDS)));
+        OK(LAUNCH(add, WORDS, submit, NULL, host_arg(0, input, WORDS), UINT_ARG(i),
+                  host_arg(CLPOOL_WRITE, outputs + i * WORDS, WORDS)));
 }
 
 PATHS_TEST(ten_times_the_batches_create_no_more_memory_objects) {

@@ -66,8 +66,8 @@ void fail_at(const char *site, const char *format, ...) {
 
 void expect_between(const char *site, uint64_t actual, uint64_t least, uint64_t slack) {
     if (actual < least || actual - least > slack)
-        fail_at(site, "is %" PRId64 ", not %" PRId64 " (+ up to %" PRIu64 ")", (int64_t)actual, (int64_t)least,
-                slack);
+        fail_at(site, "is %" PRId64 ", not %" PRId64 " (+ up to %" PRIu64 ")", (int64_t)actual,
+                (int64_t)least, slack);
 }
 
 void expect_bytes(const char *site, const void *actual, const void *expected, size_t bytes) {
@@ -95,7 +95,8 @@ void expect_status(const char *site, clpool_status actual, clpool_status expecte
     if (actual != expected)
         fail_at(site, "gave %s, not %s: %s", clpool_status_name(actual), clpool_status_name(expected),
                 actual == CLPOOL_OK ? "" : last_error.message);
-    if (actual != CLPOOL_OK && (last_error.status != actual || !*last_error.message || last_error.argument < -1))
+    if (actual != CLPOOL_OK &&
+        (last_error.status != actual || !*last_error.message || last_error.argument < -1))
         fail_at(site, "gave %s but did not fill the error record", clpool_status_name(actual));
 }
 

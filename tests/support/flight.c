@@ -40,7 +40,8 @@ static bool is_due(gate *barrier) {
     gate_order order = barrier->order;
     clpool_stats stats = {.size = sizeof stats};
     if (order == OPEN_ON_STALL)
-        return clpool_pool_stats(barrier->pool, &stats, NULL) == CLPOOL_OK && stats.stalls > barrier->threshold;
+        return clpool_pool_stats(barrier->pool, &stats, NULL) == CLPOOL_OK &&
+               stats.stalls > barrier->threshold;
     return order == OPEN_NOW || (order == OPEN_SOON && now_ns() > barrier->threshold);
 }
 
@@ -93,6 +94,12 @@ void open_gate_on_stall(gate *barrier) {
 void open_gate_soon(gate *barrier) {
     barrier->threshold = now_ns() + MOMENT_NS;
     barrier->order = OPEN_SOON;
+}
+
+void race_then_finish(clpool_pool *pool, gate *barrier) {
+    GIVES(CLPOOL_PENDING, clpool_pool_finish(pool, 2000000, ERR));
+    open_gate(barrier);
+    finish(pool);
 }
 
 token *new_token(void) {

@@ -20,6 +20,9 @@ void open_gate(gate *barrier);
 void open_gate_on_stall(gate *barrier);
 void open_gate_soon(gate *barrier);
 
+/* Gives unordered work a moment to run ahead, then opens the gate and lets everything finish. */
+void race_then_finish(clpool_pool *pool, gate *barrier);
+
 typedef struct token {
     atomic_int returns;
     clpool_status status; /* this and the next are valid once `returns` is not 0 */
@@ -34,11 +37,12 @@ clpool_submit *behind(gate *barrier, token *receipt);
 clpool_submit *with_token(token *receipt);
 clpool_submit *without_waiting(token *receipt);
 
-#define EXPECT_RETURNED(receipt, outcome) (EXPECT_EQ((receipt)->returns, 1), EXPECT_EQ((receipt)->status, outcome))
+#define EXPECT_RETURNED(receipt, outcome)                                                                    \
+    (EXPECT_EQ((receipt)->returns, 1), EXPECT_EQ((receipt)->status, outcome))
 
 /* Polls until the condition holds, for what happens with no call that could wait for it. */
-#define EVENTUALLY(condition) \
-    for (uint64_t since = now_ns(); !(condition);) \
+#define EVENTUALLY(condition)                                                                                \
+    for (uint64_t since = now_ns(); !(condition);)                                                           \
     pause_or_fail(SITE(#condition), since)
 
 uint64_t now_ns(void);

@@ -14,6 +14,9 @@ const char shared_source[] =
     "    target[get_global_id(0)] = source[get_global_id(0)];\n"
     "}\n"
     "kernel void poke(global uint *victim, long position) { victim[position] = 7; }\n"
+    "kernel void shift(global uint *base, int offset, long wide_offset) {\n"
+    "    base[offset + get_global_id(0)] = 3 * base[offset + get_global_id(0)] + wide_offset;\n"
+    "}\n"
     "kernel void place(global uint *grid, uint width, uint height) {\n"
     "    uint x = get_global_id(0), y = get_global_id(1), z = get_global_id(2);\n"
     "    grid[(z * height + y) * width + x] = get_work_dim() << 24 | z << 16 | y << 8 | x;\n"
@@ -53,6 +56,10 @@ clpool_arg host_arg(uint32_t access, const void *data, uint64_t count) {
 
 clpool_arg lent_arg(const void *data, uint64_t count) {
     return (clpool_arg){.kind = CLPOOL_ARG_HOST, .flags = CLPOOL_LENT, .data = data, .count = count};
+}
+
+clpool_arg staging_arg(uint32_t access, clpool_staging *staging, uint64_t count) {
+    return (clpool_arg){.kind = CLPOOL_ARG_HOST, .access = access, .handle = staging, .count = count};
 }
 
 clpool_status launch_over(clpool_kernel *kernel, uint64_t items, const clpool_submit *submit, clpool_op **op,

@@ -133,6 +133,11 @@ void need_images(void) {
         skip_test("the device has no images");
 }
 
+void need_room_for(uint64_t bytes) {
+    if (bytes > test_device()->max_buffer_bytes || bytes > test_device()->memory_bytes / 3)
+        skip_test("the device has too little memory");
+}
+
 clpool_image *new_image(clpool_pool *pool, uint64_t width, uint64_t height, uint64_t depth) {
     need_images();
     clpool_image *image = NULL;

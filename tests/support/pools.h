@@ -1,4 +1,5 @@
-/* Pools and their children, kept until the test ends. A context can take a second to start, so pools share one. */
+/* Pools and their children, kept until the test ends. A context can take a second to start, so pools share
+ * one. */
 #ifndef TESTS_SUPPORT_POOLS_H
 #define TESTS_SUPPORT_POOLS_H
 
@@ -17,7 +18,8 @@ cl_context shared_context(void);
 /* A context on a second device of the same platform if there is one, else on the same device. */
 cl_context other_context(void);
 
-/* Opens a pool on the running round's transfer path, by default in the shared context. `config` may be null. */
+/* Opens a pool on the running round's transfer path, by default in the shared context. `config` may be null.
+ */
 clpool_pool *open_pool(const clpool_config *config);
 
 /* Has a pool that the test opened by itself validated, closed and released at the end. */
@@ -42,6 +44,9 @@ region new_region(clpool_pool *pool, clpool_type type, uint64_t count);
 /* Four uchar channels, which every device with images has. Skips the test on any other. */
 clpool_image *new_image(clpool_pool *pool, uint64_t width, uint64_t height, uint64_t depth);
 void need_images(void);
+
+/* Skips the test unless the device has room for this buffer several times over. */
+void need_room_for(uint64_t bytes);
 
 /* Where a submission puts its operation, which is released at the end. */
 clpool_op **new_op(void);

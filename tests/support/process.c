@@ -4,6 +4,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -42,11 +43,23 @@ const char *temp_path(const char *name) {
     return text_of("%s/%s", folder, name);
 }
 
+const char *fresh_path(const char *name) {
+    char *folder = text_of("%s", temp_path("XXXXXX"));
+    EXPECT(mkdtemp(folder));
+    return text_of("%s/%s", folder, name);
+}
+
+void write_bytes(const char *path, const void *data, size_t bytes) {
+    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/'))
+        (void)mkdir(text_of("%.*s", (int)(slash - path), path), S_IRWXU);
+    int file = open(path, NEW_FILE | O_CLOEXEC, 0600);
+    EXPECT(file >= 0);
+    EXPECT_EQ(write(file, data, bytes), bytes);
+    EXPECT_EQ(close(file), 0);
+}
+
 void write_file(const char *path, const char *text) {
-    FILE *file = fopen(path, "wb");
-    EXPECT(file);
-    EXPECT(fputs(text, file) >= 0);
-    EXPECT_EQ(fclose(file), 0);
+    write_bytes(path, text, strlen(text));
 }
 
 char *read_file(const char *path) {
@@ -93,7 +106,8 @@ char *run_program(const char *name) {
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output_path, NEW_FILE, 0600);
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     pid_t child = 0;
-    int refusal = posix_spawn(&child, self, &actions, NULL, (char *[]){self, text_of("%s", name), NULL}, environ);
+    int refusal =
+        posix_spawn(&child, self, &actions, NULL, (char *[]){self, text_of("%s", name), NULL}, environ);
     posix_spawn_file_actions_destroy(&actions);
     EXPECT_EQ(refusal, 0);
     int status = 0;

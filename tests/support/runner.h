@@ -1,5 +1,6 @@
-/* Declaring tests. Each file is a Check suite and each test a case, so CK_RUN_SUITE=fills and CK_RUN_CASE=NAME
- * select them, and CK_EXCLUDE_TAGS=heavy drops the large ones. CK_TIMEOUT_MULTIPLIER scales every deadline. */
+/* Declaring tests. Each file is a Check suite and each test a case, so CK_RUN_SUITE=fills and
+ * CK_RUN_CASE=NAME select them, and CK_EXCLUDE_TAGS=heavy drops the large ones. CK_TIMEOUT_MULTIPLIER scales
+ * every deadline. */
 #ifndef TESTS_SUPPORT_RUNNER_H
 #define TESTS_SUPPORT_RUNNER_H
 
@@ -13,10 +14,14 @@ void runner_add_test(const TTest *test, int traits);
 void runner_run_body(void (*body)(void), const char *name, int traits, int round);
 void runner_add_program(const char *name, int (*body)(void));
 
-#define TEST_WITH(traits, name) \
-    static void name##_body(void); \
-    START_TEST(name) { runner_run_body(name##_body, #name, traits, _i); } \
-    __attribute__((constructor)) static void name##_register(void) { runner_add_test(name, traits); } \
+#define TEST_WITH(traits, name)                                                                              \
+    static void name##_body(void);                                                                           \
+    START_TEST(name) {                                                                                       \
+        runner_run_body(name##_body, #name, traits, _i);                                                     \
+    }                                                                                                        \
+    __attribute__((constructor)) static void name##_register(void) {                                         \
+        runner_add_test(name, traits);                                                                       \
+    }                                                                                                        \
     static void name##_body(void)
 
 #define TEST(name) TEST_WITH(TEST_PLAIN, name)
@@ -27,9 +32,11 @@ void runner_add_program(const char *name, int (*body)(void));
 #define HEAVY_PATHS_TEST(name) TEST_WITH(TEST_BOTH_PATHS | TEST_HEAVY, name)
 
 /* The main function of a fresh process, which run_program starts. */
-#define PROGRAM(name) \
-    static int name(void); \
-    __attribute__((constructor)) static void name##_register(void) { runner_add_program(#name, name); } \
+#define PROGRAM(name)                                                                                        \
+    static int name(void);                                                                                   \
+    __attribute__((constructor)) static void name##_register(void) {                                         \
+        runner_add_program(#name, name);                                                                     \
+    }                                                                                                        \
     static int name(void)
 
 /* The CLPOOL_TRANSFER_... value of the running round. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "clpool.h"
+#include "tests/support/box.h"
 #include "tests/support/data.h"
 #include "tests/support/expect.h"
 #include "tests/support/flight.h"

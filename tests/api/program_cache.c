@@ -1,0 +1,205 @@
+/* Kernel files and both levels of the program cache. Each build is run, to see which code it is. */
+#include <glob.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tests/support/suite.h"
+
+#define ANSWER(value) "kernel void answer(global int *result) { *result = " value "; }\n"
+#define SEVEN CLPOOL_SOURCE(.text = ANSWER("7"))
+#define MARK "\xEF\xBB\xBF"
+
+typedef enum origin { COMPILED, LOADED } origin;
+
+static int32_t answer_of(clpool_pool *pool, const clpool_source *source) {
+    clpool_kernel *kernel = NULL;
+    int32_t *result = scratch(sizeof *result);
+    OK(clpool_kernel_build(pool, source, "answer", NULL, &kernel, ERR));
+    OK(LAUNCH(keep(kernel), 1, NULL, NULL, host_arg(CLPOOL_WRITE, result, 1)));
+    finish(pool);
+    return *result;
+}
+
+static void expect_new_pool_gives(const char *cache, const clpool_source *source, int32_t answer,
+                                  origin from) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.cache = cache));
+    EXPECT_EQ(answer_of(pool, source), answer);
+    EXPECT_EQ(stats_of(pool).programs_compiled, from == COMPILED);
+    EXPECT_EQ(stats_of(pool).programs_loaded, from == LOADED);
+}
+
+/* Checks how many files the folder holds, and returns the first. */
+static const char *expect_entries(const char *folder, size_t count) {
+    glob_t found = {0};
+    size_t matches = glob(text_of("%s/*", folder), 0, NULL, &found) == 0 ? found.gl_pathc : 0;
+    const char *first = text_of("%s", matches ? found.gl_pathv[0] : "");
+    globfree(&found);
+    EXPECT_EQ(matches, count);
+    return first;
+}
+
+TEST(each_pool_compiles_a_source_with_its_options_once) {
+    const clpool_source *one = CLPOOL_SOURCE(.text = ANSWER("VALUE"), .options = "-DVALUE=1");
+    const clpool_source *two = CLPOOL_SOURCE(.text = ANSWER("VALUE"), .options = "-DVALUE=2");
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.cache = "off"));
+    for (int round = 0; round < 2; round++) {
+        EXPECT_EQ(answer_of(pool, one), 1);
+        EXPECT_EQ(answer_of(pool, two), 2);
+    }
+    EXPECT_EQ(stats_of(pool).programs_compiled, 2);
+    expect_new_pool_gives("off", one, 1, COMPILED);
+}
+
+TEST(a_changed_include_is_seen_by_the_pool_and_the_disk) {
+    const char *cache = fresh_path("cache");
+    const char *folder = fresh_path("kernels");
+    const char *inner = text_of("%s/parts/inner.h", folder);
+    const clpool_source *source = CLPOOL_SOURCE(.path = text_of("%s/main.cl", folder));
+    write_file(source->path, "#include \"parts/outer.h\"\n" ANSWER("VALUE"));
+    write_file(text_of("%s/parts/outer.h", folder), "#include \"inner.h\"\n");
+    write_file(inner, "#define VALUE 1\n");
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.cache = cache));
+    EXPECT_EQ(answer_of(pool, source), 1);
+    write_file(inner, "#define VALUE 2\n");
+    EXPECT_EQ(answer_of(pool, source), 2);
+    expect_new_pool_gives(cache, source, 2, LOADED);
+    write_file(inner, "#define VALUE 3\n");
+    expect_new_pool_gives(cache, source, 3, COMPILED);
+}
+
+TEST(an_include_named_by_a_macro_is_never_stale) {
+    const char *cache = fresh_path("cache");
+    const char *header = fresh_path("value.h");
+    const clpool_source *source = CLPOOL_SOURCE(.path = text_of("%s.cl", header));
+    write_file(source->path, "#define HEADER \"value.h\"\n#include HEADER\n" ANSWER("VALUE"));
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.cache = cache));
+    for (int value = 1; value <= 2; value++) {
+        write_file(header, text_of("#define VALUE %d\n", value));
+        EXPECT_EQ(answer_of(pool, source), value);
+    }
+    expect_entries(cache, 0);
+}
+
+TEST(a_loaded_program_keeps_its_signatures) {
+    const char *cache = fresh_path("cache");
+    clpool_parameter_info *found[2];
+    for (origin from = COMPILED; from <= LOADED; from++) {
+        clpool_pool *pool = open_pool(CLPOOL_CONFIG(.cache = cache));
+        found[from] = scratch(6 * sizeof **found);
+        OK(clpool_kernel_describe(kernel_named(pool, "mixed"), NULL, found[from], 6, sizeof **found, ERR));
+        EXPECT_EQ(stats_of(pool).programs_loaded, from == LOADED);
+    }
+    EXPECT_TEXT(found[LOADED][5].name, "sums");
+    EXPECT_BYTES(found[LOADED], found[COMPILED], 6 * sizeof **found);
+}
+
+/* An entry is a line that names the format, the key, the payload's SHA-256 with a terminator, and the
+ * payload. The key stands for the source, the device and the driver's version. */
+enum { KEY_AT = sizeof "clpool program 1\n" - 1, DIGEST_AT = KEY_AT + 64 };
+typedef enum damage { TRUNCATED, ALTERED, OTHER_DRIVER, NO_PROGRAM, DAMAGES } damage;
+
+static void inflict(damage kind, const char *entry) {
+    static const char sound_nonsense[] =
+        "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad\0abc";
+    struct stat status;
+    EXPECT_EQ(stat(entry, &status), 0);
+    size_t bytes = (size_t)status.st_size;
+    char *contents = read_file(entry);
+    if (kind == TRUNCATED) {
+        bytes /= 2;
+    } else if (kind == NO_PROGRAM) {
+        bytes = DIGEST_AT + sizeof sound_nonsense - 1;
+        memcpy(contents + DIGEST_AT, sound_nonsense, sizeof sound_nonsense);
+    } else {
+        contents[kind == ALTERED ? bytes / 2 : KEY_AT] ^= 1;
+    }
+    write_bytes(entry, contents, bytes);
+}
+
+TEST(a_damaged_or_stale_entry_is_rebuilt_and_replaced) {
+    const char *cache = fresh_path("pro grams");
+    expect_new_pool_gives(cache, SEVEN, 7, COMPILED);
+    for (damage kind = 0; kind < DAMAGES; kind++) {
+        note("damage %u", kind);
+        inflict(kind, expect_entries(cache, 1));
+        expect_new_pool_gives(cache, SEVEN, 7, COMPILED);
+        expect_new_pool_gives(cache, SEVEN, 7, LOADED);
+    }
+}
+
+static void build_in_own_pool(unsigned index, void *shared) {
+    clpool_pool **pools = shared;
+    EXPECT_EQ(answer_of(pools[index], SEVEN), 7);
+}
+
+TEST(racing_writers_leave_one_good_entry) {
+    const clpool_config *config = CLPOOL_CONFIG(.cache = fresh_path("cache"));
+    clpool_pool *pools[] = {open_pool(config), open_pool(config), open_pool(config)};
+    run_threads(COUNT_OF(pools), build_in_own_pool, pools);
+    expect_entries(config->cache, 1);
+    expect_new_pool_gives(config->cache, SEVEN, 7, LOADED);
+}
+
+TEST(settings_move_the_cache_or_turn_it_off) {
+    const char *home = fresh_path("home");
+    shared_context(); /* the driver finds its own cache first */
+    set_variable("HOME", home);
+    set_variable("XDG_CACHE_HOME", NULL);
+    set_variable("CLPOOL_CACHE", "off");
+    expect_new_pool_gives(NULL, SEVEN, 7, COMPILED);
+    expect_entries(text_of("%s/.cache/clpool", home), 0);
+
+    const char *settings[][3] = {{"CLPOOL_CACHE", text_of("%s/moved", home), "moved"},
+                                 {"CLPOOL_CACHE", NULL, ".cache/clpool"},
+                                 {"XDG_CACHE_HOME", home, "clpool"}};
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        set_variable(settings[i][0], settings[i][1]);
+        expect_new_pool_gives(NULL, SEVEN, 7, COMPILED);
+        expect_entries(text_of("%s/%s", home, settings[i][2]), 1);
+    }
+}
+
+TEST(an_unusable_cache_folder_does_not_stop_a_build) {
+    const char *cache = fresh_path("cache");
+    write_file(cache, "a file");
+    expect_new_pool_gives(cache, SEVEN, 7, COMPILED);
+}
+
+TEST(a_file_with_a_mark_and_crlf_builds_in_any_folder) {
+    const char *folders[] = {"größe/核", "my kernels", "it's two  spaces"};
+    const char *cache = fresh_path("cache");
+    for (int i = 0; i < (int)COUNT_OF(folders); i++) {
+        const char *folder = fresh_path(folders[i]);
+        const clpool_source *source = CLPOOL_SOURCE(.path = text_of("%s/mäin kernel.cl", folder));
+        note("%s", folders[i]);
+        write_file(text_of("%s/välue.h", folder), text_of(MARK "#define VALUE \\\r\n    %d\r\n", 10 + i));
+        write_file(source->path, MARK "#include \"välue.h\"\r\n// größe\r\n" ANSWER("VALUE"));
+        expect_new_pool_gives(cache, source, 10 + i, COMPILED);
+        expect_new_pool_gives(cache, source, 10 + i, LOADED);
+    }
+}
+
+TEST(a_utf16_file_and_text_with_a_mark_build) {
+    static const uint16_t wide[] = u"\uFEFF// größe\r\n" ANSWER("7");
+    const char *path = fresh_path("wide.cl");
+    write_bytes(path, wide, sizeof wide - sizeof *wide);
+    expect_new_pool_gives("off", CLPOOL_SOURCE(.path = path), 7, COMPILED);
+    expect_new_pool_gives("off", CLPOOL_SOURCE(.text = MARK ANSWER("7")), 7, COMPILED);
+}
+
+TEST(a_file_that_cannot_be_read_or_built_is_named) {
+    clpool_pool *pool = open_pool(NULL);
+    clpool_kernel *kernel = NULL;
+    const char *path = fresh_path("größe.cl");
+    GIVES(CLPOOL_ERROR_FILE,
+          clpool_kernel_build(pool, CLPOOL_SOURCE(.path = path), "answer", NULL, &kernel, ERR));
+    MENTIONS(path);
+    GIVES(CLPOOL_ERROR_FILE,
+          clpool_kernel_build(pool, CLPOOL_SOURCE(.path = fresh_path("")), "answer", NULL, &kernel, ERR));
+    write_file(path, MARK "\r\n\r\n" ANSWER("no_such_name"));
+    capture_stderr();
+    GIVES(CLPOOL_ERROR_BUILD,
+          clpool_kernel_build(pool, CLPOOL_SOURCE(.path = path), "answer", NULL, &kernel, ERR));
+    MENTIONS("größe.cl");
+    MENTIONS(":3:");
+}

@@ -1,0 +1,119 @@
+/* The fields of clpool_config and the environment variables behind them. */
+#include "tests/support/suite.h"
+
+static clpool_status try_open(clpool_config *config) {
+    clpool_pool *pool = NULL;
+    config->context = shared_context();
+    clpool_status status = clpool_pool_open(config, &pool, ERR);
+    if (pool)
+        keep_pool(pool);
+    return status;
+}
+
+static clpool_status open_with_variable(const char *name, const char *value) {
+    shared_context();
+    note("%s=%s", name, value);
+    set_variable(name, value);
+    clpool_status status = try_open(CLPOOL_CONFIG(.label = name));
+    set_variable(name, NULL);
+    return status;
+}
+
+TEST(a_new_pool_has_the_stated_defaults_and_holds_nothing_large) {
+    set_variable("CLPOOL_TRANSFER", NULL);
+    set_variable("CLPOOL_BUDGET", NULL);
+    clpool_pool *pool = open_pool(NULL);
+    clpool_stats stats = stats_of(pool);
+    EXPECT_EQ(info_of(pool).status, CLPOOL_OK);
+    EXPECT_EQ(info_of(pool).debug, 0);
+    EXPECT_EQ(info_of(pool).transfer,
+              test_device()->shares_host_memory ? CLPOOL_TRANSFER_DIRECT : CLPOOL_TRANSFER_STAGED);
+    EXPECT_WITHIN(stats.budget, test_device()->memory_bytes / 10 * 9 - MIB, 2 * MIB);
+    EXPECT_EQ(stats.reserved_bytes + stats.staging_reserved_bytes + stats.ring_bytes, 0);
+    EXPECT_EQ(stats.workers, 0);
+}
+
+TEST(a_field_wins_over_its_variable) {
+    set_variable("CLPOOL_BUDGET", "3M");
+    set_variable("CLPOOL_TRANSFER", "staged");
+    clpool_pool *plain = open_pool(NULL);
+    clpool_pool *specific = open_pool(CLPOOL_CONFIG(.budget = MIB, .transfer = CLPOOL_TRANSFER_DIRECT));
+    EXPECT_EQ(stats_of(plain).budget, 3 * MIB);
+    EXPECT_EQ(info_of(plain).transfer, CLPOOL_TRANSFER_STAGED);
+    EXPECT_EQ(stats_of(specific).budget, MIB);
+    EXPECT_EQ(info_of(specific).transfer, CLPOOL_TRANSFER_DIRECT);
+}
+
+TEST(debug_modes_of_the_field_and_the_variable_add_up) {
+    shared_context();
+    set_variable("CLPOOL_DEBUG", "poison, lent");
+    EXPECT_EQ(info_of(open_pool(CLPOOL_CONFIG(.debug = CLPOOL_DEBUG_GUARD))).debug,
+              CLPOOL_DEBUG_POISON | CLPOOL_DEBUG_LENT | CLPOOL_DEBUG_GUARD);
+}
+
+TEST(sizes_take_the_usual_units) {
+    const struct {
+        const char *text;
+        uint64_t bytes;
+    } sizes[] = {{"123456", 123456}, {"64k", 64 * KIB}, {"5 MiB", 5 * MIB}, {"96MB", 96 * MIB}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        set_variable("CLPOOL_BUDGET", sizes[i].text);
+        EXPECT_EQ(stats_of(open_pool(NULL)).budget, sizes[i].bytes);
+    }
+}
+
+TEST(a_bad_value_is_refused_with_its_setting_named) {
+    const char *bad[][2] = {
+        {"CLPOOL_BUDGET", "lots"},  {"CLPOOL_BUDGET", "-1"},           {"CLPOOL_BUDGET", "1.5G"},
+        {"CLPOOL_BUDGET", "0"},     {"CLPOOL_BUDGET", "99999999999T"}, {"CLPOOL_RING", "4 pages"},
+        {"CLPOOL_WORKERS", "many"}, {"CLPOOL_WORKERS", "100000"},      {"CLPOOL_STAGING_BUDGET", "50%"}};
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        GIVES(CLPOOL_ERROR_ARGUMENT, open_with_variable(bad[i][0], bad[i][1]));
+        MENTIONS(bad[i][0]);
+        MENTIONS(bad[i][1]);
+    }
+}
+
+TEST(a_misspelt_word_or_setting_lists_the_valid_ones) {
+    GIVES(CLPOOL_ERROR_ARGUMENT, open_with_variable("CLPOOL_DEBUG", "guard,leeks"));
+    MENTIONS("leeks");
+    MENTIONS("leaks, guard, poison, lent");
+    GIVES(CLPOOL_ERROR_ARGUMENT, open_with_variable("CLPOOL_TRANSFER", "pinned"));
+    MENTIONS("auto, staged, direct");
+    GIVES(CLPOOL_ERROR_ARGUMENT, open_with_variable("CLPOOL_BUGDET", "1G"));
+    MENTIONS("CLPOOL_BUGDET");
+    MENTIONS("CLPOOL_BUDGET");
+    OK(open_with_variable("CLPOOL_ROOT", "a build script's own"));
+    OK(open_with_variable("CLPOOL_BUDGET", ""));
+}
+
+TEST(a_bad_field_is_refused) {
+    GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.debug = 16)));
+    GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.transfer = 3)));
+    GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.workers = 100000)));
+    GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.ring_bytes = 1)));
+    GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.device = "gpu")));
+}
+
+TEST(rings_and_workers_stay_within_their_settings) {
+    enum { BYTES = 24 << 20 };
+    const void *data = noise(BYTES, 1);
+    for (uint32_t workers = 1; workers <= 4; workers += 3) {
+        set_variable("CLPOOL_RING", text_of("%uM", 2 * workers));
+        set_variable("CLPOOL_WORKERS", text_of("%u", workers));
+        clpool_pool *pool = open_pool(CLPOOL_CONFIG(.transfer = CLPOOL_TRANSFER_STAGED));
+        clpool_buffer *buffer = new_buffer(pool, CLPOOL_UCHAR, BYTES);
+        OK(clpool_upload(buffer, 0, LENT(data, BYTES), NULL, NULL, ERR));
+        EXPECT_HOLDS(buffer, data);
+        EXPECT_WITHIN(stats_of(pool).workers, 1, workers - 1);
+        EXPECT_WITHIN(stats_of(pool).ring_bytes, 1, 3 * (2 * MIB * workers) - 1);
+    }
+}
+
+TEST(the_direct_path_pins_nothing_for_lent_memory) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.transfer = CLPOOL_TRANSFER_DIRECT));
+    clpool_buffer *buffer = new_buffer(pool, CLPOOL_UINT, WORDS);
+    OK(clpool_upload(buffer, 0, LENT(words(1), WORDS), NULL, NULL, ERR));
+    EXPECT_HOLDS(buffer, words(1));
+    EXPECT_EQ(stats_of(pool).ring_bytes + stats_of(pool).staging_reserved_bytes, 0);
+}
