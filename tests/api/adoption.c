@@ -110,5 +110,5 @@ TEST(only_a_buffer_of_the_pools_context_is_adopted) {
     const cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = 4, .image_height = 4};
     cl_mem image = kept_memory(
         clCreateImage(shared_context(), 0, &(cl_image_format){CL_RGBA, CL_FLOAT}, &shape, NULL, NULL));
-    GIVES(CLPOOL_ERROR_ARGUMENT, clpool_buffer_adopt(pool, image, CLPOOL_FLOAT, NULL, NULL, &buffer, ERR));
+    GIVES(CLPOOL_ERROR_TYPE, clpool_buffer_adopt(pool, image, CLPOOL_FLOAT, NULL, NULL, &buffer, ERR));
 }

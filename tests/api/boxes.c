@@ -140,6 +140,45 @@ TEST(boxes_in_one_buffer_may_interleave_but_not_overlap) {
     EXPECT_HOLDS(buffer, model);
 }
 
+static bool boxes_overlap(const clpool_rect *first, const clpool_rect *second, const uint64_t *extent,
+                          size_t elements) {
+    uint8_t *marks = scratch(elements);
+    uint8_t *seen = scratch(extent[0] * extent[1] * extent[2]);
+    model_fill_box((modelled_end){marks, first, 1}, extent, 1, "x", 1);
+    model_copy_box((modelled_end){seen, PACKED, 1}, (modelled_end){marks, second, 1}, extent, 1);
+    return memchr(seen, 'x', extent[0] * extent[1] * extent[2]) != NULL;
+}
+
+/* An x origin beyond the row pitch makes rows that wrap, as a view with an odd offset does. */
+static const clpool_rect *random_place(const uint32_t *dice, const uint64_t *extent) {
+    uint64_t row = extent[0] + dice[0] % 7;
+    return copy_of(CLPOOL_RECT(.origin = {dice[1] % 60}, .row_pitch = row,
+                               .slice_pitch = row * (extent[1] + dice[2] % 4)),
+                   sizeof(clpool_rect));
+}
+
+TEST(a_copy_within_a_buffer_is_refused_exactly_if_the_boxes_share_an_element) {
+    enum { ELEMENTS = 400 };
+    clpool_pool *pool = open_pool(NULL);
+    uint32_t *model = words(1);
+    clpool_buffer *buffer = buffer_with(pool, CLPOOL_UINT, ELEMENTS, model);
+    const uint32_t *dice = words(2);
+    for (int round = 0; round < 1500; round++, dice += 9) {
+        const uint64_t *extent = EXTENT(1 + dice[0] % 4, 1 + dice[1] % 3, 1 + dice[2] % 3);
+        const clpool_rect *from = random_place(dice + 3, extent);
+        const clpool_rect *to =
+            random_place(round % 2 ? dice + 6 : (uint32_t[]){dice[3], dice[7], dice[5]}, extent);
+        note("a box of %zu x %zu x %zu from %zu (pitches %zu, %zu) to %zu (%zu, %zu)", extent[0], extent[1],
+             extent[2], from->origin[0], from->row_pitch, from->slice_pitch, to->origin[0], to->row_pitch,
+             to->slice_pitch);
+        OK(clpool_upload(buffer, 0, COPIED(memcpy(model, dice, ELEMENTS * sizeof *model), ELEMENTS), NULL,
+                         NULL, ERR));
+        GIVES(boxes_overlap(to, from, extent, ELEMENTS) ? CLPOOL_ERROR_RANGE : CLPOOL_OK,
+              copy_within(buffer, model, to, from, extent));
+        EXPECT_HOLDS(buffer, model);
+    }
+}
+
 PATHS_TEST(boxes_that_interleave_on_the_host_both_arrive) {
     clpool_pool *pool = open_pool(NULL);
     const uint64_t *extent = EXTENT(WORDS / 128, 128, 1);

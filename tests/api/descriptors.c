@@ -87,27 +87,11 @@ TEST(unknown_flags_and_reserved_fields_are_refused) {
                                        &kernel, ERR));
 }
 
-TEST(a_shorter_descriptor_takes_the_defaults_for_the_rest) {
-    clpool_pool *pool = open_pool(NULL);
-    clpool_buffer *buffer = new_buffer(pool, CLPOOL_UINT, 4);
-    token *receipt = new_token();
-    clpool_submit *submit = with_token(receipt);
-    submit->size = offsetof(clpool_submit, label);
-    submit->wait_event_count = 99;
-    OK(touch(buffer, submit, NULL));
-    finish(pool);
-    EXPECT_RETURNED(receipt, CLPOOL_OK);
-}
-
-TEST(the_library_fills_no_more_of_a_struct_than_its_size) {
+TEST(a_struct_shorter_than_the_first_version_is_refused_and_a_longer_one_is_filled) {
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.budget = MIB));
-    clpool_stats *older = noise(sizeof *older, 1);
-    const clpool_stats *before = noise(sizeof *before, 1);
-    older->size = offsetof(clpool_stats, reserved_bytes);
-    OK(clpool_pool_stats(pool, older, ERR));
-    EXPECT_EQ(older->budget, MIB);
-    EXPECT_BYTES(&older->reserved_bytes, &before->reserved_bytes,
-                 sizeof *older - offsetof(clpool_stats, reserved_bytes));
+    clpool_stats stunted = {.size = offsetof(clpool_stats, budget)};
+    GIVES(CLPOOL_ERROR_ARGUMENT, clpool_pool_stats(pool, &stunted, ERR));
+    EXPECT_EQ(stunted.budget, 0);
 
     clpool_stats *newer = with_tail(&(clpool_stats){.size = sizeof *newer}, 0);
     OK(clpool_pool_stats(pool, newer, ERR));

@@ -46,7 +46,7 @@ TEST(a_pattern_that_is_not_whole_elements_is_refused) {
     clpool_pool *pool = open_pool(NULL);
     clpool_buffer *buffer = buffer_of_words(pool, words(1));
     GIVES(CLPOOL_ERROR_ARGUMENT, clpool_fill(buffer, 0, 8, words(2), 0, NULL, NULL, ERR));
-    GIVES(CLPOOL_ERROR_TYPE, clpool_fill(buffer, 0, 8, words(2), 6, NULL, NULL, ERR));
+    GIVES(CLPOOL_ERROR_ARGUMENT, clpool_fill(buffer, 0, 8, words(2), 6, NULL, NULL, ERR));
     MENTIONS("pattern");
     EXPECT_HOLDS(buffer, words(1));
 }

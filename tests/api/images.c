@@ -247,7 +247,7 @@ TEST(a_box_must_fit_the_image_and_its_type) {
     GIVES(CLPOOL_ERROR_TYPE,
           clpool_copy_rect(whole, in_buffer(new_buffer(pool, CLPOOL_VECTOR_OF(CLPOOL_UCHAR, 8), 8), PACKED),
                            one, NULL, NULL, ERR));
-    GIVES(CLPOOL_ERROR_TYPE, clpool_fill_rect(whole, one, "abc", 3, NULL, NULL, ERR));
+    GIVES(CLPOOL_ERROR_ARGUMENT, clpool_fill_rect(whole, one, "abc", 3, NULL, NULL, ERR));
     clpool_image *floats = NULL;
     OK(try_image(pool,
                  CLPOOL_IMAGE_FORMAT(.channel_type = CLPOOL_FLOAT, .channels = 4, .width = 2, .height = 2),

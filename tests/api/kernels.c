@@ -76,7 +76,7 @@ TEST(a_log_too_long_for_the_message_is_whole_in_the_callers_buffer) {
 }
 
 TEST(an_unknown_kernel_is_refused_with_the_known_ones_listed) {
-    GIVES(CLPOOL_ERROR_ARGUMENT, try_build(open_pool(NULL), CLPOOL_SOURCE(.text = shared_source), "stor"));
+    GIVES(CLPOOL_ERROR_BUILD, try_build(open_pool(NULL), CLPOOL_SOURCE(.text = shared_source), "stor"));
     MENTIONS("stor");
     MENTIONS("stir");
 }

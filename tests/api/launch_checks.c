@@ -107,16 +107,18 @@ TEST(work_sizes_are_checked) {
     uint64_t most = info.max_group_size;
     clpool_buffer *buffer = buffer_of_words(pool, words(1));
     clpool_arg args[] = {buffer_arg(buffer), UINT_ARG(1)};
-    const clpool_range *bad[] = {NULL,
-                                 CLPOOL_RANGE(.dimensions = 4, .global = {1, 1, 1}),
+    const clpool_range *bad[] = {NULL, CLPOOL_RANGE(.dimensions = 4, .global = {1, 1, 1}),
                                  CLPOOL_RANGE(.global = {100}, .local = {GROUP}),
-                                 CLPOOL_RANGE(.global = {2 * most}, .local = {2 * most}),
-                                 CLPOOL_RANGE(.dimensions = 2, .global = {most, 2}, .local = {most, 2}),
                                  CLPOOL_RANGE(.dimensions = 2, .global = {4, 4}, .local = {2, 0})};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         note("range %zu", i);
         GIVES(CLPOOL_ERROR_ARGUMENT, clpool_launch(stir, bad[i], CLPOOL_ARRAY(args), NULL, NULL, ERR));
     }
+    GIVES(CLPOOL_ERROR_LIMIT, clpool_launch(stir, CLPOOL_RANGE(.global = {2 * most}, .local = {2 * most}),
+                                            CLPOOL_ARRAY(args), NULL, NULL, ERR));
+    GIVES(CLPOOL_ERROR_LIMIT,
+          clpool_launch(stir, CLPOOL_RANGE(.dimensions = 2, .global = {most, 2}, .local = {most, 2}),
+                        CLPOOL_ARRAY(args), NULL, NULL, ERR));
     GIVES(CLPOOL_ERROR_RANGE, clpool_launch(stir, CLPOOL_RANGE(.global = {2}, .offset = {UINT64_MAX}),
                                             CLPOOL_ARRAY(args), NULL, NULL, ERR));
     EXPECT_HOLDS(buffer, words(1));

@@ -194,6 +194,18 @@ PATHS_TEST(an_operation_waits_for_every_outside_event) {
     EXPECT_HOLDS(buffer, words(2));
 }
 
+PATHS_TEST(a_lent_source_is_not_read_before_the_outside_event_that_writes_it) {
+    clpool_pool *pool = open_pool(NULL);
+    clpool_buffer *buffer = buffer_of_words(pool, words(1));
+    uint32_t *source = words(2);
+    gate *barrier = shut_gate(pool);
+    OK(clpool_upload(buffer, 0, LENT(source, WORDS), behind(barrier, NULL), NULL, ERR));
+    GIVES(CLPOOL_PENDING, clpool_pool_finish(pool, 2000000, ERR));
+    memcpy(source, words(3), WORD_BYTES);
+    open_gate(barrier);
+    EXPECT_HOLDS(buffer, words(3));
+}
+
 TEST(an_event_or_queue_of_another_context_is_refused) {
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.context = other_context()));
     clpool_loan_item items[] = {{.handle = new_buffer(pool, CLPOOL_UINT, 1)}};

@@ -16,9 +16,9 @@ static void expect_no_growth(clpool_pool *pool, clpool_stats warm) {
 }
 
 static void submit_window(clpool_kernel *add, const uint32_t *input, uint32_t *outputs,
-                          const clpool_submit *submit) {
+                          const clpool_submit *first) {
     for (uint32_t i = 0; i < WINDOW; i++)
-        OK(LAUNCH(add, WORDS, submit, NULL, host_arg(0, input, WORDS), UINT_ARG(i),
+        OK(LAUNCH(add, WORDS, i == 0 ? first : NULL, NULL, host_arg(0, input, WORDS), UINT_ARG(i),
                   host_arg(CLPOOL_WRITE, outputs + i * WORDS, WORDS)));
 }
 

@@ -116,7 +116,7 @@ TEST(a_misaligned_view_goes_as_parent_and_offset) {
     GIVES(CLPOOL_ERROR_RANGE,
           LAUNCH(kernel_named(pool, "stir"), GROUP, NULL, NULL, buffer_arg(view), UINT_ARG(1)));
     BLAMES(0, "data");
-    MENTIONS("CLPOOL_ARG_PARENT");
+    MENTIONS("alignment");
 
     clpool_kernel *shift = kernel_named(pool, "shift");
     clpool_arg offset = handle_arg(CLPOOL_ARG_OFFSET, view);
