@@ -85,8 +85,10 @@ static void expect_clear_error(const struct trial *trial, clpool_status status, 
     const clpool_error *error = &trial->error;
     bool starved = trial->fault.site == LAYER_ALLOCATION;
     bool names_cause = starved ? strstr(error->message, "memory") != NULL : error->cl_code < 0;
-    if (layer_failures() == 0 || !is_fault_status(status) || error->status != status || !error->message[0] ||
-        !names_cause)
+    bool given_failed_event =
+        trial->event && trial->fault.site == LAYER_COMMAND && status == CLPOOL_ERROR_ARGUMENT;
+    if (layer_failures() == 0 || !(is_fault_status(status) || given_failed_event) ||
+        error->status != status || !error->message[0] || !names_cause)
         trial_abort("%s gave %s (OpenCL code %d): %s", call, clpool_status_name(status), error->cl_code,
                     error->message);
 }
@@ -98,8 +100,9 @@ bool trial_retries(struct trial *trial, clpool_status status, const char *call) 
     if (status == CLPOOL_OK)
         return false;
     expect_clear_error(trial, status, call);
+    bool is_final = status == CLPOOL_ERROR_FAILED || status == CLPOOL_ERROR_ARGUMENT;
     trial->error = (clpool_error){0};
-    trial->stopped = status == CLPOOL_ERROR_FAILED || trial->fault.for_good;
+    trial->stopped = is_final || trial->fault.for_good;
     if (trial->retried && !trial->stopped)
         trial_abort("%s gave %s, a second refusal for one fault", call, clpool_status_name(status));
     trial->retried = true;
@@ -235,12 +238,20 @@ void trial_survey(const struct scenario *scenario, uint32_t transfer, bool calle
         called[function] = layer_calls(function) > calls_before_fault[function];
 }
 
+static void do_nothing(struct trial *trial) {
+    (void)trial;
+}
+
 void trial_warm_up(void) {
+    /* The handle table keeps a share for each pool that was ever open at once. */
+    trial_run(&(struct scenario){"warm-up", do_nothing,
+                                 .needs = WITH_POOL | WITH_SECOND_POOL | WITH_ADDER | WITH_BUFFERS},
+              CLPOOL_TRANSFER_DIRECT, (struct layer_fault){0});
+    /* Only now, since a driver's compiler installs handlers of its own. */
     const int signals[] = {SIGALRM, SIGABRT};
     for (size_t index = 0; index < sizeof signals / sizeof *signals; index++)
         sigaction(signals[index],
                   &(struct sigaction){.sa_handler = name_trial, .sa_flags = (int)SA_RESETHAND}, NULL);
-    trial_run(&scenarios[0], CLPOOL_TRANSFER_DIRECT, (struct layer_fault){0});
     usleep(100000);
     permanent_host_blocks = layer_tally(LAYER_HOST_BLOCK).live;
 }

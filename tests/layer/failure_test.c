@@ -151,13 +151,15 @@ END_TEST
 
 /* A 12-byte pattern is expanded by several commands. Whichever is refused, no object may stay behind. */
 START_TEST(a_fill_that_fails_halfway_leaks_nothing) {
+    enum { LARGE = 1 << 18 };
+    const uint32_t pattern[] = {1, 2, 3};
     uint64_t nth = 0;
     do {
         clpool_pool *pool = OPEN();
-        clpool_buffer *buffer = warm_buffer(pool);
+        clpool_buffer *buffer = rig_buffer(pool, LARGE);
         struct token token = {0};
         layer_fail((struct layer_fault){LAYER_CALL, LAYER_clEnqueueCopyBuffer, ++nth, false});
-        OK(clpool_fill(buffer, 1, COUNT - 2, input, 3 * sizeof *input, WITH_TOKEN(&token), NULL, &error));
+        OK(clpool_fill(buffer, 1, LARGE - 2, pattern, sizeof pattern, WITH_TOKEN(&token), NULL, &error));
         clpool_status status = clpool_pool_finish(pool, CLPOOL_FOREVER, &error);
         EXPECT(layer_failures() ? CLPOOL_ERROR_FAILED : CLPOOL_OK, status);
         rig_close(pool, status);

@@ -155,6 +155,7 @@ END_TEST
 START_TEST(pitched_work_is_never_a_command_for_each_row) {
     enum { ROWS = 512, SLICES = 64, PITCH = 5, ALL = ROWS * SLICES * PITCH };
     static uint32_t host_data[ALL];
+    const uint32_t pattern[] = {1, 2};
     const uint64_t extent[] = {3, ROWS - 1, VARIANT ? SLICES : 1};
     clpool_pool *pool = OPEN();
     const clpool_rect *host =
@@ -169,7 +170,7 @@ START_TEST(pitched_work_is_never_a_command_for_each_row) {
         if (ends[index][1])
             OK(clpool_copy_rect(ends[index][0], ends[index][1], extent, NULL, NULL, &error));
         else
-            OK(clpool_fill_rect(ends[index][0], extent, input, 2 * sizeof *input, NULL, NULL, &error));
+            OK(clpool_fill_rect(ends[index][0], extent, pattern, sizeof pattern, NULL, NULL, &error));
         OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
         ck_assert_uint_gt(layer_commands(), commands);
         ck_assert_uint_lt(layer_commands() - commands, 32);
