@@ -73,7 +73,7 @@ PROGRAM(use_up_the_handles) {
     clpool_error refusal = last_error;
     for (uint64_t i = 0; i < made; i++)
         clpool_release(views[i]);
-    EXPECT_WITHIN(made, CLPOOL_MAX_HANDLES / 100 * 99, CLPOOL_MAX_HANDLES / 100);
+    EXPECT_EQ(made + 2, CLPOOL_MAX_HANDLES);
     EXPECT_EQ(refusal.status, CLPOOL_ERROR_LIMIT);
     EXPECT_HOLDS(new_view(buffer, 0, 0, 1), "word");
     return fputs(refusal.message, stdout) < 0;
