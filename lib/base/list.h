@@ -8,8 +8,10 @@ struct link {
     struct link *next, *previous;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared
 #define LIST_EACH(link_name, head)                                                                           \
     for (struct link *link_name = (head)->next; (link_name) != (head); (link_name) = (link_name)->next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline void list_init(struct link *head) {
     head->next = head->previous = head;

@@ -34,7 +34,8 @@ static struct rect rect_of(const struct place *place, struct box box) {
     }
     if (place->kind == PLACE_BUFFER) {
         rect.origin[0] = place->offset % rect.row;
-        rect.origin[1] = place->offset / rect.row;
+        rect.origin[1] = place->offset % rect.slice / rect.row;
+        rect.origin[2] = place->offset / rect.slice;
     }
     return rect;
 }

@@ -79,7 +79,7 @@ static clpool_status check_buffer(const struct check *check) {
     if (argument->needs_sub_buffer && span->offset % alignment)
         return FAIL(check->error, CLPOOL_ERROR_RANGE,
                     "the view starts at byte %" PRIu64 ", but the device's alignment is %" PRIu64
-                    " bytes; pass its parent and its offset instead",
+                    " bytes; pass it as parent and offset (CLPOOL_ARG_PARENT, CLPOOL_ARG_OFFSET)",
                     span->offset, alignment);
     return check_constant_size(check, span->bytes);
 }

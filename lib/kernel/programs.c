@@ -5,6 +5,7 @@
 #include "lib/kernel/disk_cache.h"
 #include "lib/kernel/source_file.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -68,8 +69,23 @@ struct build {
     const clpool_source *given;
     char *source;
     struct text options;
+    int folder; /* a descriptor that the options name, or -1 */
     struct program_key key;
 };
+
+/* Drivers disagree on quoting, so a folder whose name would need it is reached through a descriptor. */
+static void add_include_folder(struct build *build, const char *path) {
+    struct text *options = &build->options;
+    const char *slash = strrchr(path, '/');
+    text_add(options, " -I ");
+    size_t start = options->length;
+    text_add(options, "%.*s", slash ? (int)larger(1, (uint64_t)(slash - path)) : 1, slash ? path : ".");
+    if (!strpbrk(options->buffer + start, " \t\n\"'\\"))
+        return;
+    build->folder = open(options->buffer + start, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    options->length = start;
+    text_add(options, "/proc/self/fd/%d", build->folder);
+}
 
 static clpool_status compose_options(struct build *build, clpool_error *error) {
     const char *own = build->given->options ? build->given->options : "";
@@ -80,15 +96,8 @@ static clpool_status compose_options(struct build *build, clpool_error *error) {
         return FAIL_HOST_MEMORY(error, "the compiler's options");
     build->options = text_into(room, capacity);
     text_add(&build->options, "-cl-kernel-arg-info");
-    if (path) {
-        const char *slash = strrchr(path, '/');
-        int length = slash ? (int)larger(1, (uint64_t)(slash - path)) : 1;
-        const char *folder = slash ? path : ".";
-        /* Not every driver takes quotes, so they are used only where they must be. */
-        const char *quote = memchr(folder, ' ', (size_t)length) ? "\"" : "";
-        if (strstr(build->source, "include"))
-            text_add(&build->options, " -I %s%.*s%s", quote, length, folder, quote);
-    }
+    if (path && strstr(build->source, "include"))
+        add_include_folder(build, path);
     text_add(&build->options, "%s%s", *own ? " " : "", own);
     return CLPOOL_OK;
 }
@@ -176,7 +185,7 @@ static clpool_status take_kernel(struct programs *programs, const struct build *
 
 clpool_status programs_get_kernel(struct programs *programs, const clpool_source *source, const char *name,
                                   struct kernel **kernel, clpool_error *error) {
-    struct build build = {.given = source};
+    struct build build = {.given = source, .folder = -1};
     clpool_status status = prepare(&build, programs->scheduler->device, error);
     if (status == CLPOOL_OK) {
         mutex_lock(&programs->lock);
@@ -185,6 +194,8 @@ clpool_status programs_get_kernel(struct programs *programs, const clpool_source
     }
     if (status == CLPOOL_ERROR_BUILD && source->path)
         error_prefix(error, -1, "%s: ", source->path);
+    if (build.folder >= 0)
+        close(build.folder);
     host_free(build.source);
     host_free(build.options.buffer);
     return status;

@@ -27,7 +27,7 @@ clpool_status plan_host_transfer(struct plan *plan, const struct end *to, const 
     if (made)
         *made = step;
     /* Workers would read the source before the outside events, which may stand for its writing. */
-    bool follows_outside = plan->options->wait_event_count > 0;
+    bool follows_outside = is_upload && plan->options->wait_event_count > 0;
     step->staged = plan->scheduler->stages && !host->region && !follows_outside;
     if (is_upload && host->copied) {
         step->copies_source = true;
@@ -73,10 +73,11 @@ static bool driver_takes(const struct end *to_end, const struct end *from_end, s
         return true;
     if (box_is_packed(box, to->pitches) && box_is_packed(box, from->pitches))
         return true;
-    /* Within one buffer, OpenCL wants equal pitches, and drivers see overlap where rows only interleave. */
+    /* Within one buffer, OpenCL wants equal pitches. Drivers see overlap where rows only interleave, and PoCL
+     * takes a box to reach up to a slice and a row further than it does. */
+    uint64_t reach = 4 * box_span(box, to->pitches);
     return to->pitches.row == from->pitches.row && to->pitches.slice == from->pitches.slice &&
-           !ranges_overlap(to->offset, box_span(box, to->pitches), from->offset,
-                           box_span(box, from->pitches));
+           !ranges_overlap(to->offset, reach, from->offset, reach);
 }
 
 static clpool_status plan_device_copy(struct plan *plan, const struct end *to, const struct end *from,
