@@ -225,8 +225,12 @@ void add_resource_tests(TCase *tests) {
     rig_add(tests, close_releases_every_object_though_handles_survive, LAYER_CALLBACK_MODES);
     rig_add(tests, release_calls_no_opencl_function, 2);
     rig_add(tests, ten_times_the_batches_create_and_allocate_nothing, 2);
-    rig_add(tests, events_and_memory_stay_flat_over_100000_operations, 1);
     rig_add(tests, pitched_work_is_never_a_command_for_each_row, 2);
+}
+
+void add_scale_tests(TCase *tests) {
+    tcase_set_tags(tests, "heavy");
+    rig_add(tests, events_and_memory_stay_flat_over_100000_operations, 1);
     tcase_add_test(tests, holds_100000_live_buffers);
     rig_add(tests, holds_ten_times_the_default_operations_in_flight, 1);
 }

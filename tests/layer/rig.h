@@ -51,10 +51,11 @@ void expect_no_opencl_object(void);
 /* For a pool that its own thread takes down after the last release. */
 void wait_for_shutdown(void);
 
-/* Each file of tests has one of these. */
+/* The groups of tests, which CK_RUN_CASE selects. */
 void add_layer_tests(TCase *tests);
 void add_failure_tests(TCase *tests);
 void add_resource_tests(TCase *tests);
+void add_scale_tests(TCase *tests);
 void add_thread_tests(TCase *tests);
 void add_race_tests(TCase *tests);
 

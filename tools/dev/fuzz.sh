@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # [calls|cache [SECONDS [LIBFUZZER_OPTION...]]]: fuzzes one target, or both, for three minutes each.
 source "$(dirname "$0")/common.sh"
+source tests/layer/sanitizer_options.sh
 
 TARGETS=(calls cache)
 seconds=${2:-180}

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # [asan|tsan [BAZEL_OPTION...]]: the C tests under ASan with UBSan and LSan, and under TSan.
 source "$(dirname "$0")/common.sh"
+source tests/layer/sanitizer_options.sh
 
 SANITIZERS=(asan tsan)
 if (($# > 0)); then
@@ -10,17 +11,26 @@ fi
 
 # Tests tagged heavy only repeat the others at scale, and would take minutes here.
 sanitize() {
-    run_bazel test --config="$1" --test_env=CK_EXCLUDE_TAGS=heavy "${@:2}"
+    run_bazel test --config="$1" --test_env=CK_EXCLUDE_TAGS=heavy --test_env={A,L,UB,T}SAN_OPTIONS \
+        //tests:api_test //tests/layer:layer_test //tests/model:{model,delayed}_test "${@:2}"
+}
+
+expect_leaks_to_show() {
+    local canary kind
+    canary=$(built_program //tests/layer:leak_canary --config=asan)
+    "$canary" nothing
+    for kind in memory event program; do
+        [[ $("$canary" "$kind" 2>&1) == *'detected memory leaks'* ]] || die "LSan misses a leaked OpenCL $kind"
+    done
 }
 
 asan() {
-    sanitize asan --test_env=UBSAN_OPTIONS=print_stacktrace=1 \
-        //tests:api_test //tests/{fuzz,layer,unit}:all //tests/model:{model,delayed}_test "$@"
+    sanitize asan //tests/{fuzz,unit}:all "$@"
+    expect_leaks_to_show
 }
 
 tsan() {
-    sanitize tsan --test_env=TSAN_OPTIONS=halt_on_error=1 \
-        //tests:api_test //tests/layer:layer_test //tests/model:{model,delayed}_test "$@"
+    sanitize tsan "$@"
 }
 
 for sanitizer in "${SANITIZERS[@]}"; do
