@@ -187,8 +187,8 @@ PATHS_TEST(notifications_return_when_the_work_has_retired) {
 
     open_gate(barrier);
     EXPECT(becomes_readable(info_of(pool).token_fd, patience_ns()));
-    EXPECT_BYTES(result, words(1), WORD_BYTES);
     EXPECT(drain(pool, &record, 1) == 1 && record.token == result);
+    EXPECT_BYTES(result, words(1), WORD_BYTES);
     EVENTUALLY(of_op->returns && of_pool->returns);
     EXPECT_RETURNED(of_op, CLPOOL_OK);
     EXPECT_RETURNED(of_pool, CLPOOL_OK);
