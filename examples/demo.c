@@ -171,8 +171,8 @@ static void demo_open(struct demo *demo) {
 
 static void demo_close(const struct demo *demo) {
     clpool_error error;
-    must(clpool_pool_close(demo->pool, &error), &error);
     clpool_release(demo->kernel);
+    must(clpool_pool_close(demo->pool, &error), &error);
     clpool_release(demo->pool);
     must(clpool_leak_check(NULL, 0, NULL, &error), &error);
     blocking_close(&demo->blocking);

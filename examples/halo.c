@@ -18,8 +18,8 @@ static const char source[] =
     "#define X get_global_id(0)\n"
     "#define WIDTH get_global_size(0)\n"
     "float diffuse(global const float *above, global const float *row, global const float *below) {\n"
-    "    return 0.2f * (row[X] + above[X] + below[X] + row[(X + 1) % WIDTH] + row[(X + WIDTH - 1) % "
-    "WIDTH]);\n"
+    "    float beside = row[(X + 1) % WIDTH] + row[(X + WIDTH - 1) % WIDTH];\n"
+    "    return 0.2f * (row[X] + above[X] + below[X] + beside);\n"
     "}\n"
     "kernel void edges(global const float *now, global float *next, global const float *above,\n"
     "                  global const float *below, global float *top, global float *bottom, uint rows) {\n"
@@ -278,9 +278,9 @@ int main(int argc, char **argv) {
     }
     free(grid);
 
-    must(clpool_pool_close(solver.pool, &error), &error);
     clpool_release(solver.edges);
     clpool_release(solver.interior);
+    must(clpool_pool_close(solver.pool, &error), &error);
     clpool_release(solver.pool);
     must(clpool_leak_check(NULL, 0, NULL, &error), &error);
     MPI_Finalize();

@@ -34,9 +34,9 @@ int main(int argc, char **argv) {
         if (clpool_launch(scale, CLPOOL_RANGE(.global = {N}), CLPOOL_ARRAY(args), NULL, NULL, &error))
             errx(1, "%s", error.message);
     }
+    clpool_release(scale);               /* safe with work in flight */
     if (clpool_pool_close(pool, &error)) /* waits for all the work */
         errx(1, "%s", error.message);
-    clpool_release(scale);
     clpool_release(pool);
 
     for (long i = 0; i < batches * N; i++)

@@ -4,6 +4,9 @@
 source "$(dirname "$0")/common.sh"
 
 dpkg-deb --field "$DIST"/*.deb Depends | grep -q libopencl1 || die "the .deb does not depend on the OpenCL loader"
+if is_debian; then
+    apt-get install --simulate --reinstall -qq "$DIST"/*.deb >/dev/null || die "apt would not install the .deb"
+fi
 dpkg-deb --extract "$DIST"/*.deb root
 grep -q 'Jason Evans' root/usr/share/doc/clpool/copyright || die "the .deb lacks jemalloc's notice"
 

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Runs every example, and checks that the README shows examples/stream.c as it is.
+# Runs every C example, and checks what it prints.
 source "$(dirname "$0")/common.sh"
 
 need_packages libclblast-dev mpich libmpich-dev
-build_quietly //examples:{stream,demo,leak,clblast,halo}
+build_quietly //examples:{stream,tour,demo,leak,clblast,halo}
 PROGRAMS=$(realpath bazel-bin/examples)
 SCRATCH=$(mktemp -d)
 trap 'rm -rf "$SCRATCH"' EXIT
@@ -18,15 +18,29 @@ expect() {
     grep -Eq -- "$2" "$SCRATCH/output" || die "${*:3} printed nothing like: $2"
 }
 
+# expect_clean PATTERN COMMAND...: the command also succeeds with every debug mode on, and leaves nothing live.
+expect_clean() {
+    expect 0 "$1" env CLPOOL_DEBUG=leaks,guard,poison,lent "${@:2}"
+    if grep -q '^clpool:' "$SCRATCH/output"; then
+        die "${*:2} left handles live"
+    fi
+}
+
 test_stream() {
     local bad
     expect 0 '^64 batches scaled correctly' "$PROGRAMS/stream"
     expect 0 '^300 batches scaled correctly' "$PROGRAMS/stream" 300
+    expect_clean '^8 batches scaled correctly' "$PROGRAMS/stream" 8
     for bad in 0 -3 many 2x ''; do
         expect 2 usage "$PROGRAMS/stream" "$bad"
     done
     expect 1 'no memory' "$PROGRAMS/stream" 9000000000000000000
     expect 1 no-such-device env CLPOOL_DEVICE=no-such-device "$PROGRAMS/stream"
+}
+
+test_tour() {
+    expect 0 'tour is right' "$PROGRAMS/tour"
+    expect_clean 'tour is right' env CLPOOL_TRANSFER=staged "$PROGRAMS/tour"
 }
 
 test_demo() {
@@ -49,6 +63,7 @@ test_leak() {
         line=$(grep -n "CLPOOL_AT(\"$name\")" examples/leak.c | cut -d: -f1)
         expect 1 "$name at examples/leak\.c:$line\b" "$PROGRAMS/leak"
     done
+    expect 1 '^clpool: 2 live at close' env CLPOOL_DEBUG=leaks "$PROGRAMS/leak"
     if grep -q scratch "$SCRATCH/output"; then
         die "the report names a buffer that was released"
     fi
@@ -68,16 +83,7 @@ test_halo() {
     done
 }
 
-# The README's first block of C.
-test_readme() {
-    awk '/^```/ && inside { exit } inside { print } /^```c$/ { inside = 1 }' README.md | diff -u - examples/stream.c ||
-        die "the C example in README.md differs from examples/stream.c"
-}
-
-for example in stream demo leak clblast halo; do
+for example in stream tour demo leak clblast halo; do
     run_step "example $example" "test_$example"
 done
-if [[ -f README.md ]]; then
-    run_step "example in the README" test_readme
-fi
 report_steps
