@@ -23,7 +23,7 @@ static void expect_refused(clpool_pool *pool, const mistake *mistakes, size_t co
     const char *names[] = {"table", "shelf", "lanes", "limits", "extra", "sums"};
     clpool_kernel *mixed = kernel_named(pool, "mixed");
     const clpool_arg right[] = {
-        buffer_arg(buffer_of_words(pool, words(1))),
+        buffer_arg(buffer_with(pool, CLPOOL_UINT, 4, words(1))),
         {.kind = CLPOOL_ARG_LOCAL, .type = CLPOOL_UINT, .count = 4},
         {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_VECTOR_OF(CLPOOL_UINT, 4), .data = words(1)},
         {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_RECORD_OF(12), .data = words(1)},
