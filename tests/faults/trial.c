@@ -221,6 +221,7 @@ void trial_run(const struct scenario *scenario, uint32_t transfer, struct layer_
     layer_fail((struct layer_fault){0});
     layer_delay(0, 0);
     trial_prepare(&trial, scenario->needs);
+    layer_set_callbacks((enum layer_callbacks)(trials % LAYER_CALLBACK_MODES));
     layer_delay(trials++, LONGEST_DELAY_US);
     for (enum layer_function function = 0; function < LAYER_FUNCTION_END; function++)
         calls_before_fault[function] = layer_calls(function);

@@ -57,3 +57,16 @@ const char *layer_violation(void) {
     pthread_mutex_unlock(&violation_lock);
     return text;
 }
+
+void layer_reset(void) {
+    layer_fail((struct layer_fault){0});
+    layer_heal();
+    layer_hold(0);
+    layer_delay(0, 0);
+    layer_set_callbacks(LAYER_CALLBACKS_DRIVER);
+    layer_limit_memory(0, LAYER_AT_CREATION);
+    tallies_restart();
+    pthread_mutex_lock(&violation_lock);
+    first_violation[0] = '\0';
+    pthread_mutex_unlock(&violation_lock);
+}

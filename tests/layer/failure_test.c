@@ -2,6 +2,8 @@
  */
 #include "tests/layer/rig.h"
 
+#include <string.h>
+
 static uint32_t input[COUNT], output[COUNT];
 
 static void fail_next_command(enum layer_function function) {
@@ -212,6 +214,7 @@ START_TEST(a_driver_out_of_memory_leaves_busy_blocks_to_reuse) {
     layer_limit_memory(2 * BYTES, (enum layer_refusal)VARIANT);
     layer_delay(1, 2000);
     static uint32_t results[20][COUNT];
+    memset(results, 0, sizeof results);
     ramp_write(input, COUNT, 0);
     for (uint32_t batch = 0; batch < 20; batch++)
         OK(adder_launch(adder, on_host(results[batch], COUNT, CLPOOL_WRITE, 0),

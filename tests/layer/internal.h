@@ -30,6 +30,9 @@ bool allocation_fails(void);
 
 /* ---- objects.c ---- */
 
+/* Counts what is live as just created, and forgets the rest. */
+void tallies_restart(void);
+
 void object_add(enum layer_kind kind, void *object);
 void object_retain(enum layer_kind kind, void *object);
 

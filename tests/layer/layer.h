@@ -11,6 +11,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Ends all delays, limits and faults, and starts the tallies and the record of violations anew. */
+void layer_reset(void);
+
 /* ---- Counting ---- */
 
 enum layer_kind {

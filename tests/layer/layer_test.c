@@ -57,11 +57,12 @@ static void plain_close(void) {
 }
 
 START_TEST(counts_references) {
+    uint64_t retains = layer_calls(LAYER_clRetainMemObject);
     CL(clRetainMemObject(memory));
     CL(clReleaseMemObject(memory));
     struct layer_tally tally = layer_tally(LAYER_MEMORY);
     ck_assert(tally.created == 1 && tally.retained == 1 && tally.released == 1 && tally.live == 1);
-    ck_assert_uint_eq(layer_calls(LAYER_clCreateCommandQueue), 2);
+    ck_assert_uint_eq(layer_calls(LAYER_clRetainMemObject), retains + 1);
     ck_assert_pstr_eq(layer_violation(), NULL);
 }
 END_TEST
@@ -159,6 +160,7 @@ static void CL_CALLBACK count_run(cl_event event, cl_int status, void *data) {
 
 START_TEST(runs_callbacks_as_asked) {
     on_test_thread = true;
+    runs_here = runs_elsewhere = 0;
     layer_set_callbacks((enum layer_callbacks)_i);
     cl_event event = write_word(queues[0], &two);
     CL(clWaitForEvents(1, &event));

@@ -203,6 +203,13 @@ cl_int event_failure(cl_event event) {
     return failure;
 }
 
+void tallies_restart(void) {
+    pthread_mutex_lock(&lock);
+    for (struct layer_tally *tally = tallies; tally < tallies + LAYER_KIND_COUNT; tally++)
+        *tally = (struct layer_tally){.created = tally->live, .live = tally->live, .peak = tally->live};
+    pthread_mutex_unlock(&lock);
+}
+
 struct layer_tally layer_tally(enum layer_kind kind) {
     pthread_mutex_lock(&lock);
     struct layer_tally tally = tallies[kind];

@@ -105,6 +105,7 @@ static void pool_end(clpool_pool *pool, enum ending ending) {
 START_TEST(a_pool_may_end_under_its_callers) {
     for (unsigned round = 0; round < ROUNDS; round++) {
         struct caller *callers = calloc(CALLERS, sizeof *callers);
+        layer_heal();
         clpool_pool *pool = OPEN(.ring_bytes = 1 << 16);
         clpool_kernel *adder = NULL;
         OK(adder_build(pool, &adder, &error));

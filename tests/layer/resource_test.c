@@ -2,6 +2,8 @@
  */
 #include "tests/layer/rig.h"
 
+#include <string.h>
+
 enum { DEPTH = 8 };
 
 static uint32_t input[COUNT], outputs[DEPTH][COUNT];
@@ -203,6 +205,7 @@ END_TEST
 START_TEST(holds_ten_times_the_default_operations_in_flight) {
     enum { OPERATIONS = 40960 };
     static uint32_t values[OPERATIONS];
+    memset(values, 0, sizeof values);
     clpool_pool *pool = OPEN(.max_operations = OPERATIONS);
     clpool_buffer *buffer = rig_buffer(pool, COUNT);
     ramp_upload(buffer, 0);

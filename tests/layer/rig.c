@@ -123,7 +123,7 @@ static void expect_nothing_left(void) {
 static void suite_add(Suite *suite, const char *name, void (*add_tests)(TCase *), SFun last_check) {
     TCase *tests = tcase_create(name);
     tcase_set_timeout(tests, TIMEOUT_SECONDS);
-    tcase_add_checked_fixture(tests, NULL, last_check);
+    tcase_add_checked_fixture(tests, layer_reset, last_check);
     add_tests(tests);
     suite_add_tcase(suite, tests);
 }

@@ -2,6 +2,7 @@
 #include "tests/layer/rig.h"
 
 #include <pthread.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { TOKENS = 64 };
@@ -28,6 +29,8 @@ static void CL_CALLBACK sight_driver(cl_event event, cl_int status, void *token)
 /* Half the operations are waited for, since a waiter may retire work itself; the rest get no further call. */
 START_TEST(tokens_return_on_the_pools_own_thread) {
     static struct sighting sightings[TOKENS];
+    memset(outputs, 0, sizeof outputs);
+    sightings_made = 0;
     layer_set_callbacks((enum layer_callbacks)VARIANT);
     clpool_pool *pool = OPEN();
     clpool_buffer *buffer = rig_buffer(pool, COUNT);
@@ -54,6 +57,7 @@ END_TEST
 
 START_TEST(the_pools_thread_is_not_the_one_that_the_driver_calls_back_on) {
     static struct sighting pool_side, driver_side;
+    sightings_made = 0;
     clpool_pool *pool = OPEN();
     clpool_buffer *buffer = rig_buffer(pool, COUNT);
     clpool_op **op = rig_op();
@@ -111,7 +115,7 @@ START_TEST(a_recycled_block_waits_for_its_held_last_user) {
 END_TEST
 
 START_TEST(an_upload_waits_for_a_held_download_into_its_source) {
-    static uint32_t between[COUNT];
+    uint32_t between[COUNT] = {0};
     clpool_pool *pool = OPEN();
     clpool_buffer *source = rig_buffer(pool, COUNT), *result = rig_buffer(pool, COUNT);
     const clpool_host *host = CLPOOL_HOST(.data = between, .count = COUNT, .flags = CLPOOL_LENT);
