@@ -112,3 +112,41 @@ TEST(only_a_buffer_of_the_pools_context_is_adopted) {
         clCreateImage(shared_context(), 0, &(cl_image_format){CL_RGBA, CL_FLOAT}, &shape, NULL, NULL));
     GIVES(CLPOOL_ERROR_TYPE, clpool_buffer_adopt(pool, image, CLPOOL_FLOAT, NULL, NULL, &buffer, ERR));
 }
+
+TEST(read_only_memory_is_never_given_to_a_kernel_that_may_write_it) {
+    clpool_pool *pool = open_pool(NULL);
+    cl_mem memory =
+        clCreateBuffer(shared_context(), CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, WORD_BYTES, words(1), NULL);
+    clpool_arg source = buffer_arg(adopt(pool, kept_memory(memory), CLPOOL_UINT, NULL));
+    clpool_buffer *target = new_buffer(pool, CLPOOL_UINT, WORDS);
+    GIVES(CLPOOL_ERROR_ARGUMENT,
+          LAUNCH(kernel_named(pool, "pass"), WORDS, NULL, NULL, source, buffer_arg(target)));
+    BLAMES(0, "read-only");
+    OK(LAUNCH(kernel_named(pool, "add"), WORDS, NULL, NULL, source, UINT_ARG(1), buffer_arg(target)));
+    EXPECT_HOLDS(target, added(words(1), 1));
+}
+
+PATHS_TEST(memory_adopted_again_is_ordered_with_the_work_of_its_released_handle) {
+    clpool_pool *pool = open_pool(NULL);
+    cl_mem memory = kept_memory(memory_with(shared_context(), words(1)));
+    clpool_buffer *first = adopt(pool, memory, CLPOOL_UINT, NULL);
+    uint32_t *result = scratch(WORD_BYTES);
+    gate *barrier = shut_gate(pool);
+    OK(clpool_upload(first, 0, LENT(words(2), WORDS), behind(barrier, NULL), NULL, ERR));
+    clpool_release(first);
+    OK(clpool_download(INTO(result, WORDS), adopt(pool, memory, CLPOOL_UINT, NULL), 0, NULL, NULL, ERR));
+    race_then_finish(pool, barrier);
+    EXPECT_BYTES(result, words(2), WORD_BYTES);
+}
+
+TEST(the_pools_own_memory_is_not_adopted) {
+    clpool_pool *pool = open_pool(NULL);
+    clpool_loan_item items[] = {{.handle = new_buffer(pool, CLPOOL_UINT, 1)}};
+    clpool_loan *loan = NULL;
+    clpool_buffer *buffer = NULL;
+    OK(clpool_loan_begin(pool, CLPOOL_ARRAY(items), &(cl_command_queue){NULL}, 0, NULL, &loan, ERR));
+    keep(loan);
+    GIVES(CLPOOL_ERROR_ARGUMENT,
+          clpool_buffer_adopt(pool, items[0].memory, CLPOOL_UINT, NULL, NULL, &buffer, ERR));
+    MENTIONS("view");
+}

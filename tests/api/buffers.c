@@ -246,6 +246,14 @@ TEST(a_reserve_obeys_the_budget_and_gives_way_to_it) {
     OK(try_acquire(pool, 4 * MIB, 0));
 }
 
+TEST(a_reserve_waits_for_work_that_holds_the_room) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.budget = 4 * MIB));
+    open_gate_on_stall(cache_busy_block(pool, MIB));
+    OK(clpool_pool_reserve(pool, 2 * MIB, 2, ERR));
+    EXPECT_EQ(stats_of(pool).cached_bytes, 4 * MIB);
+    EXPECT_EQ(stats_of(pool).evictions, 1);
+}
+
 static void churn(unsigned index, void *pool) {
     const uint32_t *data = words(index);
     for (uint32_t round = 0; round < 150; round++) {

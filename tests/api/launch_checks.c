@@ -99,6 +99,22 @@ TEST(a_malformed_argument_is_named) {
     expect_refused(pool, mistakes, COUNT_OF(mistakes));
 }
 
+TEST(an_argument_that_the_parameter_or_the_device_cannot_take_is_named) {
+    clpool_pool *pool = open_pool(NULL);
+    cl_ulong constant_bytes = 0;
+    CL_OK(clGetDeviceInfo(test_device()->id, CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, sizeof constant_bytes,
+                          &constant_bytes, NULL));
+    const mistake mistakes[] = {
+        {0, CLPOOL_ERROR_TYPE, host_arg(CLPOOL_WRITE, words(1), 4)},
+        {0, CLPOOL_ERROR_LIMIT, host_arg(0, scratch(constant_bytes + 4), constant_bytes / 4 + 1)},
+        {1, CLPOOL_ERROR_ARGUMENT, {.kind = CLPOOL_ARG_LOCAL, .type = CLPOOL_UINT}},
+        {3, CLPOOL_ERROR_TYPE, {.kind = CLPOOL_ARG_VALUE, .data = words(1)}},
+        {3,
+         CLPOOL_ERROR_LIMIT,
+         {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_RECORD_OF(WORD_BYTES), .data = words(1)}}};
+    expect_refused(pool, mistakes, COUNT_OF(mistakes));
+}
+
 TEST(work_sizes_are_checked) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *stir = kernel_named(pool, "stir");
@@ -107,7 +123,8 @@ TEST(work_sizes_are_checked) {
     uint64_t most = info.max_group_size;
     clpool_buffer *buffer = buffer_of_words(pool, words(1));
     clpool_arg args[] = {buffer_arg(buffer), UINT_ARG(1)};
-    const clpool_range *bad[] = {NULL, CLPOOL_RANGE(.dimensions = 4, .global = {1, 1, 1}),
+    const clpool_range *bad[] = {NULL, CLPOOL_RANGE(.global = {4, 4}),
+                                 CLPOOL_RANGE(.dimensions = 4, .global = {1, 1, 1}),
                                  CLPOOL_RANGE(.global = {100}, .local = {GROUP}),
                                  CLPOOL_RANGE(.dimensions = 2, .global = {4, 4}, .local = {2, 0})};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {

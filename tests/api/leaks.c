@@ -147,7 +147,8 @@ TEST(the_leaks_mode_prints_at_close_and_only_if_something_is_live) {
     clpool_pool *leaky = open_pool(CLPOOL_CONFIG(.debug = CLPOOL_DEBUG_LEAKS));
     clpool_pool *quiet = open_pool(NULL);
     clpool_release(labelled_buffer(tidy, "released"));
-    labelled_buffer(leaky, "forgotten");
+    for (int i = 0; i < 200; i++)
+        labelled_buffer(leaky, text_of("forgotten <%d>", i));
     labelled_buffer(quiet, "unwatched");
     capture_stderr();
     OK(clpool_pool_close(tidy, ERR));
@@ -155,7 +156,9 @@ TEST(the_leaks_mode_prints_at_close_and_only_if_something_is_live) {
     EXPECT_TEXT(captured_stderr(), "");
     capture_stderr();
     OK(clpool_pool_close(leaky, ERR));
-    EXPECT_CONTAINS(captured_stderr(), "forgotten");
+    const char *printed = captured_stderr();
+    EXPECT_CONTAINS(printed, "forgotten <0>");
+    EXPECT_CONTAINS(printed, "forgotten <199>");
 }
 
 PROGRAM(exit_with_a_leak) {

@@ -44,6 +44,12 @@ TEST(a_loan_may_have_the_stated_number_of_items_and_no_more) {
     OK(touch(items[CLPOOL_MAX_ARGS - 1].handle, NULL, NULL));
 }
 
+TEST(more_arguments_than_the_limit_are_refused) {
+    const clpool_arg *args = scratch((CLPOOL_MAX_ARGS + 1) * sizeof *args);
+    GIVES(CLPOOL_ERROR_LIMIT,
+          launch_over(kernel_named(open_pool(NULL), "stir"), 1, NULL, NULL, args, CLPOOL_MAX_ARGS + 1));
+}
+
 HEAVY_TEST(twenty_thousand_buffers_may_be_live_at_once) {
     enum { BUFFERS = 20000 };
     clpool_pool *pool = open_pool(NULL);

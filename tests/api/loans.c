@@ -229,3 +229,15 @@ TEST(a_malformed_loan_is_refused) {
     GIVES(CLPOOL_ERROR_ARGUMENT, clpool_loan_begin(pool, CLPOOL_ARRAY(items), NULL, 0, NULL, &loan, ERR));
     OK(touch(buffer, NULL, NULL));
 }
+
+TEST(an_event_that_has_already_failed_is_refused_and_the_pool_goes_on) {
+    clpool_pool *pool = open_pool(NULL);
+    clpool_buffer *buffer = buffer_of_words(pool, words(1));
+    cl_event failed = clCreateUserEvent(shared_context(), NULL);
+    CL_OK(clSetUserEventStatus(failed, CL_OUT_OF_RESOURCES));
+    GIVES(CLPOOL_ERROR_ARGUMENT,
+          touch(buffer, CLPOOL_SUBMIT(.wait_events = &failed, .wait_event_count = 1), NULL));
+    EXPECT_EQ(last_error.cl_code, CL_OUT_OF_RESOURCES);
+    CL_OK(clReleaseEvent(failed));
+    EXPECT_HOLDS(buffer, words(1));
+}

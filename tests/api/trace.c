@@ -95,7 +95,7 @@ PATHS_TEST(a_launch_with_host_arrays_shows_in_all_three_lanes) {
 }
 
 TEST(any_label_stays_text_in_a_long_trace) {
-    enum { ROUNDS = 1000 };
+    enum { ROUNDS = 3000 };
     const char *path = fresh_path("trace.json");
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.trace = path, .label = AWKWARD_LABEL));
     clpool_buffer *buffer = new_buffer(pool, CLPOOL_UINT, 1);
@@ -103,6 +103,20 @@ TEST(any_label_stays_text_in_a_long_trace) {
         OK(touch(buffer, CLPOOL_SUBMIT(.label = round % 2 ? AWKWARD_LABEL : LATIN_1_LABEL), NULL));
     OK(clpool_pool_close(pool, ERR));
     EXPECT_EQ(span_of(events_in(path), AWKWARD_LABEL, "").slices, ROUNDS / 2);
+}
+
+TEST(a_second_pool_with_the_same_file_gets_a_numbered_one) {
+    const char *stem = fresh_path("trace");
+    const char *labels[] = {"<first>", "<second>"};
+    clpool_pool *pools[2];
+    for (int i = 0; i < 2; i++) {
+        pools[i] = open_pool(CLPOOL_CONFIG(.trace = text_of("%s.json", stem)));
+        OK(touch(new_buffer(pools[i], CLPOOL_UINT, 1), CLPOOL_SUBMIT(.label = labels[i]), NULL));
+    }
+    for (int i = 0; i < 2; i++)
+        OK(clpool_pool_close(pools[i], ERR));
+    EXPECT_EQ(span_of(events_in(text_of("%s.json", stem)), labels[0], "").slices, 1);
+    EXPECT_EQ(span_of(events_in(text_of("%s.2.json", stem)), labels[1], "").slices, 1);
 }
 
 TEST(a_pool_with_no_work_writes_a_valid_trace) {

@@ -126,3 +126,39 @@ TEST(a_misaligned_view_goes_as_parent_and_offset) {
     GIVES(CLPOOL_ERROR_TYPE, LAUNCH(shift, GROUP, NULL, NULL, offset, offset, offset));
     BLAMES(0, "base");
 }
+
+TEST(views_that_overlap_are_refused_if_a_kernel_writes_one) {
+    clpool_pool *pool = open_pool(NULL);
+    clpool_buffer *buffer = buffer_of_words(pool, words(1));
+    clpool_arg inner = buffer_arg(new_view(buffer, aligned_words(), 0, GROUP));
+    GIVES(CLPOOL_ERROR_RANGE,
+          LAUNCH(kernel_named(pool, "add"), GROUP, NULL, NULL, buffer_arg(buffer), UINT_ARG(1), inner));
+    BLAMES(2, "overlap");
+    MENTIONS("input");
+}
+
+TEST(an_offset_must_be_a_whole_number_of_the_views_elements) {
+    clpool_pool *pool = open_pool(NULL);
+    clpool_buffer *buffer = new_buffer(pool, CLPOOL_UINT, 100);
+    clpool_arg offset = handle_arg(CLPOOL_ARG_OFFSET, new_view(buffer, 1, CLPOOL_RECORD_OF(12), 1));
+    GIVES(CLPOOL_ERROR_RANGE,
+          LAUNCH(kernel_named(pool, "shift"), 1, NULL, NULL, buffer_arg(buffer), offset, offset));
+    BLAMES(1, "whole number");
+}
+
+TEST(a_block_with_very_many_views_behind_it_goes_back_to_the_driver) {
+    enum { VIEWS = 1500 };
+    clpool_pool *pool = open_pool(NULL);
+    clpool_kernel *poke = kernel_named(pool, "poke");
+    uint32_t *model = words(1);
+    clpool_buffer *buffer = buffer_of_words(pool, model);
+    for (int64_t i = 0; i < VIEWS; i++) {
+        clpool_buffer *view = new_view(buffer, aligned_words(), 0, (uint64_t)i + 1);
+        OK(LAUNCH(poke, 1, NULL, NULL, buffer_arg(view), VALUE_ARG(CLPOOL_LONG, int64_t, i)));
+        clpool_release(view);
+        model[aligned_words() + (uint64_t)i] = POKED;
+    }
+    EXPECT_HOLDS(buffer, model);
+    clpool_release(buffer);
+    EVENTUALLY(stats_of(pool).reserved_bytes == 0);
+}
