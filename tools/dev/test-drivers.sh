@@ -22,11 +22,12 @@ use_intel() {
     OCL_ICD_VENDORS=$(need_conda intel intel-opencl-rt)/etc/OpenCL/vendors
 }
 
-# An interpreter, and so far slower than the others.
+# An interpreter, and so far slower than the others. It is not thread-safe.
 use_oclgrind() {
     need_packages oclgrind
     OCL_ICD_VENDORS=/usr/lib/oclgrind/liboclgrind-rt-icd.so
-    export CK_EXCLUDE_TAGS=heavy
+    OPENCL_LAYERS=$(built_program //tests/layer:libserial.so --config=checked)
+    export OPENCL_LAYERS CK_EXCLUDE_TAGS=heavy
     operations=5000
 }
 
