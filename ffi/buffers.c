@@ -95,6 +95,7 @@ clpool_status clpool_buffer_view(clpool_buffer *parent, uint64_t offset, clpool_
 
 static clpool_status plan_arrival(struct plan *plan, struct block *block) {
     step_use(plan->last, block, CLPOOL_WRITE); /* the step that waits for the outside event */
+    plan->ignores_limits = true;
     return CLPOOL_OK;
 }
 

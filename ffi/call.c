@@ -8,14 +8,6 @@ static clpool_status meet_need(const struct pool *pool, enum need need, clpool_e
     return scheduler_health(&pool->scheduler, error);
 }
 
-static void take(struct call *call, enum handle_kind kind, const struct handle_slot *slot,
-                 struct handle_value *value) {
-    holding_retain(kind, slot->value.object);
-    call_hold(call, kind, slot->value.object);
-    if (value)
-        *value = slot->value;
-}
-
 clpool_status call_enter(struct call *call, const void *handle, enum handle_kind kind, enum need need,
                          struct handle_value *value, clpool_error *error) {
     call->pool = NULL;
@@ -30,7 +22,7 @@ clpool_status call_enter(struct call *call, const void *handle, enum handle_kind
         call->pool = domain->owner;
         call->pool->pins++;
         call->pool->users += call->is_user;
-        take(call, kind, slot, value);
+        call_take(call, kind, slot, value);
     }
     spin_unlock(&domain->lock);
     return status;
@@ -61,18 +53,6 @@ clpool_status call_leave_with_handle(struct call *call, clpool_status status, st
 
 clpool_status call_leave(struct call *call, clpool_status status) {
     return call_leave_with_handle(call, status, NULL, (struct handle_value){0}, NULL);
-}
-
-clpool_status call_resolve_locked(struct call *call, const void *handle, enum handle_kind kind,
-                                  struct handle_value *value) {
-    struct domain *domain = call->pool->domain;
-    const struct handle_slot *slot = handle_kind_of(handle) == kind ? handle_find(domain, handle) : NULL;
-    if (!slot || !slot->value.object) {
-        handle_explain(domain, handle, kind, call->error);
-        return CLPOOL_ERROR_HANDLE;
-    }
-    take(call, kind, slot, value);
-    return CLPOOL_OK;
 }
 
 clpool_status call_resolve(struct call *call, const void *handle, enum handle_kind kind,

@@ -63,8 +63,6 @@ clpool_status call_leave_with_handle(struct call *call, clpool_status status, st
 /* Resolves another handle of the same pool. */
 clpool_status call_resolve(struct call *call, const void *handle, enum handle_kind kind,
                            struct handle_value *value);
-clpool_status call_resolve_locked(struct call *call, const void *handle, enum handle_kind kind,
-                                  struct handle_value *value);
 
 /* Makes the call the owner of a reference that the caller has. */
 static inline void call_hold(struct call *call, enum handle_kind kind, void *object) {
@@ -72,6 +70,27 @@ static inline void call_hold(struct call *call, enum handle_kind kind, void *obj
     call->held[call->held_count].kind = kind;
     call->held[call->held_count++].object = object;
     call->region_count += kind == HANDLE_STAGING;
+}
+
+static inline void call_take(struct call *call, enum handle_kind kind, const struct handle_slot *slot,
+                             struct handle_value *value) {
+    holding_retain(kind, slot->value.object);
+    call_hold(call, kind, slot->value.object);
+    if (value)
+        *value = slot->value;
+}
+
+/* As call_resolve, with the domain's lock held. */
+static inline clpool_status call_resolve_locked(struct call *call, const void *handle, enum handle_kind kind,
+                                                struct handle_value *value) {
+    struct domain *domain = call->pool->domain;
+    const struct handle_slot *slot = handle_kind_of(handle) == kind ? handle_find(domain, handle) : NULL;
+    if (!slot || !slot->value.object) {
+        handle_explain(domain, handle, kind, call->error);
+        return CLPOOL_ERROR_HANDLE;
+    }
+    call_take(call, kind, slot, value);
+    return CLPOOL_OK;
 }
 
 /* Makes a handle with a reference of its own to the object, and stores it in `result`. Not for regions. */

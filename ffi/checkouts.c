@@ -131,7 +131,7 @@ struct borrowing {
 static clpool_status read_item(struct call *call, struct borrowing *borrowing, uint32_t index) {
     clpool_loan_item *item = &borrowing->items[index];
     struct handle_value value;
-    TRY(array_read(&borrowing->array, index, item, call->error));
+    TRY(array_read(&borrowing->array, index, item, sizeof *item, call->error));
     TRY(require_flags(item->reserved, 0, "reserved", call->error));
     uint32_t access = item->access ? item->access : CLPOOL_READ_WRITE;
     TRY(require_access(access, call->error));

@@ -68,20 +68,14 @@ clpool_status array_open(struct array *array, const void *start, uint32_t count,
     return require_pointer(start, name, error);
 }
 
-static char *entry_at(const struct array *array, uint32_t index) {
-    return array->start + (size_t)index * array->stride;
-}
-
-clpool_status array_read(const struct array *array, uint32_t index, void *entry, clpool_error *error) {
-    const char *from = entry_at(array, index);
-    if (!is_zero(from + array->entry_bytes, array->stride - array->entry_bytes))
+clpool_status array_check_tail(const struct array *array, uint32_t index, clpool_error *error) {
+    if (!is_zero(array_entry(array, index) + array->entry_bytes, array->stride - array->entry_bytes))
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the entry sets fields unknown to this version");
-    memcpy(entry, from, array->entry_bytes);
     return CLPOOL_OK;
 }
 
 void array_write(const struct array *array, uint32_t index, const void *entry) {
-    char *to = entry_at(array, index);
+    char *to = array_entry(array, index);
     memcpy(to, entry, array->entry_bytes);
     memset(to + array->entry_bytes, 0, array->stride - array->entry_bytes);
 }

@@ -39,7 +39,20 @@ struct array {
 
 clpool_status array_open(struct array *array, const void *start, uint32_t count, uint32_t stride,
                          size_t entry_bytes, const char *name, clpool_error *error);
-clpool_status array_read(const struct array *array, uint32_t index, void *entry, clpool_error *error);
+
+static inline char *array_entry(const struct array *array, uint32_t index) {
+    return array->start + (size_t)index * array->stride;
+}
+
+clpool_status array_check_tail(const struct array *array, uint32_t index, clpool_error *error);
+
+/* Inline, so that `entry_bytes` is a constant. */
+static inline clpool_status array_read(const struct array *array, uint32_t index, void *entry,
+                                       size_t entry_bytes, clpool_error *error) {
+    __builtin_memcpy(entry, array_entry(array, index), entry_bytes);
+    return array->stride == entry_bytes ? CLPOOL_OK : array_check_tail(array, index, error);
+}
+
 void array_write(const struct array *array, uint32_t index, const void *entry);
 
 /* For a function that writes text. */

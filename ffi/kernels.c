@@ -55,7 +55,7 @@ clpool_status clpool_kernel_describe(clpool_kernel *kernel, clpool_kernel_info *
 
 static clpool_status read_argument(struct call *call, const struct array *array, uint32_t index,
                                    struct argument *argument) {
-    TRY(array_read(array, index, &argument->given, call->error));
+    TRY(array_read(array, index, &argument->given, sizeof argument->given, call->error));
     enum handle_kind kind = argument_handle_kind(&argument->given);
     if (kind != HANDLE_KINDS)
         return call_resolve_locked(call, argument->given.handle, kind, &argument->resolved);
@@ -73,9 +73,8 @@ static clpool_status check_count(const struct kernel *kernel, uint32_t count, cl
     return CLPOOL_OK;
 }
 
-static clpool_status launch(struct submission *submission, const struct kernel *kernel,
-                            const clpool_range *given, const clpool_arg *args, uint32_t count,
-                            uint32_t stride) {
+static clpool_status launch(struct submission *submission, struct kernel *kernel, const clpool_range *given,
+                            const clpool_arg *args, uint32_t count, uint32_t stride) {
     struct call *call = &submission->call;
     clpool_range range;
     struct array array;

@@ -9,8 +9,8 @@
 
 enum lock_rank {
     RANK_CLOSE,    /* one close at a time */
-    RANK_BUILD,    /* a pool's programs and samplers */
-    RANK_GROWTH,   /* making slabs, rings and sub-buffers */
+    RANK_BUILD,    /* a pool's programs */
+    RANK_GROWTH,   /* making slabs, rings, sub-buffers and samplers */
     RANK_SCHEDULE, /* lanes, steps and the marks on blocks */
     RANK_TOKENS,   /* the queue of returned tokens */
     RANK_STAGING,  /* the list of staging slabs */

@@ -1,5 +1,7 @@
 #include "lib/device/command.h"
 
+#include <string.h>
+
 struct place place_after(struct place place, struct box box, uint64_t done) {
     uint64_t row = done / box.width;
     if (place.kind == PLACE_IMAGE) {
@@ -98,17 +100,37 @@ static cl_int copy(struct target target, const struct place *to, const struct pl
     return copy_rect(target, to, from, box);
 }
 
+static cl_int set_argument(const struct compiled_kernel *kernel, cl_uint index,
+                           const struct packed_arg *arg) {
+    struct set_argument wanted = {0};
+    struct set_argument *set = &kernel->set[index];
+    if (arg->has_value && arg->bytes <= sizeof wanted.value) {
+        wanted.bytes = arg->bytes;
+        memcpy(&wanted.value, arg + 1, sizeof wanted.value);
+        if (set->bytes == wanted.bytes && set->value == wanted.value)
+            return CL_SUCCESS;
+    }
+    cl_int code = clSetKernelArg(kernel->kernel, index, arg->bytes, arg->has_value ? arg + 1 : NULL);
+    *set = code == CL_SUCCESS ? wanted : (struct set_argument){0};
+    return code;
+}
+
 static cl_int launch(struct target target, const struct command *command) {
+    struct compiled_kernel *kernel = command->launch.kernel;
+    uint64_t releases = atomic_load(kernel->releases);
+    if (kernel->releases_when_set != releases)
+        memset(kernel->set, 0, kernel->parameter_count * sizeof *kernel->set);
+    kernel->releases_when_set = releases;
     const char *at = command->launch.args;
-    for (cl_uint i = 0; i < command->launch.arg_count; i++) {
+    for (cl_uint i = 0; i < kernel->parameter_count; i++) {
         const struct packed_arg *arg = (const void *)at;
-        cl_int code = clSetKernelArg(command->launch.kernel, i, arg->bytes, arg->has_value ? arg + 1 : NULL);
+        cl_int code = set_argument(kernel, i, arg);
         if (code != CL_SUCCESS)
             return code;
         at += sizeof *arg + (arg->has_value ? round_up(arg->bytes, 8) : 0);
     }
     const size_t *offset = command->launch.offset;
-    return clEnqueueNDRangeKernel(target.queue, command->launch.kernel, command->launch.dimensions,
+    return clEnqueueNDRangeKernel(target.queue, kernel->kernel, command->launch.dimensions,
                                   offset[0] | offset[1] | offset[2] ? offset : NULL, command->launch.global,
                                   command->launch.local[0] ? command->launch.local : NULL,
                                   WAITS_AND_EVENT(target));

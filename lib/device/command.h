@@ -3,7 +3,7 @@
 #define LIB_DEVICE_COMMAND_H
 
 #include "lib/base/box.h"
-#include "lib/device/device.h"
+#include "lib/device/compiler.h"
 
 enum place_kind { PLACE_HOST, PLACE_BUFFER, PLACE_IMAGE };
 
@@ -36,7 +36,7 @@ static inline char *place_address(const struct place *place) {
 /* The place `done` bytes into the box, counted as if packed. */
 struct place place_after(struct place place, struct box box, uint64_t done);
 
-/* A kernel's arguments lie one after another: this header, then the value, padded to 8 bytes. */
+/* A kernel's arguments lie one after another: this header, then the value, padded with zeros to 8 bytes. */
 struct packed_arg {
     uint32_t bytes;
     uint32_t has_value; /* local memory has none */
@@ -62,9 +62,9 @@ struct command {
             char pattern[MAX_DRIVER_PATTERN];
         } fill;
         struct {
-            cl_kernel kernel;
+            struct compiled_kernel *kernel;
             const void *args;
-            cl_uint arg_count, dimensions;
+            cl_uint dimensions;
             size_t global[3], local[3], offset[3]; /* local[0] is 0 to leave it to the driver */
         } launch;
         struct {

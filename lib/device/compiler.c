@@ -31,12 +31,22 @@ static clpool_status refuse_build(cl_int code, const char *options, const char *
     return CLPOOL_ERROR_BUILD;
 }
 
+/* NVIDIA's assembler chokes on the empty signature of a kernel without parameters. */
+static bool failed_over_signatures(const struct device *device, cl_program program) {
+    char *log = read_log(device, program);
+    bool did = log && strstr(log, "ptxas") && strstr(log, "Parsing error");
+    host_free(log);
+    return did;
+}
+
 clpool_status compiler_build(const struct device *device, const char *source, const char *options, char *log,
                              size_t log_capacity, cl_program *program, clpool_error *error) {
     cl_int code;
     cl_program made = clCreateProgramWithSource(device->context, 1, &source, NULL, &code);
     TRY(driver_check(error, code, "creating the program"));
     code = clBuildProgram(made, 1, &device->info.id, options, NULL, NULL);
+    if (code == CL_BUILD_PROGRAM_FAILURE && failed_over_signatures(device, made))
+        code = clBuildProgram(made, 1, &device->info.id, options + strlen(SIGNATURES_OPTION), NULL, NULL);
     char *whole_log = code != CL_SUCCESS || log_capacity ? read_log(device, made) : NULL;
     text_copy(log, log_capacity, whole_log ? whole_log : "");
     clpool_status status = CLPOOL_OK;
@@ -126,12 +136,16 @@ clpool_status compiler_create_kernel(const struct device *device, cl_program pro
                           sizeof compiled->required_group_size, compiled->required_group_size);
     if (code == CL_SUCCESS)
         code = group_info(device, kernel, CL_KERNEL_LOCAL_MEM_SIZE, sizeof(cl_ulong), &compiled->local_bytes);
-    return driver_check(error, code, "creating a kernel");
+    TRY(driver_check(error, code, "creating a kernel"));
+    compiled->releases = &device->memory_objects_released;
+    compiled->set = host_alloc((compiled->parameter_count + 1) * sizeof *compiled->set);
+    return compiled->set ? CLPOOL_OK : FAIL_HOST_MEMORY(error, "a kernel");
 }
 
 void compiler_release_kernel(const struct compiled_kernel *compiled) {
     if (compiled->kernel)
         clReleaseKernel(compiled->kernel);
+    host_free(compiled->set);
 }
 
 static cl_int parameter_text(cl_kernel kernel, cl_uint index, cl_kernel_arg_info property, char *text) {
@@ -199,6 +213,8 @@ clpool_status compiler_describe_parameter(cl_kernel kernel, cl_uint index, clpoo
     return driver_check(error, code, "reading a kernel's signature");
 }
 
-cl_int compiler_try_argument(cl_kernel kernel, cl_uint index, size_t bytes, const void *value) {
-    return clSetKernelArg(kernel, index, bytes, value);
+cl_int compiler_try_argument(const struct compiled_kernel *compiled, cl_uint index, size_t bytes,
+                             const void *value) {
+    compiled->set[index].bytes = 0;
+    return clSetKernelArg(compiled->kernel, index, bytes, value);
 }

@@ -4,7 +4,9 @@
 
 #include "lib/device/device.h"
 
-/* `log` receives the compiler's log, and may have no capacity. */
+#define SIGNATURES_OPTION "-cl-kernel-arg-info"
+
+/* `options` begin with SIGNATURES_OPTION. `log` receives the compiler's log, and may have no capacity. */
 clpool_status compiler_build(const struct device *device, const char *source, const char *options, char *log,
                              size_t log_capacity, cl_program *program, clpool_error *error);
 
@@ -19,11 +21,22 @@ void *compiler_binary(const struct device *device, cl_program program, size_t he
 clpool_status compiler_kernel_names(cl_program program, char **names, clpool_error *error);
 void compiler_release_program(cl_program program);
 
+/* What an argument was last set to, if that is 8 bytes or fewer; else `bytes` is 0. */
+struct set_argument {
+    uint64_t value, bytes;
+};
+
 struct compiled_kernel {
     cl_kernel kernel;
     cl_uint parameter_count;
     size_t max_group_size, required_group_size[3];
     cl_ulong local_bytes; /* declared inside the kernel */
+
+    /* These need the lock of command_enqueue. Once any cl_mem has been released, an equal value may stand for
+     * another object. */
+    struct set_argument *set;
+    uint64_t releases_when_set;
+    const _Atomic uint64_t *releases;
 };
 
 /* On failure too, call compiler_release_kernel. */
@@ -36,6 +49,7 @@ clpool_status compiler_describe_parameter(cl_kernel kernel, cl_uint index, clpoo
                                           clpool_error *error);
 
 /* Sets one argument, to learn whether the driver takes its size. Needs the lock of command_enqueue. */
-cl_int compiler_try_argument(cl_kernel kernel, cl_uint index, size_t bytes, const void *value);
+cl_int compiler_try_argument(const struct compiled_kernel *compiled, cl_uint index, size_t bytes,
+                             const void *value);
 
 #endif

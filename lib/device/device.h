@@ -18,7 +18,7 @@ struct device_limits {
     cl_uint address_bits;
 };
 
-/* Fixed from open to close, but for the counter. */
+/* Fixed from open to close, but for the counters. */
 struct device {
     clpool_device_info info;
     struct device_limits limits;
@@ -26,7 +26,7 @@ struct device {
     cl_context context;
     cl_command_queue queues[QUEUE_COUNT];
     bool hangs_on_failed_wait; /* an event that has already failed must not enter a wait list */
-    _Atomic uint64_t memory_objects_created;
+    _Atomic uint64_t memory_objects_created, memory_objects_released;
 };
 
 /* Takes the device, context and trace settings from `config`. On failure too, call device_close. */

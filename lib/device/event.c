@@ -26,6 +26,30 @@ cl_int event_await(cl_event event) {
     return state < CL_COMPLETE ? state : code;
 }
 
+/* A query costs NVIDIA microseconds, and holds up other threads' calls, so a run of events gets few. */
+bool events_confirm(const cl_event *events, size_t count, size_t enough, size_t *complete) {
+    size_t low = 0;      /* this many have completed */
+    size_t high = count; /* and no more than this many */
+    *complete = 0;
+    for (size_t probe = enough ? enough - 1 : 0; low < high;) {
+        cl_int state = CL_QUEUED;
+        if (query_state(events[probe], &state) != CL_SUCCESS || state < CL_COMPLETE)
+            return false;
+        if (state == CL_COMPLETE)
+            low = probe + 1;
+        else
+            high = probe;
+        if (enough && low >= enough)
+            break;
+        probe = low == 0 ? 0 : low == 1 ? high - 1 : (low + high) / 2;
+    }
+    /* This also tells if one that was not queried has failed. */
+    if (low && clWaitForEvents((cl_uint)low, events) != CL_SUCCESS)
+        return false;
+    *complete = low;
+    return true;
+}
+
 static void CL_CALLBACK ring(cl_event event, cl_int state, void *bell) {
     (void)event;
     (void)state;

@@ -51,11 +51,12 @@ clpool_status sub_buffer_create(struct device *device, cl_mem parent, uint64_t o
     return keep_if_sound(device, made, code, "creating a sub-buffer", memory, error);
 }
 
-void memory_release(const struct device *device, cl_mem memory, void *mapped) {
+void memory_release(struct device *device, cl_mem memory, void *mapped) {
     cl_event event;
     if (mapped)
         serve(clEnqueueUnmapMemObject(device->queues[QUEUE_SERVICE], memory, mapped, 0, NULL, &event),
               &event);
+    atomic_fetch_add(&device->memory_objects_released, 1);
     clReleaseMemObject(memory);
 }
 
@@ -78,7 +79,7 @@ clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned
     return keep_if_sound(device, made, code, what, &pinned->memory, error);
 }
 
-void pinned_release(const struct device *device, const struct pinned *pinned) {
+void pinned_release(struct device *device, const struct pinned *pinned) {
     memory_release(device, pinned->memory, pinned->address);
 }
 

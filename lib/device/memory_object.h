@@ -13,7 +13,7 @@ clpool_status sub_buffer_create(struct device *device, cl_mem parent, uint64_t o
                                 cl_mem *memory, clpool_error *error);
 
 /* On NVIDIA this stalls every thread until the device is idle. `mapped` is its mapped address, or null. */
-void memory_release(const struct device *device, cl_mem memory, void *mapped);
+void memory_release(struct device *device, cl_mem memory, void *mapped);
 
 /* Mapped page-locked memory. Only its address is ever used in commands. */
 struct pinned {
@@ -23,7 +23,7 @@ struct pinned {
 };
 clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned *pinned,
                             clpool_error *error);
-void pinned_release(const struct device *device, const struct pinned *pinned);
+void pinned_release(struct device *device, const struct pinned *pinned);
 
 /* The caller's buffer as a range of a root buffer, since drivers mishandle sub-buffers in several commands.
  */

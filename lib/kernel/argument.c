@@ -7,20 +7,24 @@
 #define KIND(parameter) (1U << CLPOOL_PARAMETER_##parameter)
 #define POINTERS (KIND(GLOBAL) | KIND(CONSTANT))
 
+enum { ACCESS = 1, TYPE = 2, FLAGS = 4, HANDLE = 8, DATA = 16, COUNT = 32 };
+
 static const struct {
     const char *name;
-    uint32_t fits; /* kinds of parameter */
+    uint32_t fits;   /* kinds of parameter */
+    uint32_t fields; /* that it uses */
     enum handle_kind handle;
 } kinds[] = {
-    [CLPOOL_ARG_BUFFER] = {"a buffer", POINTERS, HANDLE_BUFFER},
-    [CLPOOL_ARG_HOST] = {"a host array", POINTERS, HANDLE_STAGING},
-    [CLPOOL_ARG_VALUE] = {"a value", KIND(VALUE), HANDLE_KINDS},
-    [CLPOOL_ARG_LOCAL] = {"local memory", KIND(LOCAL), HANDLE_KINDS},
-    [CLPOOL_ARG_NULL] = {"null", POINTERS, HANDLE_KINDS},
-    [CLPOOL_ARG_IMAGE] = {"an image", KIND(IMAGE_2D) | KIND(IMAGE_3D), HANDLE_IMAGE},
-    [CLPOOL_ARG_SAMPLER] = {"a sampler", KIND(SAMPLER), HANDLE_SAMPLER},
-    [CLPOOL_ARG_PARENT] = {"a view's parent", POINTERS, HANDLE_BUFFER},
-    [CLPOOL_ARG_OFFSET] = {"a view's offset", KIND(VALUE), HANDLE_BUFFER},
+    [CLPOOL_ARG_BUFFER] = {"a buffer", POINTERS, HANDLE | ACCESS, HANDLE_BUFFER},
+    [CLPOOL_ARG_HOST] = {"a host array", POINTERS, ACCESS | TYPE | FLAGS | HANDLE | DATA | COUNT,
+                         HANDLE_STAGING},
+    [CLPOOL_ARG_VALUE] = {"a value", KIND(VALUE), DATA | TYPE, HANDLE_KINDS},
+    [CLPOOL_ARG_LOCAL] = {"local memory", KIND(LOCAL), COUNT | TYPE, HANDLE_KINDS},
+    [CLPOOL_ARG_NULL] = {"null", POINTERS, 0, HANDLE_KINDS},
+    [CLPOOL_ARG_IMAGE] = {"an image", KIND(IMAGE_2D) | KIND(IMAGE_3D), HANDLE, HANDLE_IMAGE},
+    [CLPOOL_ARG_SAMPLER] = {"a sampler", KIND(SAMPLER), HANDLE, HANDLE_SAMPLER},
+    [CLPOOL_ARG_PARENT] = {"a view's parent", POINTERS, HANDLE | ACCESS, HANDLE_BUFFER},
+    [CLPOOL_ARG_OFFSET] = {"a view's offset", KIND(VALUE), HANDLE, HANDLE_BUFFER},
 };
 
 static bool is_known_kind(uint32_t kind) {
@@ -66,9 +70,11 @@ static clpool_status check_constant_size(const struct check *check, uint64_t byt
 static clpool_status check_buffer(const struct check *check) {
     struct argument *argument = check->argument;
     struct span *span = &argument->span;
-    *span = span_of(&argument->resolved);
-    if (argument->given.kind == CLPOOL_ARG_PARENT)
-        *span = (struct span){span->block, 0, span->block->requested, span->type};
+    bool is_parent = argument->given.kind == CLPOOL_ARG_PARENT;
+    span->block = argument->resolved.object;
+    span->offset = is_parent ? 0 : argument->resolved.offset;
+    span->bytes = is_parent ? span->block->requested : argument->resolved.bytes;
+    span->type = argument->resolved.type;
     argument->access = argument->given.access ? argument->given.access : check->parameter->access;
     argument->needs_sub_buffer = span->offset && span->bytes;
     TRY(check_type(check, "buffer", span->type));
@@ -109,8 +115,8 @@ static clpool_status check_own_size(const struct check *check) {
     if (atomic_load_explicit(known, memory_order_relaxed) == argument->bytes)
         return CLPOOL_OK;
     scheduler_lock(check->scheduler);
-    cl_int code = compiler_try_argument(check->kernel->compiled.kernel, check->index, argument->bytes,
-                                        argument->given.data);
+    cl_int code =
+        compiler_try_argument(&check->kernel->compiled, check->index, argument->bytes, argument->given.data);
     scheduler_unlock(check->scheduler);
     if (code == CL_INVALID_ARG_SIZE)
         return FAIL(check->error, CLPOOL_ERROR_TYPE, "a value of %" PRIu64 " bytes is not the size of %s",
@@ -187,6 +193,18 @@ static clpool_status check_offset(const struct check *check) {
     return CLPOOL_OK;
 }
 
+static clpool_status check_unused_fields(const struct check *check) {
+    static const char *const names[] = {"access", "type", "flags", "handle", "data", "count"};
+    const clpool_arg *given = &check->argument->given;
+    uint32_t set = (given->access ? ACCESS : 0) | (given->type ? TYPE : 0) | (given->flags ? FLAGS : 0) |
+                   (given->handle ? HANDLE : 0) | (given->data ? DATA : 0) | (given->count ? COUNT : 0);
+    uint32_t stray = set & ~kinds[given->kind].fields;
+    if (stray)
+        return FAIL(check->error, CLPOOL_ERROR_ARGUMENT, "`%s` must be zero when the argument is %s",
+                    names[__builtin_ctz(stray)], kinds[given->kind].name);
+    return CLPOOL_OK;
+}
+
 static clpool_status check_form(const struct check *check) {
     const clpool_arg *given = &check->argument->given;
     if (!is_known_kind(given->kind))
@@ -195,10 +213,8 @@ static clpool_status check_form(const struct check *check) {
     if (given->access > CLPOOL_READ_WRITE)
         return FAIL(check->error, CLPOOL_ERROR_ARGUMENT, "%" PRIu32 " is not a kind of access",
                     given->access);
-    if (given->flags & ~(uint32_t)CLPOOL_LENT)
-        return FAIL(check->error, CLPOOL_ERROR_ARGUMENT, "unknown flags 0x%" PRIx32, given->flags);
     if ((kinds[given->kind].fits | KIND(UNKNOWN)) >> check->parameter->kind & 1)
-        return CLPOOL_OK;
+        return check_unused_fields(check);
     static const char *const spaces[CLPOOL_PARAMETER_SAMPLER + 1] = {[CLPOOL_PARAMETER_GLOBAL] = "global ",
                                                                      [CLPOOL_PARAMETER_CONSTANT] =
                                                                          "constant ",
@@ -265,15 +281,20 @@ static clpool_status check_overlaps(const struct check *check, struct argument *
 
 clpool_status arguments_check(struct scheduler *scheduler, const struct kernel *kernel,
                               struct argument *arguments, clpool_error *error) {
+    uint32_t count = kernel->compiled.parameter_count;
     uint64_t local_bytes = kernel->compiled.local_bytes;
-    for (int pass = 0; pass < 2; pass++) {
-        for (uint32_t i = 0; i < kernel->compiled.parameter_count; i++) {
-            struct check check = {scheduler, kernel, i, &kernel->parameters[i], &arguments[i], error};
-            clpool_status status =
-                pass == 0 ? check_alone(&check, &local_bytes) : check_overlaps(&check, arguments);
-            if (status != CLPOOL_OK)
-                return argument_blame(kernel, i, status, error);
-        }
+    bool may_overlap = false;
+    clpool_status status;
+    for (uint32_t i = 0; i < count; i++) {
+        struct check check = {scheduler, kernel, i, &kernel->parameters[i], &arguments[i], error};
+        if ((status = check_alone(&check, &local_bytes)) != CLPOOL_OK)
+            return argument_blame(kernel, i, status, error);
+        may_overlap |= arguments[i].needs_sub_buffer || argument_is_output(&arguments[i]);
+    }
+    for (uint32_t i = 0; i < count && may_overlap; i++) {
+        struct check check = {scheduler, kernel, i, &kernel->parameters[i], &arguments[i], error};
+        if ((status = check_overlaps(&check, arguments)) != CLPOOL_OK)
+            return argument_blame(kernel, i, status, error);
     }
     return CLPOOL_OK;
 }

@@ -34,6 +34,7 @@ static clpool_status pack_value(struct plan *plan, const struct argument *argume
                                 void *value) {
     if (argument->span.block)
         return memory_for(plan, argument, parameter_kind, value);
+    memset(value, 0, sizeof(uint64_t));
     if (argument->given.kind == CLPOOL_ARG_VALUE) {
         TRY(plan_read_host(plan, argument->given.data, argument->bytes));
         memcpy(value, argument->given.data, argument->bytes);
@@ -84,7 +85,7 @@ static clpool_status pack_arguments(struct plan *plan, struct step *step, const 
     return CLPOOL_OK;
 }
 
-static clpool_status add_kernel(struct plan *plan, const struct kernel *kernel, const struct work_size *size,
+static clpool_status add_kernel(struct plan *plan, struct kernel *kernel, const struct work_size *size,
                                 const struct argument *arguments) {
     struct step *step;
     TRY(plan_add(plan, LANE_COMPUTE, &step));
@@ -95,8 +96,7 @@ static clpool_status add_kernel(struct plan *plan, const struct kernel *kernel, 
         text_copy(step->name, sizeof step->name, kernel->name);
     }
     step->command.kind = COMMAND_KERNEL;
-    step->command.launch.kernel = kernel->compiled.kernel;
-    step->command.launch.arg_count = kernel->compiled.parameter_count;
+    step->command.launch.kernel = &kernel->compiled;
     step->command.launch.dimensions = size->dimensions;
     memcpy(step->command.launch.global, size->global, sizeof size->global);
     memcpy(step->command.launch.local, size->local, sizeof size->local);
@@ -118,7 +118,7 @@ static clpool_status add_inputs(struct plan *plan, const struct kernel *kernel, 
     return CLPOOL_OK;
 }
 
-clpool_status plan_launch(struct plan *plan, const struct kernel *kernel, const clpool_range *range,
+clpool_status plan_launch(struct plan *plan, struct kernel *kernel, const clpool_range *range,
                           struct argument *arguments) {
     struct work_size size;
     clpool_status status = work_size_settle(plan->scheduler->device, kernel, range, &size, plan->error);

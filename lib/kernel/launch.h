@@ -6,7 +6,7 @@
 #include "lib/schedule/plan.h"
 
 /* There is one argument for each parameter, with its handle resolved. */
-clpool_status plan_launch(struct plan *plan, const struct kernel *kernel, const clpool_range *range,
+clpool_status plan_launch(struct plan *plan, struct kernel *kernel, const clpool_range *range,
                           struct argument *arguments);
 
 #endif

@@ -206,8 +206,8 @@ static void walk_free(struct walk *walk) {
     }
 }
 
-clpool_status program_key_compute(const char *source, const char *options, const char *device_identity,
-                                  struct program_key *key, clpool_error *error) {
+clpool_status program_key_compute(const char *source, const char *folder, const char *options,
+                                  const char *device_identity, struct program_key *key, clpool_error *error) {
     if (!options)
         options = "";
     struct walk walk = {.files_end = &walk.files};
@@ -215,6 +215,8 @@ clpool_status program_key_compute(const char *source, const char *options, const
     hash_field(&walk, 'd', device_identity, strlen(device_identity));
     hash_field(&walk, 'o', options, strlen(options));
     hash_field(&walk, 's', source, strlen(source));
+    if (folder)
+        add_folder(&walk, folder);
     scan_options_for(&walk, options, INCLUDE_FOLDER);
     scan_options_for(&walk, options, INCLUDE_FILE);
     scan_source(&walk, source);

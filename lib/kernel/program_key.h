@@ -14,8 +14,8 @@ struct program_key {
 };
 
 /* Hashes the source, the options, the files they include, and `device_identity` (device and driver version).
- */
-clpool_status program_key_compute(const char *source, const char *options, const char *device_identity,
-                                  struct program_key *key, clpool_error *error);
+ * `folder`, if not null, is searched for includes before those that the options name. */
+clpool_status program_key_compute(const char *source, const char *folder, const char *options,
+                                  const char *device_identity, struct program_key *key, clpool_error *error);
 
 #endif

@@ -69,35 +69,43 @@ struct build {
     const clpool_source *given;
     char *source;
     struct text options;
-    int folder; /* a descriptor that the options name, or -1 */
+    char *folder;   /* searched for includes, or null */
+    int descriptor; /* of that folder, or -1 */
     struct program_key key;
 };
 
-/* Drivers disagree on quoting, so a folder whose name would need it is reached through a descriptor. */
-static void add_include_folder(struct build *build, const char *path) {
-    struct text *options = &build->options;
+static clpool_status find_include_folder(struct build *build, clpool_error *error) {
+    const char *path = build->given->path;
+    if (!path || !strstr(build->source, "include"))
+        return CLPOOL_OK;
     const char *slash = strrchr(path, '/');
-    text_add(options, " -I ");
-    size_t start = options->length;
-    text_add(options, "%.*s", slash ? (int)larger(1, (uint64_t)(slash - path)) : 1, slash ? path : ".");
-    if (!strpbrk(options->buffer + start, " \t\n\"'\\"))
-        return;
-    build->folder = open(options->buffer + start, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    options->length = start;
-    text_add(options, "/proc/self/fd/%d", build->folder);
+    if (!(build->folder = text_duplicate(slash ? path : ".")))
+        return FAIL_HOST_MEMORY(error, "the source's folder");
+    if (slash)
+        build->folder[larger(1, (uint64_t)(slash - path))] = '\0';
+    return CLPOOL_OK;
 }
 
 static clpool_status compose_options(struct build *build, clpool_error *error) {
     const char *own = build->given->options ? build->given->options : "";
-    const char *path = build->given->path;
-    size_t capacity = strlen(own) + (path ? strlen(path) : 0) + OWN_OPTIONS_BYTES;
+    const char *folder = build->folder;
+    size_t capacity = strlen(own) + (folder ? strlen(folder) : 0) + OWN_OPTIONS_BYTES;
     char *room = host_alloc(capacity);
     if (!room)
         return FAIL_HOST_MEMORY(error, "the compiler's options");
     build->options = text_into(room, capacity);
-    text_add(&build->options, "-cl-kernel-arg-info");
-    if (path && strstr(build->source, "include"))
-        add_include_folder(build, path);
+    text_add(&build->options, SIGNATURES_OPTION);
+    /* Drivers disagree on quoting, so a folder whose name would need it is reached through a descriptor. */
+    if (folder && strpbrk(folder, " \t\n\"'\\")) {
+        build->descriptor = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        text_add(&build->options, " -I /proc/self/fd/%d", build->descriptor);
+    } else if (folder) {
+        text_add(&build->options, " -I %s", folder);
+    }
+    /* A driver's own cache may overlook included files. This makes it see a change in them. */
+    text_add(&build->options, " -DCLPOOL_SOURCE_%.32s", build->key.hex);
+    if (!build->key.complete)
+        text_add(&build->options, "_%d_%" PRIu64, (int)getpid(), clock_now());
     text_add(&build->options, "%s%s", *own ? " " : "", own);
     return CLPOOL_OK;
 }
@@ -111,17 +119,13 @@ static clpool_status prepare(struct build *build, const struct device *device, c
     text_copy(given->log, given->log_capacity, "");
     TRY(given->path ? source_read_file(given->path, &build->source, error)
                     : source_copy_text(given->text, &build->source, error));
-    TRY(compose_options(build, error));
+    TRY(find_include_folder(build, error));
     char identity[5 * CLPOOL_MAX_NAME];
     struct text text = text_into(identity, sizeof identity);
     text_add(&text, "%s\n%s\n%s\n%s", device->info.platform, device->info.name, device->info.driver,
              device->version);
-    TRY(program_key_compute(build->source, build->options.buffer, identity, &build->key, error));
-    /* A driver's own cache may overlook included files. This makes it see a change in them. */
-    text_add(&build->options, " -DCLPOOL_SOURCE_%.32s", build->key.hex);
-    if (!build->key.complete)
-        text_add(&build->options, "_%d_%" PRIu64, (int)getpid(), clock_now());
-    return CLPOOL_OK;
+    TRY(program_key_compute(build->source, build->folder, given->options, identity, &build->key, error));
+    return compose_options(build, error);
 }
 
 static clpool_status load_or_compile(struct programs *programs, struct program *program,
@@ -185,7 +189,7 @@ static clpool_status take_kernel(struct programs *programs, const struct build *
 
 clpool_status programs_get_kernel(struct programs *programs, const clpool_source *source, const char *name,
                                   struct kernel **kernel, clpool_error *error) {
-    struct build build = {.given = source, .folder = -1};
+    struct build build = {.given = source, .descriptor = -1};
     clpool_status status = prepare(&build, programs->scheduler->device, error);
     if (status == CLPOOL_OK) {
         mutex_lock(&programs->lock);
@@ -194,8 +198,9 @@ clpool_status programs_get_kernel(struct programs *programs, const clpool_source
     }
     if (status == CLPOOL_ERROR_BUILD && source->path)
         error_prefix(error, -1, "%s: ", source->path);
-    if (build.folder >= 0)
-        close(build.folder);
+    if (build.descriptor >= 0)
+        close(build.descriptor);
+    host_free(build.folder);
     host_free(build.source);
     host_free(build.options.buffer);
     return status;

@@ -48,9 +48,7 @@ static void enrol(struct heap *heap, struct block *block) {
 }
 
 static void release_memory(struct heap *heap, struct block *block) {
-    for (uint32_t i = 0; i < block->sub_count; i++)
-        memory_release(heap->device, block->subs[i].memory, NULL);
-    block->sub_count = 0;
+    sub_buffers_release(heap, block);
     if (block->memory)
         memory_release(heap->device, block->memory, block->usage.mapped);
     block->memory = NULL;

@@ -32,7 +32,7 @@ bool ring_fit(struct ring *ring, struct device *device, struct mutex *growth, ui
     return counter_read(&ring->capacity) > 0;
 }
 
-void ring_unpin(struct ring *ring, const struct device *device) {
+void ring_unpin(struct ring *ring, struct device *device) {
     ASSERT_HELD(RANK_GROWTH);
     for (; ring->slab_count > 0; ring->slab_count--) {
         ASSERT(list_is_empty(&ring->slabs[ring->slab_count - 1].claims));

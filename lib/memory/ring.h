@@ -35,7 +35,7 @@ void ring_init(struct ring *ring, uint64_t most_bytes);
 bool ring_fit(struct ring *ring, struct device *device, struct mutex *growth, uint64_t bytes);
 
 /* Needs the growth lock, and that nothing is claimed or about to be. */
-void ring_unpin(struct ring *ring, const struct device *device);
+void ring_unpin(struct ring *ring, struct device *device);
 
 /* False if there is no room now. Claims may be returned in any order. */
 bool ring_claim(struct ring *ring, uint64_t bytes, struct ring_claim *claim);

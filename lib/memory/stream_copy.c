@@ -7,10 +7,12 @@
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #include <immintrin.h>
 
-enum { LINE = 64, LEAST_STREAMED = 8 * LINE };
+/* The processor's own prefetcher stops at the end of each page. */
+enum { LINE = 64, LEAST_STREAMED = 8 * LINE, PREFETCH_DISTANCE = 32 * LINE };
 
 __attribute__((target("avx2"))) static void stream_lines_avx2(char *to, const char *from, size_t bytes) {
     for (size_t at = 0; at < bytes; at += LINE) {
+        _mm_prefetch((const char *)((uintptr_t)from + at + PREFETCH_DISTANCE), _MM_HINT_T1);
         __m256i low = _mm256_loadu_si256((const void *)(from + at));
         __m256i high = _mm256_loadu_si256((const void *)(from + at + LINE / 2));
         _mm256_stream_si256((void *)(to + at), low);

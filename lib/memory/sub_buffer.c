@@ -1,7 +1,8 @@
 /* The sub-buffers behind views that kernels take as pointers. */
 #include "lib/base/host_alloc.h"
-#include "lib/memory/heap.h"
+#include "lib/memory/cache.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_SUB_BUFFERS = 65536 };
@@ -47,8 +48,8 @@ static clpool_status find_or_create(struct heap *heap, struct block *block, uint
     }
     TRY(make_room(block, error));
     TRY(sub_buffer_create(heap->device, block->memory, offset, bytes, memory, error));
-    memmove(block->subs + at + 1, block->subs + at, (block->sub_count++ - at) * sizeof *block->subs);
-    block->subs[at] = (struct sub_buffer){offset, bytes, *memory};
+    memmove(block->subs + at + 1, block->subs + at, (block->sub_count - at) * sizeof *block->subs);
+    block->subs[at] = (struct sub_buffer){offset, bytes, *memory, block->sub_count++};
     return CLPOOL_OK;
 }
 
@@ -58,4 +59,17 @@ clpool_status heap_sub_buffer(struct heap *heap, struct block *block, uint64_t o
     clpool_status status = find_or_create(heap, block, offset, bytes, memory, error);
     mutex_unlock(heap->growth);
     return status;
+}
+
+static int newest_first(const void *left, const void *right) {
+    return (int)((const struct sub_buffer *)right)->serial - (int)((const struct sub_buffer *)left)->serial;
+}
+
+void sub_buffers_release(struct heap *heap, struct block *block) {
+    /* NVIDIA's driver crashes if overlapping sub-buffers are released in any other order. */
+    if (block->sub_count > 1)
+        qsort(block->subs, block->sub_count, sizeof *block->subs, newest_first);
+    for (uint32_t i = 0; i < block->sub_count; i++)
+        memory_release(heap->device, block->subs[i].memory, NULL);
+    block->sub_count = 0;
 }

@@ -10,7 +10,7 @@ enum { MAX_WAITS = LANES + 1 };
 
 static const enum queue_role home_queue[LANES] = {QUEUE_UPLOAD, QUEUE_COMPUTE, QUEUE_DOWNLOAD};
 
-static void flush(struct scheduler *scheduler, enum queue_role queue) {
+void issue_flush(struct scheduler *scheduler, enum queue_role queue) {
     if (!scheduler->unflushed[queue])
         return;
     scheduler->unflushed[queue] = false;
@@ -43,7 +43,7 @@ static bool add_wait(struct scheduler *scheduler, const struct step *step, struc
         if (state < CL_COMPLETE)
             scheduler_fail_step(scheduler, earlier, state);
     }
-    flush(scheduler, earlier->queue);
+    issue_flush(scheduler, earlier->queue);
     events[(*count)++] = earlier->event;
     return !scheduler_has_failed(scheduler);
 }
@@ -120,7 +120,7 @@ static bool issue_lane(struct scheduler *scheduler, struct lane *lane) {
     return advanced;
 }
 
-bool issue_ready_steps(struct scheduler *scheduler) {
+bool issue_ready_steps(struct scheduler *scheduler, bool may_leave_unflushed) {
     ASSERT_HELD(RANK_SCHEDULE);
     bool advanced = false;
     for (bool again = true; again && scheduler_has_unissued(scheduler); advanced |= again) {
@@ -129,6 +129,7 @@ bool issue_ready_steps(struct scheduler *scheduler) {
             again |= issue_lane(scheduler, &scheduler->lanes[lane]);
     }
     for (uint32_t lane = 0; lane < LANES; lane++)
-        flush(scheduler, home_queue[lane]);
+        if (lane != LANE_COMPUTE || !may_leave_unflushed)
+            issue_flush(scheduler, home_queue[lane]);
     return advanced;
 }

@@ -124,7 +124,6 @@ bool pieces_issue(struct scheduler *scheduler, struct step *step) {
 
 static void end_piece(struct scheduler *scheduler, struct piece *piece) {
     struct step *step = piece->step;
-    settle_synchronise(scheduler, step, piece->event);
     if (!scheduler_has_failed(scheduler)) {
         if (step->lane == LANE_DOWNLOAD)
             start_copy(scheduler, piece);
@@ -136,13 +135,29 @@ static void end_piece(struct scheduler *scheduler, struct piece *piece) {
         event_release(piece->event);
 }
 
+static uint64_t confirm_pieces(struct scheduler *scheduler, struct pieces *pieces) {
+    cl_event events[MAX_PIECES];
+    size_t count = pieces->issued - pieces->ended;
+    size_t enough = pieces->issued_before > pieces->ended ? pieces->issued_before - pieces->ended : 0;
+    for (size_t i = 0; i < count; i++)
+        events[i] = slot(pieces, pieces->ended + i)->event;
+    pieces->issued_before = pieces->issued;
+    return pieces->ended + settle_confirm(scheduler, events, count, enough);
+}
+
 bool pieces_collect(struct scheduler *scheduler, enum lane_id lane) {
     struct pieces *pieces = &scheduler->lanes[lane].pieces;
     uint64_t before = pieces->ended + pieces->freed;
-    if (scheduler_has_failed(scheduler))
+    if (scheduler_has_failed(scheduler)) {
         pieces->issued = pieces->cut; /* those that were not have no event */
+        scheduler->diligence = LOOK_AT_EACH;
+    }
+    uint64_t confirmed = confirm_pieces(scheduler, pieces);
     for (struct piece *piece; (piece = pieces_oldest_on_device(pieces)); pieces->ended++) {
-        if (piece->event && !settle_event_is_over(scheduler, piece->step, piece->event))
+        bool is_over = pieces->ended < confirmed || !piece->event ||
+                       (scheduler->diligence == LOOK_AT_EACH &&
+                        settle_event_is_over(scheduler, piece->step, piece->event));
+        if (!is_over)
             break;
         if (piece->event)
             end_piece(scheduler, piece);

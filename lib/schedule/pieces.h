@@ -20,8 +20,9 @@ struct piece {
 /* Counts of pieces so far, each at most the one before it. */
 struct pieces {
     uint64_t cut, issued, ended, freed;
-    struct step *uncut;   /* uploads: where filling ahead goes on */
-    uint32_t large_count; /* pieces in flight that are too large to leave until someone waits */
+    uint64_t issued_before; /* at the last look */
+    struct step *uncut;     /* uploads: where filling ahead goes on */
+    uint32_t large_count;   /* pieces in flight that are too large to leave until someone waits */
     struct ring ring;
     struct piece slots[MAX_PIECES];
 };

@@ -149,8 +149,10 @@ static clpool_status admit(struct plan *plan) {
     struct scheduler *scheduler = plan->scheduler;
     struct goal goal = {.is_reached = has_room, .any_advance = true, .amount = plan->copied_bytes};
     scheduler_lock(scheduler);
-    clpool_status status = wait_to_proceed(scheduler, &goal, plan->options->flags,
-                                           "the pool is at its limit of work in flight", plan->error);
+    clpool_status status = plan->ignores_limits
+                               ? CLPOOL_OK
+                               : wait_to_proceed(scheduler, &goal, plan->options->flags,
+                                                 "the pool is at its limit of work in flight", plan->error);
     if (status == CLPOOL_OK) {
         plan->admitted = true;
         counter_add(&scheduler->in_flight, 1);
@@ -267,13 +269,8 @@ clpool_status plan_commit(struct plan *plan) {
     for (struct step *step = plan->first; step && status == CLPOOL_OK; step = step->next)
         status = atomic_load(&scheduler->checkouts) ? order_check(step, plan->error) : CLPOOL_OK;
     if (status == CLPOOL_OK) {
-        bool has_backlog = scheduler_has_unissued(scheduler);
         accept_plan(plan);
-        if (has_backlog)
-            scheduler_pump(scheduler);
-        else
-            issue_ready_steps(scheduler);
-        serve_nudge(scheduler);
+        pace_submission(scheduler);
     }
     scheduler_unlock(scheduler);
     return status;

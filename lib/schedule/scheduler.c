@@ -102,17 +102,21 @@ void scheduler_watch(struct scheduler *scheduler, struct step *step) {
     step->watched = true;
 }
 
-bool scheduler_pump(struct scheduler *scheduler) {
-    ASSERT_HELD(RANK_SCHEDULE);
-    order_adopt_orphans(scheduler);
-    bool advanced = settle_ended_steps(scheduler);
-    advanced |= issue_ready_steps(scheduler);
-    if (!advanced)
-        return false;
+void scheduler_announce_advance(struct scheduler *scheduler) {
     scheduler->advances++;
     tokens_note_progress(scheduler);
     if (scheduler->news || scheduler->progress_watchers)
         bell_ring(&scheduler->advanced);
     scheduler->news = false;
-    return true;
+}
+
+bool scheduler_pump_with(struct scheduler *scheduler, enum diligence diligence) {
+    ASSERT_HELD(RANK_SCHEDULE);
+    order_adopt_orphans(scheduler);
+    scheduler->diligence = scheduler_has_failed(scheduler) ? LOOK_AT_EACH : diligence;
+    bool advanced = settle_ended_steps(scheduler);
+    advanced |= issue_ready_steps(scheduler, false);
+    if (advanced)
+        scheduler_announce_advance(scheduler);
+    return advanced;
 }

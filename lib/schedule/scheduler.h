@@ -5,8 +5,8 @@
  * operation is retired once its last step has settled and its token has been returned. Whoever holds the lock
  * may move things along: a submitter, a waiter or the pool's thread.
  *
- * plan.c and order.c submit, issue.c issues, settle.c settles, pieces.c stages transfers, tokens.c returns
- * tokens, wait.c waits, and serve.c is the pool thread's part. */
+ * plan.c and order.c submit, pace.c and issue.c issue, settle.c settles, pieces.c stages transfers, tokens.c
+ * returns tokens, wait.c waits, and serve.c is the pool thread's part. */
 #ifndef LIB_SCHEDULE_SCHEDULER_H
 #define LIB_SCHEDULE_SCHEDULER_H
 
@@ -22,6 +22,8 @@ struct lane {
     struct step *unissued;    /* the first such */
     struct step *last_issued; /* null once it has settled */
     uint64_t issued;
+    uint64_t confirmed;     /* commands up to this ticket have completed, but for staged ones */
+    uint64_t issued_before; /* at the last look */
     uint64_t last_staged;
     uint64_t watched_count;
     uint64_t hinted; /* the latest ticket with a callback that the pool's thread is counting on */
@@ -32,6 +34,16 @@ struct lane {
     _Atomic uint64_t retired;
     _Atomic uint64_t good; /* tickets up to this one succeeded, if they have retired */
 };
+
+/* How a pump learns what has ended. */
+enum diligence {
+    LOOK_BRIEFLY, /* enough to keep up: for a submitter */
+    LOOK_FULLY,
+    LOOK_AT_EACH /* when something has gone wrong */
+};
+
+/* Submissions closer together than this are a burst, whose thread does the pool thread's work in passing. */
+#define BURST_GAP (60 * MICROSECOND)
 
 /* Told of each command that ends well, under the schedule lock. */
 struct observer {
@@ -61,6 +73,7 @@ struct scheduler {
     atomic_ulong checkouts;       /* mappings and loans whose end has not settled */
     struct bell advanced;         /* wakes waiters */
     atomic_bool waiter_spinning;
+    _Atomic uint64_t submitted_at; /* the time of the last commit; 0 once its thread has turned to waiting */
     _Atomic clpool_status failure;
     clpool_error cause; /* constant once `failure` is set */
 
@@ -70,6 +83,10 @@ struct scheduler {
     uint64_t copied_bytes;
     uint64_t advances;
     uint64_t last_advance_at;
+    uint64_t pumped_at;
+    uint64_t thread_wakes_at;
+    uint64_t burst;             /* submissions in quick succession */
+    enum diligence diligence;   /* of the pump under way */
     uint32_t progress_watchers; /* sleepers that any advance may satisfy */
     bool news;                  /* for a sleeper */
     bool thread_asleep;         /* with no timeout */
@@ -129,7 +146,17 @@ static inline bool step_may_start(const struct scheduler *scheduler, const struc
 }
 
 /* Settles and issues what it can, without waiting. Returns whether anything advanced. */
-bool scheduler_pump(struct scheduler *scheduler);
+bool scheduler_pump_with(struct scheduler *scheduler, enum diligence diligence);
+
+static inline bool scheduler_pump(struct scheduler *scheduler) {
+    return scheduler_pump_with(scheduler, LOOK_FULLY);
+}
+
+/* Tells the sleepers and tokens that an advance may satisfy. */
+void scheduler_announce_advance(struct scheduler *scheduler);
+
+/* pace.c: sets going what has just been submitted. */
+void pace_submission(struct scheduler *scheduler);
 
 /* Keeps the first cause only. */
 void scheduler_fail(struct scheduler *scheduler, const clpool_error *cause);
@@ -146,7 +173,8 @@ struct mark order_host_mark(const struct scheduler *scheduler, enum lane_id lane
                             uintptr_t end);
 
 /* issue.c */
-bool issue_ready_steps(struct scheduler *scheduler);
+bool issue_ready_steps(struct scheduler *scheduler, bool may_leave_unflushed);
+void issue_flush(struct scheduler *scheduler, enum queue_role queue);
 /* Enqueues the step's command or a piece of it, waiting for the step's needs if `first`. False if that
  * failed. */
 bool issue_command(struct scheduler *scheduler, struct step *step, const struct command *command, bool first,
@@ -154,13 +182,15 @@ bool issue_command(struct scheduler *scheduler, struct step *step, const struct 
 
 /* settle.c */
 bool settle_ended_steps(struct scheduler *scheduler);
-/* Whether the command has ended, or can be given up. A failure fails the pool. */
+/* How many of a lane's next events have completed; `enough` of them were there at the last look. */
+size_t settle_confirm(struct scheduler *scheduler, const cl_event *events, size_t count, size_t enough);
+/* Whether the command has ended, with its writes visible, or can be given up. A failure fails the pool. */
 bool settle_event_is_over(struct scheduler *scheduler, struct step *step, cl_event event);
-/* Makes what a command that is over wrote visible to the host. */
-void settle_synchronise(struct scheduler *scheduler, struct step *step, cl_event event);
 
 /* serve.c: wakes the pool's thread unless it will wake in time anyway. */
 void serve_nudge(struct scheduler *scheduler);
+/* Hands over to it at once, for a thread that is going to sleep. Needs no lock. */
+void serve_summon(struct scheduler *scheduler);
 
 /* ---- For the pool's thread ---- */
 
@@ -168,6 +198,8 @@ struct service {
     uint64_t advances;  /* a count that changes whenever something happens */
     uint64_t active_at; /* when it last did */
     bool again;         /* the last round advanced, so another may */
+    bool stood_back;    /* it left the last round to another thread */
+    bool is_urgent;     /* and must take over as soon as that stops */
     bool may_sleep;     /* set by the caller: it has nothing to do until the bell rings */
 };
 

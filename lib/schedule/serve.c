@@ -5,6 +5,7 @@
 #include "lib/schedule/scheduler.h"
 
 #define EAGER_POLLING (500 * MICROSECOND)
+#define LONGEST_STAND_BACK (200 * MICROSECOND) /* then it looks for release functions to run */
 #define SHORTEST_NAP (1 * MILLISECOND)
 #define LONGEST_NAP (20 * MILLISECOND)
 
@@ -51,16 +52,47 @@ void serve_nudge(struct scheduler *scheduler) {
     }
 }
 
+void serve_summon(struct scheduler *scheduler) {
+    atomic_store_explicit(&scheduler->submitted_at, 0, memory_order_relaxed);
+    bell_ring(&scheduler->domain->bell);
+}
+
+/* Whether a submitter or a waiter is moving the work along. */
+static bool is_in_other_hands(struct scheduler *scheduler) {
+    return atomic_load_explicit(&scheduler->waiter_spinning, memory_order_relaxed) ||
+           counter_read(&scheduler->submitted_at) + BURST_GAP > clock_now();
+}
+
+/* Taking over promptly means spinning, so without cores to spare it does so only while nothing is urgent. */
+static bool stands_back(struct scheduler *scheduler) {
+    return (scheduler->eager || !needs_attention(scheduler)) && is_in_other_hands(scheduler);
+}
+
+/* Not on the bell, whose every ring would cost the submitter a system call. */
+static void stand_back(struct scheduler *scheduler) {
+    uint64_t end = clock_now() + LONGEST_STAND_BACK;
+    for (uint64_t look_at = 0, now; (now = clock_now()) < end; cpu_relax()) {
+        if (now < look_at)
+            continue;
+        if (!is_in_other_hands(scheduler))
+            return;
+        look_at = now + 5 * MICROSECOND;
+    }
+}
+
 enum service_state serve_once(struct scheduler *scheduler, struct service *service) {
     scheduler_lock(scheduler);
     scheduler->thread_asleep = false;
-    bool advanced = scheduler_pump(scheduler);
+    order_adopt_orphans(scheduler);
+    service->stood_back = stands_back(scheduler);
+    bool advanced = !service->stood_back && scheduler_pump(scheduler);
     advanced |= tokens_call(scheduler);
     /* Others' advances count too: a waiter may be retiring everything itself. */
     if (service->advances != scheduler->advances + counter_read(&scheduler->sequence)) {
         service->advances = scheduler->advances + counter_read(&scheduler->sequence);
         service->active_at = clock_now();
     }
+    service->is_urgent = scheduler->eager && needs_attention(scheduler);
     bool is_busy = !timeline_is_idle(&scheduler->timeline) || !tokens_are_all_called(&scheduler->tokens);
     scheduler_unlock(scheduler);
     service->again = advanced;
@@ -108,15 +140,22 @@ static size_t choose_hints(struct scheduler *scheduler, cl_event events[LANES]) 
 
 void serve_pause(struct scheduler *scheduler, struct service *service, uint32_t seen) {
     struct bell *bell = &scheduler->domain->bell;
+    uint64_t now = clock_now();
+    if (service->stood_back && service->is_urgent) {
+        stand_back(scheduler);
+        return;
+    }
     if (service->again || bell_peek(bell) != seen)
         return;
-    uint64_t now = clock_now();
     uint64_t quiet_for = now - service->active_at;
+    uint64_t nap = service->stood_back ? 0 : smaller(quiet_for / 2, LONGEST_NAP);
+    uint64_t wake_at = now + larger(nap, SHORTEST_NAP);
     cl_event hints[LANES];
     scheduler_lock(scheduler);
     bool keeps_polling = scheduler->eager && quiet_for < EAGER_POLLING && needs_attention(scheduler);
     size_t hint_count = keeps_polling ? 0 : choose_hints(scheduler, hints);
-    bool sleeps = scheduler->thread_asleep = timeline_is_idle(&scheduler->timeline) && service->may_sleep;
+    scheduler->thread_asleep = timeline_is_idle(&scheduler->timeline) && service->may_sleep;
+    wake_at = scheduler->thread_wakes_at = scheduler->thread_asleep ? NO_DEADLINE : wake_at;
     scheduler_unlock(scheduler);
     for (size_t i = 0; i < hint_count; i++) {
         event_hint(hints[i], bell);
@@ -125,6 +164,5 @@ void serve_pause(struct scheduler *scheduler, struct service *service, uint32_t 
     if (keeps_polling)
         bell_spin(bell, seen, now + 2 * MICROSECOND);
     else
-        bell_sleep(bell, seen,
-                   sleeps ? NO_DEADLINE : now + smaller(larger(quiet_for / 2, SHORTEST_NAP), LONGEST_NAP));
+        bell_sleep(bell, seen, wake_at);
 }

@@ -6,6 +6,8 @@
 /* How long a command may sit unstarted behind a failed one before it is taken never to run. */
 #define STUCK_AFTER (2 * SECOND)
 
+enum { LONGEST_RUN = 128 };
+
 static void note_failure(struct scheduler *scheduler, const struct step *step, cl_int code) {
     struct lane *lane = &scheduler->lanes[step->lane];
     lane->failed_from = smaller(lane->failed_from, step->ticket);
@@ -44,10 +46,11 @@ bool settle_event_is_over(struct scheduler *scheduler, struct step *step, cl_eve
     bool outside_pending = check_outside_events(scheduler, step);
     if (state < CL_COMPLETE)
         note_failure(scheduler, step, state);
+    cl_int code = state == CL_COMPLETE ? event_await(event) : CL_SUCCESS;
+    if (code != CL_SUCCESS)
+        scheduler_fail_step(scheduler, step, code);
     if (!scheduler_has_failed(scheduler))
         return state == CL_COMPLETE;
-    if (state == CL_COMPLETE)
-        event_await(event);
     if (state <= CL_RUNNING) {
         scheduler->last_advance_at = clock_now();
         return state <= CL_COMPLETE;
@@ -58,22 +61,60 @@ bool settle_event_is_over(struct scheduler *scheduler, struct step *step, cl_eve
     return true;
 }
 
-void settle_synchronise(struct scheduler *scheduler, struct step *step, cl_event event) {
-    /* In a failed pool the command may have been given up, and one that completed was awaited above. */
-    cl_int code = scheduler_has_failed(scheduler) ? CL_SUCCESS : event_await(event);
-    if (code != CL_SUCCESS)
-        scheduler_fail_step(scheduler, step, code);
+size_t settle_confirm(struct scheduler *scheduler, const cl_event *events, size_t count, size_t enough) {
+    size_t complete = 0;
+    if (scheduler->diligence != LOOK_AT_EACH &&
+        !events_confirm(events, count, scheduler->diligence == LOOK_BRIEFLY ? enough : 0, &complete))
+        scheduler->diligence = LOOK_AT_EACH;
+    return complete;
+}
+
+static bool must_still_be_waiting(const struct scheduler *scheduler, const struct step *step) {
+    for (uint32_t lane = 0; lane < step->lane; lane++)
+        if (step->needs[lane].ticket >
+            larger(scheduler->lanes[lane].confirmed, scheduler_settled(scheduler, lane)))
+            return true;
+    return false;
+}
+
+/* Looks at the lane's next commands together. Returns whether others that it left out may have ended too. */
+static bool confirm_run(struct scheduler *scheduler, struct lane *lane) {
+    cl_event events[LONGEST_RUN];
+    uint64_t tickets[LONGEST_RUN];
+    size_t count = 0;
+    size_t enough = 0;
+    struct step *step = lane->head;
+    for (; step != lane->unissued && count < LONGEST_RUN; step = step->next) {
+        if (step->ticket <= lane->confirmed || step->staged)
+            continue;
+        bool is_futile =
+            !count && scheduler->diligence == LOOK_FULLY && must_still_be_waiting(scheduler, step);
+        if (step->outside_count || !step->event || is_futile)
+            break;
+        enough += step->ticket <= lane->issued_before;
+        tickets[count] = step->ticket;
+        events[count++] = step->event;
+    }
+    lane->issued_before = lane->issued;
+    size_t complete = settle_confirm(scheduler, events, count, enough);
+    if (complete)
+        lane->confirmed = tickets[complete - 1];
+    return complete == count && step != lane->unissued;
 }
 
 static bool is_over(struct scheduler *scheduler, struct step *step) {
-    if (step->ticket > scheduler->lanes[step->lane].issued)
+    const struct lane *own = &scheduler->lanes[step->lane];
+    if (step->ticket > own->issued)
         return false;
     for (uint32_t lane = 0; lane < LANES; lane++)
         if (lane != step->lane && step->needs[lane].ticket > scheduler_settled(scheduler, lane))
             return false;
     if (step->staged)
         return step->open_pieces == 0;
-    return !step->event || settle_event_is_over(scheduler, step, step->event);
+    if (!step->event || step->ticket <= own->confirmed)
+        return true;
+    return (scheduler->diligence == LOOK_AT_EACH || step->outside_count) &&
+           settle_event_is_over(scheduler, step, step->event);
 }
 
 static void run_hooks(struct scheduler *scheduler, struct step *step) {
@@ -114,28 +155,32 @@ static void settle_head(struct scheduler *scheduler, struct lane *lane) {
 }
 
 static bool settle_lane(struct scheduler *scheduler, struct lane *lane) {
-    size_t over = 0;
-    struct step *last_polled = NULL;
-    for (struct step *step = lane->head; step && is_over(scheduler, step); step = step->next) {
-        last_polled = step->event && !step->staged ? step : last_polled;
-        over++;
-    }
-    if (last_polled)
-        settle_synchronise(scheduler, last_polled, last_polled->event);
-    for (size_t i = 0; i < over; i++)
+    bool advanced = false;
+    for (; lane->head && is_over(scheduler, lane->head); advanced = true)
         settle_head(scheduler, lane);
-    return over > 0;
+    return advanced;
 }
 
 bool settle_ended_steps(struct scheduler *scheduler) {
     ASSERT_HELD(RANK_SCHEDULE);
-    bool advanced = pieces_collect(scheduler, LANE_UPLOAD);
-    advanced |= pieces_collect(scheduler, LANE_DOWNLOAD);
-    for (bool again = true; again; advanced |= again) {
-        /* Going round again pays only if a later lane may have freed an earlier one. */
-        advanced |= settle_lane(scheduler, &scheduler->lanes[LANE_UPLOAD]);
-        again = settle_lane(scheduler, &scheduler->lanes[LANE_COMPUTE]);
-        again |= settle_lane(scheduler, &scheduler->lanes[LANE_DOWNLOAD]);
+    bool advanced = false;
+    for (bool has_more = true; has_more;) {
+        has_more = false;
+        for (uint32_t id = 0; id < LANES; id++) {
+            struct lane *lane = &scheduler->lanes[id];
+            if (!lane->head)
+                continue;
+            advanced |= pieces_collect(scheduler, id);
+            bool was_cut_short = confirm_run(scheduler, lane);
+            bool settled = settle_lane(scheduler, lane);
+            advanced |= settled;
+            has_more |= was_cut_short && settled;
+        }
+        for (bool again = advanced; again;) {
+            again = false;
+            for (uint32_t id = 0; id < LANES; id++)
+                again |= settle_lane(scheduler, &scheduler->lanes[id]);
+        }
     }
     if (advanced)
         tokens_publish_retired(scheduler);

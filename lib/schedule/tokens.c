@@ -16,7 +16,7 @@ clpool_status tokens_init(struct tokens *tokens, clpool_error *error) {
     mutex_init(&tokens->lock, RANK_TOKENS);
     tokens->descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (tokens->descriptor < 0)
-        return FAIL(error, CLPOOL_ERROR_LIMIT, "no file descriptor is to be had for the pool: %s",
+        return FAIL(error, CLPOOL_ERROR_OUT_OF_MEMORY, "no file descriptor is to be had for the pool: %s",
                     strerror(errno));
     return CLPOOL_OK;
 }

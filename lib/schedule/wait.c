@@ -38,7 +38,7 @@ static bool sleep_until_reached(struct scheduler *scheduler, const struct goal *
         if (goal->marks[lane].ticket > scheduler_settled(scheduler, lane))
             scheduler_watch(scheduler, goal->marks[lane].step);
     scheduler->progress_watchers += goal->any_advance;
-    bell_ring(&scheduler->domain->bell);
+    serve_summon(scheduler);
     bool reached;
     while (!(reached = goal->is_reached(scheduler, goal)) && clock_now() < deadline) {
         uint32_t seen = bell_peek(&scheduler->advanced);
@@ -185,8 +185,10 @@ clpool_status wait_for_issue(struct scheduler *scheduler, struct receipt receipt
     *event = NULL;
     scheduler_lock(scheduler);
     clpool_status status = explain_pending(wait_locked(scheduler, &goal, deadline, error), error);
-    if (status == CLPOOL_OK)
+    if (status == CLPOOL_OK) {
+        issue_flush(scheduler, QUEUE_COMPUTE); /* another queue may be about to wait for it */
         status = outcome_of(scheduler, receipt, error);
+    }
     if (status == CLPOOL_OK && receipt.mark.ticket > scheduler_settled(scheduler, receipt.lane)) {
         status = driver_check(error, event_retain(receipt.mark.step->event), "retaining an event");
         *event = status == CLPOOL_OK ? receipt.mark.step->event : NULL;
@@ -240,5 +242,5 @@ void notify_when(struct scheduler *scheduler, struct token *token, const struct 
     else
         tokens_await_progress(scheduler, token);
     scheduler_unlock(scheduler);
-    bell_ring(&scheduler->domain->bell);
+    serve_summon(scheduler);
 }

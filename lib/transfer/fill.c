@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define LARGEST_DRIVER_FILL GIB /* NVIDIA hangs from 2 GiB up */
+#define DRIVER_FILL_REACH (2 * GIB) /* NVIDIA's fill overflows in a size or an offset from here up */
 #define SEED_BYTES (64 * KIB)
 
 /* The shortest period of the repeated pattern that is a power of two, or else the pattern as it is. */
@@ -15,22 +15,21 @@ static struct pattern simplest(struct pattern pattern) {
 
 static bool driver_fills(uint64_t offset, uint64_t bytes, struct pattern pattern) {
     bool is_power_of_two = (pattern.bytes & (pattern.bytes - 1)) == 0;
-    return is_power_of_two && pattern.bytes <= MAX_DRIVER_PATTERN && (offset | bytes) % pattern.bytes == 0;
+    return is_power_of_two && pattern.bytes <= MAX_DRIVER_PATTERN && (offset | bytes) % pattern.bytes == 0 &&
+           offset + bytes < DRIVER_FILL_REACH;
 }
 
 static clpool_status fill_by_driver(struct plan *plan, const struct end *to, uint64_t bytes,
                                     struct pattern pattern) {
-    for (uint64_t done = 0; done < bytes; done += LARGEST_DRIVER_FILL) {
-        struct step *step;
-        TRY(plan_add(plan, LANE_COMPUTE, &step));
-        step_use(step, to->block, CLPOOL_WRITE);
-        step->command.kind = COMMAND_FILL;
-        step->command.fill.memory = to->place.memory;
-        step->command.fill.offset = to->place.offset + done;
-        step->command.fill.bytes = smaller(bytes - done, LARGEST_DRIVER_FILL);
-        step->command.fill.pattern_bytes = pattern.bytes;
-        memcpy(step->command.fill.pattern, pattern.data, pattern.bytes);
-    }
+    struct step *step;
+    TRY(plan_add(plan, LANE_COMPUTE, &step));
+    step_use(step, to->block, CLPOOL_WRITE);
+    step->command.kind = COMMAND_FILL;
+    step->command.fill.memory = to->place.memory;
+    step->command.fill.offset = to->place.offset;
+    step->command.fill.bytes = bytes;
+    step->command.fill.pattern_bytes = pattern.bytes;
+    memcpy(step->command.fill.pattern, pattern.data, pattern.bytes);
     return CLPOOL_OK;
 }
 

@@ -53,12 +53,10 @@ static clpool_status add_leg(struct plan *plan, const struct end *to, const stru
     return CLPOOL_OK;
 }
 
-clpool_status plan_relay(struct plan *receiver, const struct end *to, struct plan *sender,
-                         const struct end *from, struct box box) {
+static clpool_status relay_part(struct plan *receiver, const struct end *to, struct plan *sender,
+                                const struct end *from, struct box box) {
     static const struct step_hooks sending = {.finish = announce};
     static const struct step_hooks receiving = {.gate = await_sender, .finish = let_go};
-    if (box_bytes(box) == 0)
-        return CLPOOL_OK;
     struct relay *relay = spill_take(PAYLOAD_OFFSET + box_bytes(box));
     if (!relay)
         return FAIL_HOST_MEMORY(receiver->error, "a copy between pools");
@@ -73,6 +71,15 @@ clpool_status plan_relay(struct plan *receiver, const struct end *to, struct pla
         return status;
     }
     return add_leg(receiver, to, &host, box, relay, &receiving);
+}
+
+clpool_status plan_relay(struct plan *receiver, const struct end *to, struct plan *sender,
+                         const struct end *from, struct box box) {
+    struct part parts[MAX_PARTS];
+    size_t count = box_bytes(box) ? transfer_split(to, from, box, parts) : 0;
+    for (size_t i = 0; i < count; i++)
+        TRY(relay_part(receiver, &parts[i].to, sender, &parts[i].from, parts[i].box));
+    return CLPOOL_OK;
 }
 
 clpool_status relay_commit(struct plan *receiver, struct plan *sender) {

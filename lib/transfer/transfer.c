@@ -2,6 +2,34 @@
 
 #include "lib/transfer/lent_check.h"
 
+static bool lacks_padding(const struct end *end, struct box box) {
+    const struct place *place = &end->place;
+    uint64_t padded = box.slices > 1 ? saturating_multiply(box.slices, place->pitches.slice)
+                                     : saturating_multiply(box.rows, place->pitches.row);
+    return place->kind == PLACE_BUFFER && box.rows * box.slices > 1 && !box_is_packed(box, place->pitches) &&
+           saturating_add(place->offset, padded) > end->block->bytes;
+}
+
+size_t transfer_split(const struct end *to, const struct end *from, struct box box,
+                      struct part parts[MAX_PARTS]) {
+    struct part *part = parts;
+    for (*part = (struct part){*to, *from, box};
+         lacks_padding(&part->to, part->box) || lacks_padding(&part->from, part->box); part++) {
+        struct part *rest = part + 1;
+        *rest = *part;
+        if (part->box.slices > 1) {
+            part->box.slices--;
+            rest->box.slices = 1;
+        } else {
+            part->box.rows--;
+            rest->box.rows = 1;
+        }
+        rest->to.place = place_after(part->to.place, box, box_bytes(part->box));
+        rest->from.place = place_after(part->from.place, box, box_bytes(part->box));
+    }
+    return (size_t)(part - parts) + 1;
+}
+
 static clpool_status add_copy(struct plan *plan, enum lane_id lane, const struct end *to,
                               const struct end *from, struct box box, struct step **added) {
     TRY(plan_add(plan, lane, added));
@@ -47,8 +75,11 @@ clpool_status plan_host_transfer(struct plan *plan, const struct end *to, const 
 
 clpool_status plan_copy_command(struct plan *plan, const struct end *to, const struct end *from,
                                 struct box box) {
+    struct part parts[MAX_PARTS];
     struct step *step;
-    return add_copy(plan, LANE_COMPUTE, to, from, box, &step);
+    for (size_t i = 0, count = transfer_split(to, from, box, parts); i < count; i++)
+        TRY(add_copy(plan, LANE_COMPUTE, &parts[i].to, &parts[i].from, parts[i].box, &step));
+    return CLPOOL_OK;
 }
 
 static bool ends_overlap(const struct place *to, const struct place *from, struct box box) {
@@ -96,8 +127,12 @@ static clpool_status plan_device_copy(struct plan *plan, const struct end *to, c
 clpool_status plan_transfer(struct plan *plan, const struct end *to, const struct end *from, struct box box) {
     if (box_bytes(box) == 0)
         return CLPOOL_OK;
-    return to->block && from->block ? plan_device_copy(plan, to, from, box)
-                                    : plan_host_transfer(plan, to, from, box, NULL);
+    if (to->block && from->block)
+        return plan_device_copy(plan, to, from, box);
+    struct part parts[MAX_PARTS];
+    for (size_t i = 0, count = transfer_split(to, from, box, parts); i < count; i++)
+        TRY(plan_host_transfer(plan, &parts[i].to, &parts[i].from, parts[i].box, NULL));
+    return CLPOOL_OK;
 }
 
 clpool_status plan_upload(struct plan *plan, struct block *to, uint64_t offset,

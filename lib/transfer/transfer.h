@@ -24,11 +24,23 @@ static inline struct end end_on_host(const struct host_array *host, uint64_t off
     return (struct end){.place = place, .region = host->region, .copied = host->copied};
 }
 
-/* Between the host and the device. Sets `step`, which may be null, to the step made. The box is not empty. */
+struct part {
+    struct end to, from;
+    struct box box;
+};
+
+/* NVIDIA refuses a box unless its buffer has room for the padding of its last slice and row. Where there is
+ * none, these become parts of their own. Returns the number of parts. */
+enum { MAX_PARTS = 3 };
+size_t transfer_split(const struct end *to, const struct end *from, struct box box,
+                      struct part parts[MAX_PARTS]);
+
+/* One part, between the host and the device. Sets `step`, which may be null, to the step made. The box is not
+ * empty. */
 clpool_status plan_host_transfer(struct plan *plan, const struct end *to, const struct end *from,
                                  struct box box, struct step **step);
 
-/* One command between two places on the device, which must be a copy that the driver takes as it is. */
+/* Between two places on the device, with no temporary block between them. */
 clpool_status plan_copy_command(struct plan *plan, const struct end *to, const struct end *from,
                                 struct box box);
 

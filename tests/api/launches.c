@@ -149,6 +149,8 @@ TEST(a_kernel_may_have_many_parameters_or_none) {
             i % 2 ? host_arg(0, &values[i], 1) : buffer_arg(buffer_with(pool, CLPOOL_UINT, 1, &values[i]));
         expected += i * values[i];
     }
+    for (uint32_t i = 0; i < PARAMETERS; i++) /* NVIDIA gives no signatures beside a kernel that has none */
+        args[i].type = args[i].kind == CLPOOL_ARG_HOST ? CLPOOL_UINT : 0;
     const char *source =
         text_of("kernel void many(%s) { *sum = %s; }\nkernel void none(void) {}\n", list, terms);
     OK(launch_over(kernel_from(pool, source, "many"), 1, NULL, NULL, args, PARAMETERS));

@@ -97,7 +97,18 @@ char *captured_stderr(void) {
     return read_file(temp_path("stderr"));
 }
 
+/* Some OpenCL loaders cut this list of drivers into pieces where it lies, in the environment. */
+static const char drivers_variable[] = "OCL_ICD_FILENAMES";
+static char drivers[4096];
+
+__attribute__((constructor)) static void remember_drivers(void) {
+    const char *list = getenv(drivers_variable);
+    (void)snprintf(drivers, sizeof drivers, "%s", list ? list : "");
+}
+
 char *run_program(const char *name) {
+    if (drivers[0])
+        setenv(drivers_variable, drivers, 1);
     char self[4096] = {0};
     EXPECT(readlink("/proc/self/exe", self, sizeof self - 1) > 0);
     const char *output_path = temp_path("output");

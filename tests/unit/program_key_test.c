@@ -64,7 +64,7 @@ static const struct program unknowable[] = {
 
 static struct program_key key_for(const char *source, const char *options, const char *device) {
     struct program_key key;
-    ck_assert_int_eq(program_key_compute(source, options, device, &key, NULL), CLPOOL_OK);
+    ck_assert_int_eq(program_key_compute(source, NULL, options, device, &key, NULL), CLPOOL_OK);
     ck_assert_uint_eq(strspn(key.hex, "0123456789abcdef"), 64);
     return key;
 }
