@@ -98,6 +98,12 @@ static void upload_what_was_downloaded(struct trial *trial) {
     download_second(trial, 0, COUNT);
 }
 
+static void round_trip(struct trial *trial) {
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, COUNT, 0, NULL, &SECOND, ERROR));
+    STEP(clpool_upload(SECOND, 0, INPUT(.flags = CLPOOL_LENT), SUBMIT));
+    download_second(trial, 0, COUNT);
+}
+
 static void through_staging(struct trial *trial) {
     void *address = NULL;
     STEP(clpool_staging_acquire(POOL, CLPOOL_UINT, COUNT, 0, "region", &trial->staging, &address, ERROR));
@@ -294,6 +300,7 @@ const struct scenario scenarios[] = {
     SCENARIO(close_in_flight, .needs = USUAL),
     SCENARIO(upload_copied, .needs = USUAL),
     SCENARIO(upload_what_was_downloaded, .needs = USUAL),
+    {.name = "copied_by_workers", .run = round_trip, .needs = WITH_POOL, .config = {.ring_bytes = 2 * BYTES}},
     SCENARIO(through_staging, .needs = USUAL),
     SCENARIO(copy, .needs = USUAL),
     {.name = "copy_between_pools", .run = copy, .needs = USUAL | WITH_SECOND_POOL},

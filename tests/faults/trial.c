@@ -84,7 +84,8 @@ static bool is_fault_status(clpool_status status) {
 static void expect_clear_error(const struct trial *trial, clpool_status status, const char *call) {
     const clpool_error *error = &trial->error;
     bool starved = trial->fault.site == LAYER_ALLOCATION;
-    bool names_cause = starved ? strstr(error->message, "memory") != NULL : error->cl_code < 0;
+    bool names_cause =
+        starved ? strstr(error->message, "memory") || strstr(error->message, "thread") : error->cl_code < 0;
     bool given_failed_event =
         trial->event && trial->fault.site == LAYER_COMMAND && status == CLPOOL_ERROR_ARGUMENT;
     if (layer_failures() == 0 || !(is_fault_status(status) || given_failed_event) ||
@@ -216,7 +217,7 @@ void trial_run(const struct scenario *scenario, uint32_t transfer, struct layer_
     trial.config = scenario->config;
     trial.config.size = sizeof trial.config;
     trial.config.transfer = transfer;
-    trial.config.ring_bytes = RING_BYTES;
+    trial.config.ring_bytes = scenario->config.ring_bytes ? scenario->config.ring_bytes : RING_BYTES;
     trial.config.cache = scratch_folder();
     layer_fail((struct layer_fault){0});
     layer_delay(0, 0);

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -38,6 +39,16 @@ const char *layer_function_name(enum layer_function function) {
     return names[function];
 }
 
+static atomic_bool posing;
+
+void layer_pose_as_gpu(bool poses) {
+    posing = poses;
+}
+
+bool poses_as_gpu(void) {
+    return atomic_load_explicit(&posing, memory_order_relaxed);
+}
+
 static pthread_mutex_t violation_lock = PTHREAD_MUTEX_INITIALIZER;
 static char first_violation[256];
 
@@ -61,6 +72,7 @@ const char *layer_violation(void) {
 void layer_reset(void) {
     layer_fail((struct layer_fault){0});
     layer_heal();
+    layer_pose_as_gpu(false);
     layer_hold(0);
     layer_delay(0, 0);
     layer_set_callbacks(LAYER_CALLBACKS_DRIVER);

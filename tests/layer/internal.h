@@ -19,6 +19,8 @@ const struct driver *real(void);
 /* Zeroed memory for the layer's own records; ends the test if there is none. */
 void *record_alloc(size_t bytes);
 
+bool poses_as_gpu(void);
+
 void violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* ---- faults.c ---- */

@@ -14,6 +14,10 @@
 /* Ends all delays, limits and faults, and starts the tallies and the record of violations anew. */
 void layer_reset(void);
 
+/* Pools opened from now on see a GPU, and cores to spare: they poll, and choose work-group sizes themselves.
+ */
+void layer_pose_as_gpu(bool poses);
+
 /* ---- Counting ---- */
 
 enum layer_kind {
@@ -24,7 +28,7 @@ enum layer_kind {
     LAYER_PROGRAM,
     LAYER_KERNEL,
     LAYER_EVENT,
-    LAYER_HOST_BLOCK, /* from host_alloc */
+    LAYER_HOST_BLOCK, /* from the C heap or the private jemalloc */
     LAYER_KIND_COUNT
 };
 
@@ -90,7 +94,7 @@ enum layer_site {
     LAYER_CALL,      /* returns an error. A release, flush or wait still does its work. */
     LAYER_COMMAND,   /* is accepted, moves no data, and ends with LAYER_COMMAND_FAILURE; later commands still
                         run */
-    LAYER_ALLOCATION /* host_alloc returns null */
+    LAYER_ALLOCATION /* of host memory or a thread */
 };
 
 #define LAYER_CALL_FAILURE CL_OUT_OF_RESOURCES

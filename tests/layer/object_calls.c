@@ -59,7 +59,6 @@ cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint capa
     }
 
 QUERY(clGetPlatformInfo, cl_platform_id, cl_platform_info)
-QUERY(clGetDeviceInfo, cl_device_id, cl_device_info)
 QUERY(clGetContextInfo, cl_context, cl_context_info)
 QUERY(clGetCommandQueueInfo, cl_command_queue, cl_command_queue_info)
 QUERY(clGetMemObjectInfo, cl_mem, cl_mem_info)
@@ -69,6 +68,16 @@ QUERY(clGetEventProfilingInfo, cl_event, cl_profiling_info)
 QUERY_PART(clGetProgramBuildInfo, cl_program, cl_device_id)
 QUERY_PART(clGetKernelWorkGroupInfo, cl_kernel, cl_device_id)
 QUERY_PART(clGetKernelArgInfo, cl_kernel, cl_uint)
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t capacity, void *value,
+                       size_t *bytes) {
+    if (call_fails(LAYER_clGetDeviceInfo))
+        return LAYER_CALL_FAILURE;
+    cl_int code = real()->clGetDeviceInfo(device, what, capacity, value, bytes);
+    if (code == CL_SUCCESS && value && what == CL_DEVICE_TYPE && poses_as_gpu())
+        *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+    return code;
+}
 
 cl_context clCreateContext(const cl_context_properties *properties, cl_uint count,
                            const cl_device_id *devices,

@@ -106,6 +106,7 @@ START_TEST(a_pool_may_end_under_its_callers) {
     for (unsigned round = 0; round < ROUNDS; round++) {
         struct caller *callers = calloc(CALLERS, sizeof *callers);
         layer_heal();
+        layer_pose_as_gpu(round % 3 == 2);
         clpool_pool *pool = OPEN(.ring_bytes = 1 << 16);
         clpool_kernel *adder = NULL;
         OK(adder_build(pool, &adder, &error));

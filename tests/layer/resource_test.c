@@ -224,7 +224,30 @@ START_TEST(holds_ten_times_the_default_operations_in_flight) {
 }
 END_TEST
 
+START_TEST(the_group_size_chosen_for_a_gpu_covers_any_range) {
+    static const uint64_t counts[] = {1, 1000, 4099, COUNT};
+    const uint32_t amount = 3;
+    layer_pose_as_gpu(true);
+    clpool_pool *pool = OPEN();
+    clpool_kernel *adder = rig_adder(pool);
+    ramp_write(input, COUNT, 0);
+    for (size_t index = 0; index < sizeof counts / sizeof *counts; index++) {
+        clpool_arg args[] = {on_host(outputs[0], COUNT, CLPOOL_READ_WRITE, 0),
+                             on_host(input, COUNT, CLPOOL_READ, 0),
+                             {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_UINT, .data = &amount}};
+        ramp_write(outputs[0], COUNT, 0);
+        OK(clpool_launch(adder, CLPOOL_RANGE(.global = {counts[index]}), CLPOOL_ARRAY(args), NULL, NULL,
+                         &error));
+        OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+        ramp_expect(outputs[0], counts[index], amount);
+        ramp_expect(outputs[0] + counts[index], COUNT - counts[index], (uint32_t)counts[index]);
+    }
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
 void add_resource_tests(TCase *tests) {
+    tcase_add_test(tests, the_group_size_chosen_for_a_gpu_covers_any_range);
     rig_add(tests, close_releases_every_object_though_handles_survive, LAYER_CALLBACK_MODES);
     rig_add(tests, release_calls_no_opencl_function, 2);
     rig_add(tests, ten_times_the_batches_create_and_allocate_nothing, 2);

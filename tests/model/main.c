@@ -142,11 +142,19 @@ static void expect_nothing_left(struct world *world) {
             mismatch(&world->place, "a %s outlived its pool", layer_kind_name(kind));
 }
 
-static void round_run(uint64_t seed) {
+/* Else posing as a GPU could change which device the pools get. */
+static bool device_is_the_only_choice(void) {
+    uint32_t count = 0;
+    return !getenv("CLPOOL_DEVICE") &&
+           clpool_device_list(NULL, 0, sizeof(clpool_device_info), &count, NULL) == CLPOOL_OK && count == 1;
+}
+
+static void round_run(uint64_t seed, bool may_pose) {
     struct world leader = {.random = seed, .place = {.seed = seed, .action = "opening"}};
     layer_delay(seed, (uint32_t)options.delay_us);
     layer_set_callbacks(options.delay_us > 0 ? (enum layer_callbacks)(seed % LAYER_CALLBACK_MODES)
                                              : LAYER_CALLBACKS_DRIVER);
+    layer_pose_as_gpu(may_pose && seed % 3 == 0);
     for (uint64_t pool = 0; pool < options.pools; pool++)
         site_open(&leader, &sites[pool], (uint32_t)options.threads);
     threads_run(&leader);
@@ -204,9 +212,10 @@ int main(int count, char **arguments) {
     if (options.bare)
         layer_stop_tracking();
     scratch_folder();
+    bool may_pose = device_is_the_only_choice();
     time_t reported = start = time(NULL);
     for (uint64_t seed = options.seed; steps_done() < options.operations && !time_is_up(); seed++) {
-        round_run(seed);
+        round_run(seed, may_pose);
         if (time(NULL) >= reported + 30) {
             reported = time(NULL);
             fprintf(stderr, "%" PRIu64 " operations, up to seed %" PRIu64 "\n", steps_done(), seed);

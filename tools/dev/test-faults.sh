@@ -1,5 +1,10 @@
 #!/usr/bin/env bash
-# [SCENARIO...]: fails each OpenCL call, command and host allocation in turn, once and for good.
+# [SCENARIO...]: fails each OpenCL call, command and host allocation in turn, once and for good, under ASan.
 source "$(dirname "$0")/common.sh"
+source tests/layer/sanitizer_options.sh
 
-run_bazel test --config=checked --test_output=all //tests/faults:{staged,direct}_test "${@/#/--test_arg=}"
+# The sweep names the trial under way when it is aborted.
+ASAN_OPTIONS+=:abort_on_error=1
+UBSAN_OPTIONS+=:abort_on_error=1
+run_bazel test --config=asan --test_env={A,L,UB}SAN_OPTIONS --test_output=all //tests/faults:{staged,direct}_test \
+    "${@/#/--test_arg=}"
