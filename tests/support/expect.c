@@ -8,7 +8,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tests/support/pools.h"
 #include "tests/support/runner.h"
 
 enum { MAX_FAILURE = 3072, MAX_THREADS = 16 };
@@ -110,8 +109,6 @@ static void *work(void *argument) {
 void run_threads(unsigned count, void (*body)(unsigned index, void *shared), void *shared) {
     static worker workers[MAX_THREADS];
     EXPECT(count <= MAX_THREADS);
-    if (on_oclgrind())
-        skip_test("Oclgrind crashes when two threads use one context");
     for (unsigned i = 0; i < count; i++) {
         workers[i] = (worker){.index = i, .body = body, .shared = shared};
         EXPECT_EQ(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
