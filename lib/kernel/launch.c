@@ -2,6 +2,7 @@
 
 #include "lib/base/text.h"
 #include "lib/kernel/guard.h"
+#include "lib/kernel/views.h"
 #include "lib/kernel/work_size.h"
 #include "lib/transfer/fill.h"
 
@@ -17,23 +18,13 @@ static clpool_status bring_to_device(struct plan *plan, struct argument *argumen
     return plan->scheduler->debug & CLPOOL_DEBUG_POISON ? plan_poison(plan, argument->span.block) : CLPOOL_OK;
 }
 
-static clpool_status memory_for(struct plan *plan, const struct argument *argument, uint32_t parameter_kind,
-                                cl_mem *memory) {
-    const struct span *span = &argument->span;
-    /* The driver would hold the size class against the limit. */
-    bool too_roomy = parameter_kind == CLPOOL_PARAMETER_CONSTANT &&
-                     span->block->bytes > plan->scheduler->device->limits.constant_bytes;
-    *memory = span->block->memory;
-    if (!argument->needs_sub_buffer && !too_roomy)
+static clpool_status pack_value(struct plan *plan, const struct argument *argument, void *value) {
+    if (argument->needs_sub_buffer)
+        return plan_view(plan, &argument->span, value);
+    if (argument->span.block) {
+        *(cl_mem *)value = argument->span.block->memory;
         return CLPOOL_OK;
-    return heap_sub_buffer(plan->scheduler->heap, span->block, span->bytes ? span->offset : 0,
-                           larger(1, span->bytes), memory, plan->error);
-}
-
-static clpool_status pack_value(struct plan *plan, const struct argument *argument, uint32_t parameter_kind,
-                                void *value) {
-    if (argument->span.block)
-        return memory_for(plan, argument, parameter_kind, value);
+    }
     memset(value, 0, sizeof(uint64_t));
     if (argument->given.kind == CLPOOL_ARG_VALUE) {
         TRY(plan_read_host(plan, argument->given.data, argument->bytes));
@@ -74,9 +65,7 @@ static clpool_status pack_arguments(struct plan *plan, struct step *step, const 
         const struct argument *argument = &arguments[i];
         struct packed_arg *packed = (void *)at;
         *packed = (struct packed_arg){(uint32_t)argument->bytes, argument->given.kind != CLPOOL_ARG_LOCAL};
-        clpool_status status = packed->has_value
-                                   ? pack_value(plan, argument, kernel->parameters[i].kind, packed + 1)
-                                   : CLPOOL_OK;
+        clpool_status status = packed->has_value ? pack_value(plan, argument, packed + 1) : CLPOOL_OK;
         if (status != CLPOOL_OK)
             return argument_blame(kernel, i, status, plan->error);
         if (argument->span.block)
@@ -132,6 +121,7 @@ clpool_status plan_launch(struct plan *plan, struct kernel *kernel, const clpool
     uint32_t count = kernel->compiled.parameter_count;
     uint32_t guarded_count = plan->scheduler->debug & CLPOOL_DEBUG_GUARD ? count : 0;
     TRY(add_inputs(plan, kernel, arguments));
+    plan_views(plan, kernel, arguments);
     for (uint32_t i = 0; i < guarded_count; i++)
         TRY(plan_guard_setting(plan, &arguments[i]));
     TRY(add_kernel(plan, kernel, &size, arguments));

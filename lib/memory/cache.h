@@ -27,7 +27,4 @@ struct block *cache_take_any(struct heap *heap, const struct request *request);
 
 void cache_hand_out(struct heap *heap, struct block *block, const struct request *request);
 
-/* Needs no lock, for a block that nothing else can reach. */
-void sub_buffers_release(struct heap *heap, struct block *block);
-
 #endif

@@ -6,6 +6,7 @@
  * where it has missed before, which a random load does not do; each such miss raises the cap by its block. */
 #include "lib/base/host_alloc.h"
 #include "lib/memory/cache.h"
+#include "lib/memory/sub_buffer.h"
 
 #include <inttypes.h>
 

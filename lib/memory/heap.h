@@ -1,5 +1,5 @@
 /* The pool of device memory. reserved = live + cached + retiring, and never exceeds the budget.
- * cache.c chooses blocks, growth.c creates and evicts them, and sub_buffer.c serves views. */
+ * cache.c chooses blocks, and growth.c creates and evicts them. */
 #ifndef LIB_MEMORY_HEAP_H
 #define LIB_MEMORY_HEAP_H
 
@@ -107,9 +107,5 @@ void heap_tidy(struct heap *heap);
 
 /* The caller's buffer as a span with one reference. Adopting the same memory again gives the same block. */
 clpool_status heap_adopt(struct heap *heap, cl_mem memory, struct span *span, clpool_error *error);
-
-/* The block's sub-buffer for a range. It lives as long as the block, so a loop creates it once. */
-clpool_status heap_sub_buffer(struct heap *heap, struct block *block, uint64_t offset, uint64_t bytes,
-                              cl_mem *memory, clpool_error *error);
 
 #endif

@@ -1,11 +1,14 @@
-/* The sub-buffers behind views that kernels take as pointers. */
+#include "lib/memory/sub_buffer.h"
+
 #include "lib/base/host_alloc.h"
-#include "lib/memory/cache.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_SUB_BUFFERS = 65536 };
+
+/* On NVIDIA the cost of a launch grows with the cube of the number of sub-buffers that overlap. */
+enum { MOST_OVERLAPPING = 128 };
 
 static uint32_t position_of(const struct block *block, uint64_t offset, uint64_t bytes) {
     uint32_t low = 0;
@@ -18,6 +21,20 @@ static uint32_t position_of(const struct block *block, uint64_t offset, uint64_t
             high = middle;
     }
     return low;
+}
+
+static bool is_at(const struct block *block, uint32_t at, uint64_t offset, uint64_t bytes) {
+    return at < block->sub_count && block->subs[at].offset == offset && block->subs[at].bytes == bytes;
+}
+
+bool sub_buffers_are_crowded(const struct block *block, uint64_t offset, uint64_t bytes) {
+    ASSERT_HELD(RANK_GROWTH);
+    if (block->sub_count < MOST_OVERLAPPING || is_at(block, position_of(block, offset, bytes), offset, bytes))
+        return false;
+    uint32_t overlapping = 0;
+    for (uint32_t i = 0; i < block->sub_count; i++)
+        overlapping += ranges_overlap(block->subs[i].offset, block->subs[i].bytes, offset, bytes);
+    return overlapping >= MOST_OVERLAPPING;
 }
 
 static clpool_status make_room(struct block *block, clpool_error *error) {
@@ -42,7 +59,7 @@ static clpool_status make_room(struct block *block, clpool_error *error) {
 static clpool_status find_or_create(struct heap *heap, struct block *block, uint64_t offset, uint64_t bytes,
                                     cl_mem *memory, clpool_error *error) {
     uint32_t at = position_of(block, offset, bytes);
-    if (at < block->sub_count && block->subs[at].offset == offset && block->subs[at].bytes == bytes) {
+    if (is_at(block, at, offset, bytes)) {
         *memory = block->subs[at].memory;
         return CLPOOL_OK;
     }
@@ -53,8 +70,8 @@ static clpool_status find_or_create(struct heap *heap, struct block *block, uint
     return CLPOOL_OK;
 }
 
-clpool_status heap_sub_buffer(struct heap *heap, struct block *block, uint64_t offset, uint64_t bytes,
-                              cl_mem *memory, clpool_error *error) {
+clpool_status sub_buffer_get(struct heap *heap, struct block *block, uint64_t offset, uint64_t bytes,
+                             cl_mem *memory, clpool_error *error) {
     mutex_lock(heap->growth);
     clpool_status status = find_or_create(heap, block, offset, bytes, memory, error);
     mutex_unlock(heap->growth);

@@ -61,6 +61,8 @@ void plan_end(struct plan *plan) {
         next = step->next;
         step_abandon(scheduler, step);
     }
+    if (plan->has_views)
+        atomic_fetch_sub(&scheduler->view_plans, 1);
     if (plan->token)
         token_discard(scheduler, plan->token);
     if (plan->admitted) {

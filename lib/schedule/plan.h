@@ -15,6 +15,7 @@ struct plan {
     struct token *token;
     uint64_t copied_bytes;
     bool admitted;
+    bool has_views;
     bool ignores_limits;    /* for a marker of the library's own, in a call that may not wait */
     struct receipt receipt; /* once committed */
     uint32_t temporary_count;

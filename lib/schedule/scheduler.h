@@ -71,6 +71,7 @@ struct scheduler {
     struct tokens tokens;
     struct step *_Atomic orphans; /* steps that end released mappings and loans, newest first */
     atomic_ulong checkouts;       /* mappings and loans whose end has not settled */
+    atomic_ulong view_plans;      /* plans that may have sub-buffers; rises under the growth lock */
     struct bell advanced;         /* wakes waiters */
     atomic_bool waiter_spinning;
     _Atomic uint64_t submitted_at; /* the time of the last commit; 0 once its thread has turned to waiting */

@@ -147,6 +147,25 @@ TEST(an_offset_must_be_a_whole_number_of_the_views_elements) {
 }
 
 TEST(a_block_with_very_many_views_behind_it_goes_back_to_the_driver) {
+    enum { VIEWS = 1100 };
+    clpool_pool *pool = open_pool(NULL);
+    clpool_kernel *poke = kernel_named(pool, "poke");
+    size_t count = (VIEWS + 1) * aligned_words();
+    uint32_t *model = noise(count * sizeof *model, 1);
+    clpool_buffer *buffer = buffer_with(pool, CLPOOL_UINT, count, model);
+    for (size_t i = 1; i <= VIEWS; i++) {
+        clpool_buffer *view = new_view(buffer, i * aligned_words(), 0, 1);
+        OK(LAUNCH(poke, 1, NULL, NULL, buffer_arg(view), VALUE_ARG(CLPOOL_LONG, int64_t, 0)));
+        clpool_release(view);
+        model[i * aligned_words()] = POKED;
+    }
+    EXPECT_HOLDS(buffer, model);
+    clpool_release(buffer);
+    EVENTUALLY(stats_of(pool).reserved_bytes == 0);
+}
+
+/* NVIDIA is very slow with so many. Had the block kept them all, it would not be cached again. */
+TEST(views_that_all_overlap_do_not_pile_up) {
     enum { VIEWS = 1500 };
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *poke = kernel_named(pool, "poke");
@@ -157,8 +176,10 @@ TEST(a_block_with_very_many_views_behind_it_goes_back_to_the_driver) {
         OK(LAUNCH(poke, 1, NULL, NULL, buffer_arg(view), VALUE_ARG(CLPOOL_LONG, int64_t, i)));
         clpool_release(view);
         model[aligned_words() + (uint64_t)i] = POKED;
+        if (i % 10 == 0)
+            finish(pool);
     }
     EXPECT_HOLDS(buffer, model);
     clpool_release(buffer);
-    EVENTUALLY(stats_of(pool).reserved_bytes == 0);
+    EXPECT_EQ(stats_of(pool).cached_bytes, WORD_BYTES);
 }
