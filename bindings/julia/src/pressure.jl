@@ -1,0 +1,73 @@
+# The collector cannot see how much memory a small object holds in a pool, so the pool calls it:
+# incrementally when live bytes have grown by half, and fully when the survivors have. Together those
+# collections take at most 15% of the time.
+
+mutable struct Pace
+    const time_divisor::UInt64 # collections take at most one part in this many
+    @atomic not_before::UInt64
+end
+
+const INCREMENTAL_PACE = Pace(10, 0)
+const FULL_PACE = Pace(20, 0)
+
+const LEAST_GROWTH = 64 << 20
+const LEAST_OLD_GROWTH = 256 << 20
+
+# Dropped operations hold a handle each, and a large heap may go long without a collection.
+const OPERATIONS_PER_COLLECTION = 1 << 18
+
+# Whether it was time.
+function collect_at_pace(pace::Pace, full::Bool)::Bool
+    due = @atomic pace.not_before
+    start = time_ns()
+    start >= due && (@atomicreplace pace.not_before due => typemax(UInt64)).success || return false
+    try
+        GC.gc(full)
+    finally
+        @atomic pace.not_before = start + (time_ns() - start) * pace.time_divisor
+    end
+    return true
+end
+
+# Live bytes and the budget; zeros if the pool is closed.
+function usage(pool::Pool)::Tuple{Int,Int}
+    counts = Lib.blank(Lib.Stats)
+    Lib.pool_stats(pool, counts, C_NULL)
+    return counts[].live_bytes + counts[].staging_live_bytes, min(counts[].budget, typemax(Int))
+end
+
+# Near the budget, half of the room that was left is enough.
+function has_grown(bytes::Int, base::Int, budget::Int, least::Int)::Bool
+    allowance = max(base ÷ 2, least)
+    return bytes - base > (base < budget ? min(allowance, (budget - base) ÷ 2) : allowance)
+end
+
+function note_collection!(pool::Pool, full::Bool)::Nothing
+    live, _ = usage(pool)
+    @atomic pool.survivors = live
+    @atomic pool.old_survivors = full ? live : min(live, @atomic pool.old_survivors)
+    return nothing
+end
+
+function relieve_pressure(pool::Pool)::Nothing
+    live, budget = usage(pool)
+    _, survivors = @atomic pool.survivors min live
+    has_grown(live, survivors, budget, LEAST_GROWTH) || return nothing
+    if has_grown(survivors, (@atomic pool.old_survivors), budget, LEAST_OLD_GROWTH) && collect_at_pace(FULL_PACE, true)
+        note_collection!(pool, true)
+    elseif collect_at_pace(INCREMENTAL_PACE, false)
+        note_collection!(pool, false)
+    end
+    return nothing
+end
+
+@inline function note_operation!(pool::Pool)::Nothing
+    (@atomic pool.operations += 1) % OPERATIONS_PER_COLLECTION == 0 && collect_at_pace(INCREMENTAL_PACE, false)
+    return nothing
+end
+
+# In a task of its own, because finalizers do not run in one that holds a lock.
+collect_garbage(full::Bool)::Nothing = wait(Threads.@spawn GC.gc(full))
+
+# Twice, since what a finalizer's object refers to lasts one collection longer.
+collect_all_garbage()::Nothing = foreach(collect_garbage, (true, true))
