@@ -146,7 +146,7 @@ void lane_open(cl_command_queue queue, cl_context context) {
     lanes_unlock_changed();
 }
 
-static bool gates_wanted(void) {
+bool gates_wanted(void) {
     return atomic_load_explicit(&longest_delay_us, memory_order_relaxed) > 0 ||
            atomic_load_explicit(&held_queues, memory_order_relaxed) != 0;
 }

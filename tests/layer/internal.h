@@ -62,6 +62,7 @@ cl_int event_failure(cl_event event);
 
 /* ---- gates.c ---- */
 
+bool gates_wanted(void);
 void lane_open(cl_command_queue queue, cl_context context);
 void lane_flush(cl_command_queue queue);
 void lane_close(cl_command_queue queue);

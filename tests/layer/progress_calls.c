@@ -27,6 +27,9 @@ cl_int clGetEventInfo(cl_event event, cl_event_info what, size_t capacity, void 
     cl_int *status = code == CL_SUCCESS && what == CL_EVENT_COMMAND_EXECUTION_STATUS ? value : NULL;
     if (status && *status == CL_COMPLETE)
         *status = event_failure(event);
+    /* Intel's runtime submits at once, but behind a gate the command may yet need a flush. */
+    if (status && *status == CL_SUBMITTED && gates_wanted())
+        *status = CL_QUEUED;
     return code;
 }
 

@@ -129,7 +129,38 @@ START_TEST(an_upload_waits_for_a_held_download_into_its_source) {
 }
 END_TEST
 
+static void expect_to_end_unattended(clpool_pool *pool) {
+    enum { MOST_POLLS = 200000 };
+    clpool_stats stats = {.size = sizeof stats, .operations_in_flight = 1};
+    for (int polls = 0; stats.operations_in_flight > 0; polls++) {
+        if (polls == MOST_POLLS)
+            ck_abort_msg("%d operations never ended", (int)stats.operations_in_flight);
+        usleep(100);
+        OK(clpool_pool_stats(pool, &stats, &error));
+    }
+}
+
+/* A delayed command starts only once it is flushed, and reading the statistics moves no work along. */
+START_TEST(a_burst_of_any_length_runs_with_no_further_call) {
+    static uint32_t source[COUNT];
+    layer_delay(1, 1);
+    layer_pose_as_gpu(VARIANT % 2);
+    layer_set_callbacks(VARIANT / 2 ? LAYER_CALLBACKS_NEVER : LAYER_CALLBACKS_DRIVER);
+    clpool_pool *pool = OPEN();
+    clpool_buffer *buffer = rig_buffer(pool, COUNT);
+    const clpool_host *lent = CLPOOL_HOST(.data = source, .count = COUNT, .flags = CLPOOL_LENT);
+    for (int length = 1; length <= 40; length++) {
+        for (int index = 0; index < length; index++)
+            OK(length % 3 ? clpool_fill(buffer, 0, 1, source, sizeof *source, NULL, NULL, &error)
+                          : clpool_upload(buffer, 0, lent, NULL, NULL, &error));
+        expect_to_end_unattended(pool);
+    }
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
 void add_thread_tests(TCase *tests) {
+    rig_add(tests, a_burst_of_any_length_runs_with_no_further_call, 4);
     rig_add(tests, tokens_return_on_the_pools_own_thread, LAYER_CALLBACK_MODES);
     rig_add(tests, the_pools_thread_is_not_the_one_that_the_driver_calls_back_on, 1);
     rig_add(tests, an_upload_waits_for_a_held_reader, 1);

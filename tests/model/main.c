@@ -205,6 +205,8 @@ static bool report(double seconds) {
 }
 
 int main(int count, char **arguments) {
+    if (count == 2 && strcmp(arguments[1], "--help") == 0)
+        return fputs(usage, stdout) < 0;
     if (!options_parse(count, arguments)) {
         fputs(usage, stderr);
         return 2;
