@@ -184,6 +184,27 @@ need_local_install() {
     export LD_LIBRARY_PATH=$PREFIX/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 }
 
+# need_haskell: installs GHC and the package's dependencies. Cabal then knows of no other source of packages.
+need_haskell() {
+    need_packages ghc cabal-install libghc-{async,hspec,quickcheck2,vector}-dev
+    export CABAL_DIR=$DEV_CACHE/cabal
+    mkdir -p "$CABAL_DIR"
+    touch "$CABAL_DIR/config"
+}
+
+# build_haskell: builds all of bindings/haskell, with warnings as errors, and moves there. What it builds must run
+# without LD_LIBRARY_PATH.
+build_haskell() {
+    need_haskell
+    need_local_install
+    unset LD_LIBRARY_PATH
+    cd bindings/haskell
+    if [[ $PREFIX/include/clpool.h -nt dist-newstyle ]]; then # Cabal does not watch the header
+        rm -rf dist-newstyle
+    fi
+    cabal build -v1 --offline all 2>&1 | sed -E '/^(\[|Warning: No remote package|one specified in the)/d' >&2
+}
+
 # ---- Running several checks ----
 
 PASSED=0

@@ -1,0 +1,150 @@
+-- | A pool's settings.
+module Clpool.Config
+  ( Config (..),
+    DeviceChoice (..),
+    TransferPath (..),
+    DebugCheck (..),
+    ProgramCache (..),
+    defaultConfig,
+    debugFlag,
+    withConfig,
+  )
+where
+
+import Clpool.Device
+import Clpool.Error
+import qualified Clpool.Raw as C
+import Clpool.Raw.Struct (Setting (..))
+import Clpool.Text (withLabel)
+import Control.Monad.Trans.Class (lift)
+import Control.Monad.Trans.Cont (ContT (..))
+import Data.Foldable (toList)
+import Data.Maybe (fromMaybe)
+import Foreign
+import GHC.Stack (HasCallStack)
+
+-- | Which device a pool uses.
+data DeviceChoice
+  = -- | The best of a kind.
+    DeviceOfKind DeviceKind
+  | -- | As @CLPOOL_DEVICE@: part of a device's or a platform's name, a kind, or an index into 'listDevices'.
+    DeviceMatching String
+  | -- | Exactly this one: a 'deviceId', or a @cl_device_id@ from other OpenCL code.
+    DeviceWithId (Ptr C.ClDeviceId)
+  deriving (Eq, Show)
+
+-- | How ordinary host memory travels.
+data TransferPath
+  = -- | Through pinned chunks, which is faster on a discrete GPU.
+    Staged
+  | -- | Straight to the driver.
+    Direct
+  deriving (Eq, Show)
+
+-- | Checks that cost time.
+data DebugCheck
+  = -- | Print what is still reachable to stderr at close or exit.
+    ReportLeaks
+  | -- | Catch a kernel that writes just past a buffer's end.
+    GuardBuffers
+  | -- | Fill new memory with the byte 0xDB.
+    PoisonMemory
+  | -- | Catch a lent or staging source that changes before it has been uploaded.
+    WatchLentMemory
+  deriving (Eq, Show, Enum, Bounded)
+
+-- | Where compiled programs are kept between runs.
+data ProgramCache = NoCache | CacheIn FilePath
+  deriving (Eq, Show)
+
+-- | Change fields of 'defaultConfig'. Each that is 'Nothing' takes the environment variable named beside it, and
+-- failing that the default.
+data Config = Config
+  { -- | @CLPOOL_DEVICE@; by default a GPU before a CPU.
+    configDevice :: Maybe DeviceChoice,
+    -- | A @cl_context@ of your own, which the pool retains.
+    configContext :: Maybe (Ptr C.ClContext),
+    -- | @CLPOOL_BUDGET@: bytes of device memory; 90% of the device's.
+    configBudget :: Maybe Int,
+    -- | @CLPOOL_STAGING_BUDGET@: bytes of staging regions; a quarter of host memory.
+    configStagingBudget :: Maybe Int,
+    -- | @CLPOOL_RING@: the largest size of each of the three pinned rings; 64 MiB.
+    configRingBytes :: Maybe Int,
+    -- | Operations in flight before a submission waits; 4096.
+    configMaxOperations :: Maybe Int,
+    -- | Bytes of copied sources in flight before a submission waits; 256 MiB.
+    configMaxCopiedBytes :: Maybe Int,
+    -- | @CLPOOL_WORKERS@: the most copy threads; fitted to the cores.
+    configWorkers :: Maybe Int,
+    -- | @CLPOOL_TRANSFER@; staged unless the device shares host memory.
+    configTransfer :: Maybe TransferPath,
+    -- | Added to those in @CLPOOL_DEBUG@.
+    configDebug :: [DebugCheck],
+    -- | @CLPOOL_CACHE@; @~\/.cache\/clpool@.
+    configCache :: Maybe ProgramCache,
+    -- | @CLPOOL_TRACE@: a file for a Perfetto timeline, complete at close.
+    configTrace :: Maybe FilePath,
+    -- | The pool's name in reports; by default the call site.
+    configLabel :: Maybe String
+  }
+  deriving (Eq, Show)
+
+-- | Leaves every setting to the environment.
+defaultConfig :: Config
+defaultConfig = Config Nothing Nothing Nothing Nothing Nothing Nothing Nothing Nothing Nothing [] Nothing Nothing Nothing
+
+debugFlag :: DebugCheck -> Word32
+debugFlag ReportLeaks = C.CLPOOL_DEBUG_LEAKS
+debugFlag GuardBuffers = C.CLPOOL_DEBUG_GUARD
+debugFlag PoisonMemory = C.CLPOOL_DEBUG_POISON
+debugFlag WatchLentMemory = C.CLPOOL_DEBUG_LENT
+
+withConfig :: HasCallStack => Config -> (Ptr C.Config -> IO a) -> IO a
+withConfig config = runContT $ do
+  device <- traverse chooseDevice (configDevice config)
+  cache <- ContT $ maybeWith (withPath "cache folder" . cacheSetting) (configCache config)
+  trace <- ContT $ maybeWith (withPath "trace file") (configTrace config)
+  label <- ContT $ maybe withLabel (withText "label") (configLabel config)
+  limits <-
+    lift . sequence $
+      [ positive "configBudget" C.config_budget (configBudget config),
+        positive "configStagingBudget" C.config_staging_budget (configStagingBudget config),
+        positive "configRingBytes" C.config_ring_bytes (configRingBytes config),
+        positive "configMaxOperations" C.config_max_operations (configMaxOperations config),
+        positive "configMaxCopiedBytes" C.config_max_copied_bytes (configMaxCopiedBytes config),
+        positive "configWorkers" C.config_workers (configWorkers config)
+      ]
+  ContT . C.withStruct $
+    toList device
+      ++ limits
+      ++ [ C.config_context := fromMaybe nullPtr (configContext config),
+           C.config_transfer := maybe C.CLPOOL_TRANSFER_AUTO transferCode (configTransfer config),
+           C.config_debug := foldr ((.|.) . debugFlag) 0 (configDebug config),
+           C.config_cache := cache,
+           C.config_trace := trace,
+           C.config_label := label
+         ]
+  where
+    transferCode Staged = C.CLPOOL_TRANSFER_STAGED
+    transferCode Direct = C.CLPOOL_TRANSFER_DIRECT
+    cacheSetting NoCache = "off"
+    cacheSetting (CacheIn "off") = "./off"
+    cacheSetting (CacheIn folder) = folder
+
+chooseDevice :: HasCallStack => DeviceChoice -> ContT r IO (Setting C.Config)
+chooseDevice choice = case choice of
+  DeviceWithId device -> pure (C.config_device_id := device)
+  DeviceMatching text -> matching text
+  DeviceOfKind CPU -> matching "cpu"
+  DeviceOfKind GPU -> matching "gpu"
+  DeviceOfKind Accelerator -> matching "accelerator"
+  DeviceOfKind OtherDevice -> lift (refuse InvalidArgument "a device of another kind must be chosen by name or id")
+  where
+    matching text = (C.config_device :=) <$> ContT (withText "device" text)
+
+-- | Zero would silently mean the default.
+positive :: (HasCallStack, Storable a, Integral a, Bits a) => String -> C.Field s a -> Maybe Int -> IO (Setting s)
+positive _ field Nothing = pure (field := 0)
+positive name field (Just number) = case toIntegralSized number of
+  Just value | number > 0 -> pure (field := value)
+  _ -> refuse InvalidArgument (name ++ " cannot be " ++ show number)

@@ -1,0 +1,66 @@
+-- | Finding what a program holds on to.
+module Clpool.Leak
+  ( withLeakCheck,
+    Checkpoint,
+    processStart,
+    leakCheckpoint,
+    leakReport,
+  )
+where
+
+import Clpool.Collector (collectGarbage)
+import Clpool.Error
+import Clpool.Pool
+import Clpool.Query
+import qualified Clpool.Raw as C
+import Control.Concurrent (threadDelay)
+import Control.Monad (unless, when)
+import Data.List (intercalate)
+import Foreign hiding (Pool)
+import GHC.Stack (HasCallStack)
+
+-- | A point in time.
+newtype Checkpoint = Checkpoint Word64
+
+-- | The earliest checkpoint.
+processStart :: Checkpoint
+processStart = Checkpoint 0
+
+-- | Now.
+leakCheckpoint :: IO Checkpoint
+leakCheckpoint = Checkpoint <$> C.clpool_leak_checkpoint
+
+-- | A line, with its call site, for each thing that was made since the checkpoint and is not yet freed: in one pool,
+-- or in the process. Call 'collectGarbage' first to see only what is reachable.
+leakReport :: HasCallStack => Maybe Pool -> Checkpoint -> IO [String]
+leakReport pool (Checkpoint since) = maybeWith withPoolHandle pool $ \raw ->
+  lines <$> wholeText (C.clpool_leak_report raw since)
+
+-- | Throws 'Leaked', naming the call sites, if anything that was made during the action is still reachable after it.
+-- Work that is still in flight gets ten seconds to end. The check covers the whole process, so do not run such tests
+-- in parallel. With hspec:
+--
+-- > main = hspec (around_ withLeakCheck spec)
+withLeakCheck :: HasCallStack => IO a -> IO a
+withLeakCheck action = do
+  since <- leakCheckpoint
+  result <- action
+  settle since
+  report <- leakReport Nothing since
+  unless (null report) $ refuse Leaked (intercalate "\n  " ("still reachable:" : report))
+  pure result
+
+-- | Collects until nothing is left that could still go by itself: first tokens, which may root more handles, and then
+-- dead pools, which close on other threads.
+settle :: Checkpoint -> IO ()
+settle (Checkpoint since) = do
+  collectWhile 10000000 (\_ leaks -> (> 0) <$> peekInt leaks C.leaks_tokens)
+  collectWhile 2000000 (\_ leaks -> (> 0) <$> peekInt leaks C.leaks_pools)
+  collectWhile 20000 (\status _ -> pure (status == C.CLPOOL_ERROR_LEAK))
+  where
+    collectWhile microseconds isUnsettled = go 0
+      where
+        go waited = do
+          unsettled <- C.withStruct [] $ \leaks -> C.clpool_leak_check nullPtr since leaks nullPtr >>= (`isUnsettled` leaks)
+          let pause = max 500 (waited `div` 2)
+          when (unsettled && waited < microseconds) $ collectGarbage >> threadDelay pause >> go (waited + pause)

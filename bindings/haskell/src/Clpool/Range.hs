@@ -1,0 +1,63 @@
+-- | The work-items of a launch.
+module Clpool.Range
+  ( Range,
+    range1,
+    range2,
+    range3,
+    inGroupsOf,
+    startingAt,
+    isEmptyRange,
+    withRange,
+  )
+where
+
+import Clpool.Error
+import qualified Clpool.Raw as C
+import Clpool.Raw.Struct (Setting (..))
+import Foreign (Ptr)
+import GHC.Stack (HasCallStack)
+
+-- | The work-items that a kernel runs on.
+data Range = Range {global :: [Int], group :: Maybe [Int], offset :: Maybe [Int]}
+  deriving (Eq, Show)
+
+-- | So many work-items, in groups of a size that is chosen for you.
+range1 :: Int -> Range
+range1 x = Range [x] Nothing Nothing
+
+-- | As 'range1', in two dimensions.
+range2 :: Int -> Int -> Range
+range2 x y = Range [x, y] Nothing Nothing
+
+-- | As 'range1', in three dimensions.
+range3 :: Int -> Int -> Int -> Range
+range3 x y z = Range [x, y, z] Nothing Nothing
+
+-- | Sets the work-group size, with a number for each dimension.
+--
+-- > range2 width height `inGroupsOf` [16, 16]
+inGroupsOf :: Range -> [Int] -> Range
+inGroupsOf range sizes = range {group = Just sizes}
+
+-- | Sets the first global id, with a number for each dimension.
+startingAt :: Range -> [Int] -> Range
+startingAt range ids = range {offset = Just ids}
+
+isEmptyRange :: Range -> Bool
+isEmptyRange = elem 0 . global
+
+withRange :: HasCallStack => Range -> (Ptr C.Range -> IO a) -> IO a
+withRange range use = do
+  settings <-
+    sequence
+      [ perDimension "global size" C.range_global (Just (global range)),
+        perDimension "group size" C.range_local (group range),
+        perDimension "global offset" C.range_offset (offset range)
+      ]
+  C.withStruct ((C.range_dimensions := fromIntegral count) : settings) use
+  where
+    count = length (global range)
+    perDimension _ field Nothing = pure (field :=* [])
+    perDimension what field (Just numbers)
+      | length numbers == count = (field :=*) <$> mapM (natural what) numbers
+      | otherwise = refuse InvalidArgument ("the " ++ what ++ " " ++ show numbers ++ " does not fit the range " ++ show (global range))

@@ -1,0 +1,143 @@
+-- | A pool's accounts.
+module Clpool.Stats
+  ( Stats (..),
+    poolStats,
+    SizeClass (..),
+    poolSizeClasses,
+    poolStatsJson,
+    validatePool,
+    libraryVersion,
+  )
+where
+
+import Clpool.Error
+import Clpool.Pool
+import Clpool.Query
+import qualified Clpool.Raw as C
+import Data.Version (Version, makeVersion)
+import GHC.Stack (HasCallStack)
+
+-- | A pool's memory and work at one moment.
+data Stats = Stats
+  { -- | Copy threads started.
+    statsWorkers :: Int,
+    -- | The budget of device memory, in bytes.
+    statsBudget :: Int,
+    -- | Device memory held: live, cached and retiring together.
+    statsReservedBytes :: Int,
+    -- | Behind buffers and images, dead ones included until they are collected.
+    statsLiveBytes :: Int,
+    -- | Kept for reuse.
+    statsCachedBytes :: Int,
+    -- | On its way back to the driver.
+    statsRetiringBytes :: Int,
+    -- | The part of the live bytes that was asked for.
+    statsRequestedBytes :: Int,
+    -- | The most ever reserved.
+    statsPeakReservedBytes :: Int,
+    -- | The most ever requested at once.
+    statsPeakRequestedBytes :: Int,
+    -- | Buffers and images served from the cache.
+    statsHits :: Int,
+    -- | Those hits that inherited work in flight.
+    statsBusyHits :: Int,
+    -- | Buffers and images created by the driver.
+    statsMisses :: Int,
+    -- | Cached blocks given back to the driver.
+    statsEvictions :: Int,
+    -- | In staging regions.
+    statsStagingLiveBytes :: Int,
+    -- | Pinned for staging regions.
+    statsStagingReservedBytes :: Int,
+    -- | Pinned for the library's own transfers.
+    statsRingBytes :: Int,
+    -- | Every @cl_mem@ ever created.
+    statsMemoryObjectsCreated :: Int,
+    -- | Operations ever submitted.
+    statsOperations :: Int,
+    -- | Operations not yet complete.
+    statsOperationsInFlight :: Int,
+    -- | Bytes sent to the device.
+    statsUploadedBytes :: Int,
+    -- | Bytes fetched from it.
+    statsDownloadedBytes :: Int,
+    -- | Attempts that had to wait for earlier work.
+    statsStalls :: Int,
+    -- | Programs compiled from source.
+    statsProgramsCompiled :: Int,
+    -- | Programs loaded from the disk cache.
+    statsProgramsLoaded :: Int
+  }
+  deriving (Eq, Show)
+
+-- | Takes constant time, and never waits.
+poolStats :: HasCallStack => Pool -> IO Stats
+poolStats pool = withPoolHandle pool $ \raw -> C.withStruct [] $ \stats -> do
+  checked (C.clpool_pool_stats raw stats)
+  Stats
+    <$> peekInt stats C.stats_workers
+    <*> peekInt stats C.stats_budget
+    <*> peekInt stats C.stats_reserved_bytes
+    <*> peekInt stats C.stats_live_bytes
+    <*> peekInt stats C.stats_cached_bytes
+    <*> peekInt stats C.stats_retiring_bytes
+    <*> peekInt stats C.stats_requested_bytes
+    <*> peekInt stats C.stats_peak_reserved_bytes
+    <*> peekInt stats C.stats_peak_requested_bytes
+    <*> peekInt stats C.stats_hits
+    <*> peekInt stats C.stats_busy_hits
+    <*> peekInt stats C.stats_misses
+    <*> peekInt stats C.stats_evictions
+    <*> peekInt stats C.stats_staging_live_bytes
+    <*> peekInt stats C.stats_staging_reserved_bytes
+    <*> peekInt stats C.stats_ring_bytes
+    <*> peekInt stats C.stats_memory_objects_created
+    <*> peekInt stats C.stats_operations
+    <*> peekInt stats C.stats_operations_in_flight
+    <*> peekInt stats C.stats_uploaded_bytes
+    <*> peekInt stats C.stats_downloaded_bytes
+    <*> peekInt stats C.stats_stalls
+    <*> peekInt stats C.stats_programs_compiled
+    <*> peekInt stats C.stats_programs_loaded
+
+-- | The buffers of one size class.
+data SizeClass = SizeClass
+  { -- | The size of a block.
+    classBytes :: Int,
+    -- | Blocks in use.
+    classLiveBlocks :: Int,
+    -- | Blocks kept for reuse.
+    classCachedBlocks :: Int,
+    -- | In live blocks, beyond what was asked for.
+    classWasteBytes :: Int,
+    -- | Requests served from the cache.
+    classHits :: Int,
+    -- | Requests served by the driver.
+    classMisses :: Int
+  }
+  deriving (Eq, Show)
+
+-- | Every size class ever used, smallest first.
+poolSizeClasses :: HasCallStack => Pool -> IO [SizeClass]
+poolSizeClasses pool = withPoolHandle pool $ \raw -> listEntries (C.clpool_pool_class_stats raw) $ \stats ->
+  SizeClass
+    <$> peekInt stats C.class_stats_class_bytes
+    <*> peekInt stats C.class_stats_live_blocks
+    <*> peekInt stats C.class_stats_cached_blocks
+    <*> peekInt stats C.class_stats_waste_bytes
+    <*> peekInt stats C.class_stats_hits
+    <*> peekInt stats C.class_stats_misses
+
+-- | 'poolStats' and 'poolSizeClasses' as one JSON object.
+poolStatsJson :: HasCallStack => Pool -> IO String
+poolStatsJson pool = withPoolHandle pool (wholeText . C.clpool_pool_stats_json)
+
+-- | Checks the pool's lists and accounts, and throws 'Corrupted' if they are wrong. For tests.
+validatePool :: HasCallStack => Pool -> IO ()
+validatePool pool = withPoolHandle pool (checked . C.clpool_pool_validate)
+
+-- | The version of the C library that is loaded.
+libraryVersion :: IO Version
+libraryVersion = split . fromIntegral <$> C.clpool_version
+  where
+    split number = makeVersion [number `div` 10000, number `div` 100 `mod` 100, number `mod` 100]
