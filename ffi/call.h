@@ -47,16 +47,14 @@ static inline clpool_status lock_handle(const void *handle, enum handle_kind kin
     return CLPOOL_ERROR_HANDLE;
 }
 
-/* Enters the pool of `handle`; `value` may be null. call_leave must follow a success, and may follow a
- * failure. */
+/* Enters the pool of `handle`. `value` may be null. call_leave must follow, unless it fails. */
 clpool_status call_enter(struct call *call, const void *handle, enum handle_kind kind, enum need need,
                          struct handle_value *value, clpool_error *error);
 
 /* Returns `status`. */
 clpool_status call_leave(struct call *call, clpool_status status);
 
-/* The same, and with the domain's lock held fills a handle from call_reserve_handle, or gives it up on
- * failure. */
+/* The same, and fills a handle from call_reserve_handle, or on failure gives it up. */
 clpool_status call_leave_with_handle(struct call *call, clpool_status status, struct handle_slot *reserved,
                                      struct handle_value value, void *result);
 

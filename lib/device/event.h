@@ -5,16 +5,14 @@
 #include "lib/base/bell.h"
 #include "lib/device/device.h"
 
-/* CL_COMPLETE, a positive state before it, or the negative cause of a failure. Does not synchronise memory.
- */
+/* CL_COMPLETE, a positive state before it, or a negative failure. Does not synchronise memory. */
 cl_int event_state(cl_event event);
 
 /* Blocks until the command has ended and makes its writes visible. Returns the cause if it failed. */
 cl_int event_await(cl_event event);
 
-/* For events that end in their order: sets `complete` to how many have completed, and makes their writes
- * visible. If the first `enough` have, it looks no further; 0 asks for all. False if anything has gone wrong.
- */
+/* For events that end in their order: counts those that have completed, and makes their writes visible.
+ * If the first `enough` have, it looks no further; 0 asks for all. False if anything has gone wrong. */
 bool events_confirm(const cl_event *events, size_t count, size_t enough, size_t *complete);
 
 /* Asks the driver to ring the bell, which must never be freed, when the command ends. Some never do. */

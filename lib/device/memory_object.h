@@ -25,8 +25,7 @@ clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned
                             clpool_error *error);
 void pinned_release(struct device *device, const struct pinned *pinned);
 
-/* The caller's buffer as a range of a root buffer, since drivers mishandle sub-buffers in several commands.
- */
+/* The caller's buffer as a range of its root, since drivers mishandle sub-buffers in several commands. */
 struct foreign_buffer {
     cl_mem root; /* retained */
     uint64_t root_bytes, offset, bytes;

@@ -94,8 +94,7 @@ bool heap_is_untidy(const struct heap *heap);
 
 /* ---- With no lock held ---- */
 
-/* The out-of-memory ladder. CLPOOL_WOULD_BLOCK means that work in flight holds memory which would make room.
- */
+/* The out-of-memory ladder. CLPOOL_WOULD_BLOCK: work in flight holds memory that would make room. */
 clpool_status heap_grow(struct heap *heap, const struct request *request, struct block **block,
                         clpool_error *error);
 

@@ -29,9 +29,8 @@ struct staging {
 void staging_init(struct staging *staging, struct device *device, struct mutex *growth, uint64_t budget);
 void staging_destroy(struct staging *staging);
 
-/* A region with one reference. CLPOOL_WOULD_BLOCK means that work in flight holds regions which may make
- * room. */
-clpool_status staging_take(struct staging *staging, uint64_t bytes, struct region **region,
+/* A region with one reference. CLPOOL_WOULD_BLOCK: work in flight holds regions that may make room. */
+clpool_status staging_take(struct staging *staging, uint64_t bytes, struct region **taken,
                            clpool_error *error);
 
 static inline void region_retain(struct region *region) {

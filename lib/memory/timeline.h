@@ -17,8 +17,7 @@ struct mark {
 struct timeline {
     _Atomic uint64_t submitted[LANES];
     _Atomic uint64_t settled[LANES]; /* ended, with their bytes at their destination */
-    /* The latest operation that a caller was told is complete. Unlike `settled`, it does not depend on
-     * timing. */
+    /* The latest operation that a caller was told is complete, which does not depend on timing. */
     _Atomic uint64_t seen_sequence;
 };
 

@@ -46,7 +46,7 @@ struct pool {
 };
 
 /* Gives the pool with one pin and no handle. `config` has been through settings_complete. */
-clpool_status pool_open(clpool_config *config, struct pool **pool, clpool_error *error);
+clpool_status pool_open(clpool_config *config, struct pool **opened, clpool_error *error);
 
 /* The caller has a pin, and is no user. */
 clpool_status pool_close(struct pool *pool, clpool_error *error);
@@ -69,7 +69,7 @@ void pool_unpin(struct pool *pool);
 
 /* ---- Between pool.c and keeper.c ---- */
 
-void *keeper_run(void *pool);
+void *keeper_run(void *argument);
 
 /* Frees what it can of a pool in which nothing is in flight or can be submitted. */
 clpool_status pool_dismantle(struct pool *pool, clpool_error *error);

@@ -1,5 +1,4 @@
-/* Handing steps to the driver. Order within a queue is free; a need in another costs one event and one flush.
- */
+/* Handing steps to the driver. Order within a queue is free; a need in another costs a wait and a flush. */
 #include "lib/device/event.h"
 #include "lib/schedule/scheduler.h"
 

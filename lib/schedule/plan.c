@@ -115,7 +115,7 @@ clpool_status scheduler_take_block(struct scheduler *scheduler, const struct req
 }
 
 clpool_status plan_temporary(struct plan *plan, uint64_t bytes, uint32_t depth, struct block **block) {
-    ASSERT(plan->temporary_count < COUNT_OF(plan->temporaries));
+    ASSERT(plan->temporary_count < CLPOOL_MAX_ARGS);
     struct request request = {.bytes = bytes, .depth = depth};
     TRY(scheduler_take_block(plan->scheduler, &request, plan->options->flags, block, plan->error));
     plan->temporaries[plan->temporary_count++] = *block;

@@ -125,8 +125,7 @@ static inline clpool_status scheduler_health(const struct scheduler *scheduler, 
     return scheduler_has_failed(scheduler) ? error_repeat(error, &scheduler->cause) : CLPOOL_OK;
 }
 
-/* Hands over a step that ends a checkout. Takes no lock; the step joins its lane before any later submission.
- */
+/* Takes no lock. The step, which ends a checkout, joins its lane before any later submission. */
 void scheduler_adopt_later(struct scheduler *scheduler, struct step *step);
 
 /* ---- With the schedule lock held ---- */
@@ -176,8 +175,7 @@ struct mark order_host_mark(const struct scheduler *scheduler, enum lane_id lane
 /* issue.c */
 bool issue_ready_steps(struct scheduler *scheduler, bool may_leave_unflushed);
 void issue_flush(struct scheduler *scheduler, enum queue_role queue);
-/* Enqueues the step's command or a piece of it, waiting for the step's needs if `first`. False if that
- * failed. */
+/* Enqueues the step's command or a piece of it, after the step's needs if `first`. False on failure. */
 bool issue_command(struct scheduler *scheduler, struct step *step, const struct command *command, bool first,
                    cl_event *event);
 

@@ -40,11 +40,10 @@ void tokens_destroy(struct scheduler *scheduler);
 void tokens_close(struct tokens *tokens);
 
 clpool_status token_reserve(struct scheduler *scheduler, void *value, clpool_release_fn release,
-                            const char *label, struct token **token, clpool_error *error);
+                            const char *label, struct token **reserved, clpool_error *error);
 void token_discard(struct scheduler *scheduler, struct token *token);
 
-/* The oldest returned record. CLPOOL_PENDING if there is none yet, CLPOOL_ERROR_CLOSED if there never will
- * be. */
+/* The oldest returned record; else CLPOOL_PENDING, or CLPOOL_ERROR_CLOSED if none will ever come. */
 clpool_status tokens_drain_one(struct scheduler *scheduler, clpool_record *record);
 
 /* ---- With the schedule lock held ---- */
@@ -62,8 +61,7 @@ static inline bool tokens_are_all_called(const struct tokens *tokens) {
 /* Lets waiters see what has settled, unless release functions must run first. */
 void tokens_publish_retired(struct scheduler *scheduler);
 
-/* For the pool's thread: runs the release functions, with the lock dropped. Returns whether there were any.
- */
+/* For the pool's thread: runs the release functions with the lock dropped. False if there were none. */
 bool tokens_call(struct scheduler *scheduler);
 
 #endif

@@ -35,13 +35,11 @@ struct goal {
 clpool_status wait_locked(struct scheduler *scheduler, const struct goal *goal, uint64_t deadline,
                           clpool_error *error);
 
-/* For a call that may take CLPOOL_NO_WAIT: as wait_locked with no deadline, or CLPOOL_WOULD_BLOCK for
- * `reason`. */
+/* As wait_locked with no deadline, or under CLPOOL_NO_WAIT gives CLPOOL_WOULD_BLOCK for `reason`. */
 clpool_status wait_to_proceed(struct scheduler *scheduler, const struct goal *goal, uint32_t flags,
                               const char *reason, clpool_error *error);
 
-/* The rest take the lock themselves, and give CLPOOL_OK, CLPOOL_PENDING or the failure of what they awaited.
- */
+/* The rest take the lock themselves, and give CLPOOL_OK, CLPOOL_PENDING or the failure of the work. */
 
 clpool_status wait_for_operation(struct scheduler *scheduler, struct receipt receipt, uint64_t deadline,
                                  clpool_error *error);
@@ -59,8 +57,7 @@ clpool_status wait_for_issue(struct scheduler *scheduler, struct receipt receipt
 /* Until nothing at all is in flight, tokens included. */
 void wait_for_rest(struct scheduler *scheduler);
 
-/* After CLPOOL_WOULD_BLOCK from the heap or the staging slabs: CLPOOL_OK means try again. `tries` counts from
- * 0. */
+/* After CLPOOL_WOULD_BLOCK from the heap or the slabs. CLPOOL_OK means try again; `tries` counts from 0. */
 clpool_status wait_for_memory(struct scheduler *scheduler, uint32_t flags, uint64_t tries,
                               clpool_error *error);
 

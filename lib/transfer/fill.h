@@ -1,5 +1,4 @@
-/* Planning fills. A pattern that the driver refuses is uploaded as a small seed, which doubles on the device.
- */
+/* Planning fills. A pattern that the driver refuses goes up as a small seed, and doubles on the device. */
 #ifndef LIB_TRANSFER_FILL_H
 #define LIB_TRANSFER_FILL_H
 

@@ -83,8 +83,7 @@ clpool_status plan_relay(struct plan *receiver, const struct end *to, struct pla
 }
 
 clpool_status relay_commit(struct plan *receiver, struct plan *sender) {
-    /* In one order for all threads, or two opposite copies could each hold the room that the other waits for.
-     */
+    /* In one order everywhere, or opposite copies could each hold the room that the other waits for. */
     bool receiver_first = (uintptr_t)receiver->scheduler < (uintptr_t)sender->scheduler;
     TRY(plan_prepare(receiver_first ? receiver : sender));
     TRY(plan_prepare(receiver_first ? sender : receiver));

@@ -1,5 +1,4 @@
-/* A copy between two pools: one downloads to a relay on the host, and the other uploads from it when it is
- * full. */
+/* A copy between two pools: one downloads to a relay on the host, from which the other then uploads. */
 #ifndef LIB_TRANSFER_RELAY_H
 #define LIB_TRANSFER_RELAY_H
 
@@ -8,8 +7,7 @@
 clpool_status plan_relay(struct plan *receiver, const struct end *to, struct plan *sender,
                          const struct end *from, struct box box);
 
-/* Prepares and commits both. If the receiver is refused, the sender may have read its source to no purpose.
- */
+/* Prepares and commits both. If the receiver is refused, the sender may have read its source in vain. */
 clpool_status relay_commit(struct plan *receiver, struct plan *sender);
 
 #endif

@@ -35,10 +35,9 @@ enum { MAX_PARTS = 3 };
 size_t transfer_split(const struct end *to, const struct end *from, struct box box,
                       struct part parts[MAX_PARTS]);
 
-/* One part, between the host and the device. Sets `step`, which may be null, to the step made. The box is not
- * empty. */
+/* One part, not empty, between the host and the device. `made` is optional. */
 clpool_status plan_host_transfer(struct plan *plan, const struct end *to, const struct end *from,
-                                 struct box box, struct step **step);
+                                 struct box box, struct step **made);
 
 /* Between two places on the device, with no temporary block between them. */
 clpool_status plan_copy_command(struct plan *plan, const struct end *to, const struct end *from,
