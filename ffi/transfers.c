@@ -70,6 +70,10 @@ static clpool_status submit_copy(struct copy *copy) {
     }
     struct plan sender;
     clpool_submit options = {.flags = plan->options->flags, .label = plan->options->label};
+    if (copy->source.pool->device.context == plan->scheduler->device->context) {
+        options.wait_events = plan->options->wait_events; /* they may stand for the writing of the source */
+        options.wait_event_count = plan->options->wait_event_count;
+    }
     clpool_status status = plan_begin(&sender, &copy->source.pool->scheduler, &options, plan->error);
     if (status == CLPOOL_OK)
         status = plan_relay(plan, &copy->to, &sender, &copy->from, copy->box);

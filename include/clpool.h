@@ -507,7 +507,8 @@ CLPOOL_API clpool_status clpool_op_wait_any(clpool_op *const *ops, uint64_t coun
                                             clpool_error *error);
 
 /* Waiting without blocking a thread: `token` returns as in clpool_submit, with the operation's outcome, once the
- * operation has retired, which may be at once. CLPOOL_ERROR_CLOSED means that it has: poll for the outcome. */
+ * operation has retired, which may be at once. Take the outcome from the token, or wait: a poll may lag
+ * while release functions run. CLPOOL_ERROR_CLOSED means that it has retired; a wait gives the outcome. */
 CLPOOL_API clpool_status clpool_op_notify(clpool_op *op, void *token, clpool_release_fn release, clpool_error *error);
 
 enum {

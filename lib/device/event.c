@@ -41,7 +41,7 @@ bool events_confirm(const cl_event *events, size_t count, size_t enough, size_t 
             high = probe;
         if (enough && low >= enough)
             break;
-        probe = low == 0 ? 0 : low == 1 ? high - 1 : (low + high) / 2;
+        probe = low == 0 ? 0 : high == count ? high - 1 : (low + high) / 2;
     }
     /* This also tells if one that was not queried has failed. */
     if (low && clWaitForEvents((cl_uint)low, events) != CL_SUCCESS)

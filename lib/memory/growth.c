@@ -12,6 +12,10 @@
 
 #define LEAST_CAP (32 * MIB)
 
+/* Beyond these, retiring blocks are released though that may stall. */
+#define MOST_RETIRING_BYTES (64 * MIB)
+enum { MOST_RETIRING_BLOCKS = 16 };
+
 void heap_init(struct heap *heap, struct domain *domain, struct device *device,
                const struct timeline *timeline, struct mutex *growth, const clpool_config *config) {
     heap->domain = domain;
@@ -347,6 +351,23 @@ static clpool_status find_or_enrol(struct heap *heap, struct block *fresh, struc
     return CLPOOL_OK;
 }
 
+/* Adopted memory is outside the budget, so no pressure would free it in a pool that is never idle for long.
+ */
+static void return_unused_adoptions(struct heap *heap) {
+    uint64_t count = 0;
+    uint64_t bytes = 0;
+    LIST_EACH(link, &heap->retiring) {
+        count++;
+        bytes += block_in_age(link)->bytes;
+    }
+    if (count < MOST_RETIRING_BLOCKS && bytes < MOST_RETIRING_BYTES && !timeline_is_idle(heap->timeline))
+        return;
+    struct link victims;
+    list_init(&victims);
+    condemn_retiring(heap, &victims);
+    release_victims(heap, &victims);
+}
+
 clpool_status heap_adopt(struct heap *heap, cl_mem memory, struct span *span, clpool_error *error) {
     struct foreign_buffer foreign;
     TRY(foreign_buffer_retain(heap->device, memory, &foreign, error));
@@ -361,6 +382,7 @@ clpool_status heap_adopt(struct heap *heap, cl_mem memory, struct span *span, cl
                                 .device_reads_only = foreign.device_reads_only};
         lock(heap);
         status = find_or_enrol(heap, fresh, &span->block, error);
+        return_unused_adoptions(heap);
         unlock(heap);
     }
     if (!fresh || span->block != fresh) {

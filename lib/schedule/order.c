@@ -59,6 +59,12 @@ static void order_by_host_memory(struct scheduler *scheduler, struct step *step)
     uint64_t written = order_host_mark(scheduler, LANE_DOWNLOAD, range->begin, range->end).ticket;
     if (step->lane == LANE_UPLOAD) {
         step->after[LANE_DOWNLOAD] = written;
+        if (step->awaits_writer)
+            lane->last_awaiting_writer = step->ticket;
+        else if (step->staged && lane->last_awaiting_writer > scheduler_settled(scheduler, LANE_UPLOAD))
+            step->after[LANE_UPLOAD] =
+                smaller(lane->last_awaiting_writer,
+                        order_host_mark(scheduler, LANE_UPLOAD, range->begin, range->end).ticket);
     } else {
         /* Downloads that the driver writes itself land in order. */
         step->after[LANE_DOWNLOAD] = step->staged ? written : smaller(written, lane->last_staged);
@@ -87,6 +93,8 @@ void order_submit(struct scheduler *scheduler, struct step *step, struct step *p
     if (previous)
         need(step, previous->lane, mark_of(previous));
     order_by_blocks(step, counter_read(&scheduler->sequence));
+    if (step->is_relayed)
+        scheduler_watch(scheduler, step);
     if (step->checkout == CHECKOUT_END)
         release_blocks(scheduler, step);
     if (step->host_range.begin < step->host_range.end)

@@ -25,6 +25,7 @@ struct lane {
     uint64_t confirmed;     /* commands up to this ticket have completed, but for staged ones */
     uint64_t issued_before; /* at the last look */
     uint64_t last_staged;
+    uint64_t last_awaiting_writer;
     uint64_t watched_count;
     uint64_t hinted; /* the latest ticket with a callback that the pool's thread is counting on */
     uint64_t hinted_piece;
@@ -204,6 +205,9 @@ struct service {
 
 void serve_begin(struct scheduler *scheduler);
 bool serve_is_this_thread(const struct scheduler *scheduler);
+
+/* Whether a submission may wait. On any pool's thread it may not: the work it awaits could need that pool. */
+bool serve_allows_waiting(uint32_t flags);
 
 enum service_state { SERVICE_BUSY, SERVICE_RESTING, SERVICE_IDLE };
 

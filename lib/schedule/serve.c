@@ -5,7 +5,7 @@
 #include "lib/schedule/scheduler.h"
 
 #define EAGER_POLLING (500 * MICROSECOND)
-#define LONGEST_STAND_BACK (200 * MICROSECOND) /* then it looks for release functions to run */
+#define LONGEST_STAND_BACK (200 * MICROSECOND)
 #define SHORTEST_NAP (1 * MILLISECOND)
 #define LONGEST_NAP (20 * MILLISECOND)
 
@@ -22,6 +22,10 @@ void serve_begin(struct scheduler *scheduler) {
 
 bool serve_is_this_thread(const struct scheduler *scheduler) {
     return served == scheduler;
+}
+
+bool serve_allows_waiting(uint32_t flags) {
+    return !(flags & CLPOOL_NO_WAIT) && !served;
 }
 
 static bool wants_every_advance(const struct scheduler *scheduler) {
@@ -74,7 +78,8 @@ static void stand_back(struct scheduler *scheduler) {
     for (uint64_t look_at = 0, now; (now = clock_now()) < end; cpu_relax()) {
         if (now < look_at)
             continue;
-        if (!is_in_other_hands(scheduler))
+        if (!is_in_other_hands(scheduler) ||
+            atomic_load_explicit(&scheduler->tokens.has_calls, memory_order_relaxed))
             return;
         look_at = now + 5 * MICROSECOND;
     }

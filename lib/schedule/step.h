@@ -47,6 +47,7 @@ struct step {
 
     /* A transfer's host memory. */
     bool copies_source;      /* until the plan has made the copy */
+    bool awaits_writer;      /* outside work may have yet to write the source */
     bool staged;             /* travels in pieces, through a ring */
     uint32_t open_pieces;    /* cut, and not yet freed */
     uint64_t cut;            /* bytes put into pieces */
@@ -62,6 +63,7 @@ struct step {
     uint32_t outside_count;
 
     bool ends_operation;
+    bool is_relayed;       /* another pool waits for it */
     bool watched;          /* a token or a sleeper waits for it */
     uint64_t copied_bytes; /* its operation's share of the limit */
     struct token *tokens;

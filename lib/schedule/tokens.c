@@ -83,6 +83,7 @@ static void give_back(struct scheduler *scheduler, struct token *token, clpool_s
     token->status = status;
     if (token->release) {
         enqueue(&tokens->to_call, token);
+        atomic_store_explicit(&tokens->has_calls, true, memory_order_relaxed);
         bell_ring(&scheduler->domain->bell);
         return;
     }
@@ -162,6 +163,7 @@ bool tokens_call(struct scheduler *scheduler) {
     for (uint32_t lane = 0; lane < LANES; lane++)
         settled[lane] = scheduler_settled(scheduler, lane);
     tokens->to_call.first = NULL;
+    atomic_store_explicit(&tokens->has_calls, false, memory_order_relaxed);
     tokens->calling = true;
     scheduler_unlock(scheduler);
     for (struct token *next; token; token = next) {

@@ -24,6 +24,7 @@ struct token_queue {
 struct tokens {
     struct recycler records;
     struct token_queue to_call;      /* schedule lock: for the pool's thread */
+    atomic_bool has_calls;           /* to_call is not empty */
     bool calling;                    /* schedule lock */
     struct token *awaiting_progress; /* schedule lock */
     struct mutex lock;

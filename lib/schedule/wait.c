@@ -63,16 +63,12 @@ clpool_status wait_locked(struct scheduler *scheduler, const struct goal *goal, 
     return reached ? CLPOOL_OK : CLPOOL_PENDING;
 }
 
-static bool may_wait(const struct scheduler *scheduler, uint32_t flags) {
-    return !(flags & CLPOOL_NO_WAIT) && !serve_is_this_thread(scheduler);
-}
-
 clpool_status wait_to_proceed(struct scheduler *scheduler, const struct goal *goal, uint32_t flags,
                               const char *reason, clpool_error *error) {
     if (wait_locked(scheduler, goal, 0, error) == CLPOOL_OK)
         return CLPOOL_OK;
     counter_add(&scheduler->stalls, 1);
-    if (!may_wait(scheduler, flags))
+    if (!serve_allows_waiting(flags))
         return FAIL(error, CLPOOL_WOULD_BLOCK, "the call would wait: %s", reason);
     return wait_locked(scheduler, goal, NO_DEADLINE, error);
 }
@@ -214,13 +210,13 @@ static bool has_advanced(struct scheduler *scheduler, const struct goal *goal) {
 
 clpool_status wait_for_memory(struct scheduler *scheduler, uint32_t flags, uint64_t tries,
                               clpool_error *error) {
-    if (tries > 1 && !may_wait(scheduler, flags))
+    if (tries > 1 && !serve_allows_waiting(flags))
         return CLPOOL_WOULD_BLOCK;
     scheduler_lock(scheduler);
     struct goal goal = {.is_reached = has_advanced, .any_advance = true, .amount = scheduler->advances};
     counter_add(&scheduler->stalls, tries == 1);
     /* The deadline covers an advance between the caller's try and this wait. */
-    uint64_t deadline = tries && may_wait(scheduler, flags) ? deadline_after(10 * MILLISECOND) : 0;
+    uint64_t deadline = tries && serve_allows_waiting(flags) ? deadline_after(10 * MILLISECOND) : 0;
     wait_locked(scheduler, &goal, deadline, NULL);
     scheduler_unlock(scheduler);
     if (tries && timeline_is_idle(&scheduler->timeline))

@@ -82,7 +82,7 @@ void checkout_abandon(struct scheduler *scheduler, struct checkout *checkout) {
 
 clpool_status loan_hand_over(struct scheduler *scheduler, const struct checkout *loan, uint32_t flags,
                              cl_command_queue *queue, clpool_error *error) {
-    bool may_wait = !(flags & CLPOOL_NO_WAIT) && !serve_is_this_thread(scheduler);
+    bool may_wait = serve_allows_waiting(flags);
     cl_event begun;
     clpool_status status = wait_for_issue(scheduler, loan->begun, may_wait ? NO_DEADLINE : 0, &begun, error);
     if (status == CLPOOL_PENDING)

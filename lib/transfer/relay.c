@@ -48,6 +48,7 @@ static clpool_status add_leg(struct plan *plan, const struct end *to, const stru
     TRY(plan_host_transfer(plan, to, from, box, &step));
     step->hooks = hooks;
     step->context = relay;
+    step->is_relayed = step->lane == LANE_DOWNLOAD;
     atomic_fetch_add(&relay->references, 1);
     plan->copied_bytes += box_bytes(box);
     return CLPOOL_OK;

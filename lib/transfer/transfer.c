@@ -64,6 +64,7 @@ clpool_status plan_host_transfer(struct plan *plan, const struct end *to, const 
     }
     if (host->internal)
         return CLPOOL_OK;
+    step->awaits_writer = follows_outside;
     step->host_range.begin = host->place.offset;
     step->host_range.end = host->place.offset + span;
     if ((step->region = host->region))
