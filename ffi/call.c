@@ -13,7 +13,7 @@ clpool_status call_enter(struct call *call, const void *handle, enum handle_kind
     call->pool = NULL;
     call->error = error;
     call->held_count = call->region_count = 0;
-    call->is_user = need != NEED_RECORD;
+    call->need = need;
     struct domain *domain;
     struct handle_slot *slot;
     TRY(lock_handle(handle, kind, &domain, &slot, error));
@@ -21,7 +21,8 @@ clpool_status call_enter(struct call *call, const void *handle, enum handle_kind
     if (status == CLPOOL_OK) {
         call->pool = domain->owner;
         call->pool->pins++;
-        call->pool->users += call->is_user;
+        call->pool->users += need == NEED_DEVICE;
+        call->pool->listeners += need == NEED_THREAD;
         call_take(call, kind, slot, value);
     }
     spin_unlock(&domain->lock);
@@ -45,7 +46,8 @@ clpool_status call_leave_with_handle(struct call *call, clpool_status status, st
     }
     for (uint32_t i = 0; i < call->held_count; i++)
         holding_release(pool, call->held[i].kind, call->held[i].object);
-    pool->users -= call->is_user;
+    pool->users -= call->need == NEED_DEVICE;
+    pool->listeners -= call->need == NEED_THREAD;
     pool->pins--;
     pool_unlock(pool);
     return status;

@@ -17,7 +17,7 @@ enum need {
 struct call {
     struct pool *pool; /* null until entered */
     clpool_error *error;
-    bool is_user;
+    enum need need;
     uint32_t held_count, region_count;
     struct {
         enum handle_kind kind;

@@ -25,6 +25,9 @@ static void at_exit(void) {
         spin_unlock(&domain->lock);
         if (!pool)
             continue;
+        /* A finalizer may just have released a mapping, whose end must not meet the driver's teardown. */
+        if (is_open && atomic_load(&pool->scheduler.checkouts))
+            wait_for_all_work(&pool->scheduler, deadline_after(SECOND), NULL);
         if (is_open && pool->scheduler.debug & CLPOOL_DEBUG_LEAKS)
             leaks_print(pool, true, "exit");
         if (pool->scheduler.tracing)

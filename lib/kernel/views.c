@@ -2,7 +2,7 @@
 
 #include "lib/memory/sub_buffer.h"
 
-/* It never waits for the block. Crowding slows the host down until the device has caught up. */
+/* Only on an idle device, where a release cannot stall. Crowding slows the host down until that is so. */
 static void clear_if_crowded(struct scheduler *scheduler, const struct span *span) {
     if (atomic_load(&scheduler->view_plans) ||
         !sub_buffers_are_crowded(span->block, span->offset, span->bytes))
@@ -10,7 +10,7 @@ static void clear_if_crowded(struct scheduler *scheduler, const struct span *spa
     scheduler_lock(scheduler);
     if (scheduler_pump(scheduler))
         serve_nudge(scheduler);
-    bool is_idle = timeline_has_passed(&scheduler->timeline, span->block->usage.last);
+    bool is_idle = timeline_is_idle(&scheduler->timeline);
     scheduler_unlock(scheduler);
     if (is_idle)
         sub_buffers_release(scheduler->heap, span->block);

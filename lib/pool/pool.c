@@ -75,7 +75,7 @@ void pool_unlock_and_reap(struct pool *pool) {
     bool concerns_keeper = is_unwanted || pool->duty == KEEPER_LINGER;
     if (is_over)
         domain->owner = NULL;
-    else if (pool->state != POOL_OPEN && !pool->users)
+    else if (pool->state == POOL_DRAINING || pool->state == POOL_STOPPING)
         bell_ring(&pool->users_left);
     spin_unlock(&domain->lock);
     if (is_over)
@@ -90,11 +90,11 @@ void pool_unpin(struct pool *pool) {
     pool_unlock(pool);
 }
 
-/* Moves on to `state`, and waits for the users who came in before that. */
+/* Moves on to `state`, and waits for the calls that it would have kept out. */
 static void bar_entry(struct pool *pool, enum pool_state state) {
     spin_lock(&pool->domain->lock);
     pool->state = state;
-    while (pool->users) {
+    while (pool->users || (state == POOL_STOPPING && pool->listeners)) {
         uint32_t seen = bell_peek(&pool->users_left);
         spin_unlock(&pool->domain->lock);
         bell_sleep(&pool->users_left, seen, NO_DEADLINE);

@@ -32,7 +32,8 @@ struct pool {
     enum pool_state state;
     enum keeper_duty duty;
     uint64_t pins;          /* calls under way, which keep the record */
-    uint64_t users;         /* those of them that a close must wait for */
+    uint64_t users;         /* those of them that need the device */
+    uint64_t listeners;     /* those that need only the pool's thread, and may come while it drains */
     struct step *late_ends; /* of checkouts released after the close began */
 
     struct bell users_left;

@@ -69,8 +69,8 @@ void plan_end(struct plan *plan) {
         scheduler_lock(scheduler);
         counter_subtract(&scheduler->in_flight, 1);
         scheduler->copied_bytes -= plan->copied_bytes;
+        scheduler_announce_advance(scheduler);
         scheduler_unlock(scheduler);
-        bell_ring(&scheduler->advanced);
     }
     if (!plan->temporary_count)
         return;
