@@ -106,6 +106,33 @@ need_conda() {
     echo "$prefix"
 }
 
+# need_julia: puts `julia` on the PATH, offline and with a depot of its own. WITH_JULIA=1.10 takes that version
+# from conda-forge. With neither Julia nor micromamba the calling part ends here, and under CI=true it fails.
+need_julia() {
+    local version=${WITH_JULIA:-1.12} prefix
+    if [[ -n ${WITH_JULIA:-} ]] || ! command -v julia >/dev/null; then
+        if ! command -v micromamba >/dev/null && [[ ! -f $DEV_CACHE/conda/julia-$version/.specs ]]; then
+            [[ ${CI:-} != true ]] || die "Julia is needed, but neither julia nor micromamba is on the PATH"
+            echo "dev: Julia was SKIPPED: neither julia nor micromamba is on the PATH" >&2
+            exit 0
+        fi
+        prefix=$(need_conda "julia-$version" "julia=$version")
+        # Not its whole bin, whose git, curl and so on would hide the system's.
+        mkdir -p "$prefix/only-julia" && ln -sf ../bin/julia "$prefix/only-julia/julia"
+        export PATH=$prefix/only-julia:$PATH
+    fi
+    use_julia_depot "$DEV_CACHE/julia"
+}
+
+# use_julia_depot DIR: the package needs only the standard library, so an empty registry saves all downloads.
+use_julia_depot() {
+    mkdir -p "$1/registries/Empty"
+    printf '%s\n' 'name = "Empty"' 'uuid = "5d1f7c3e-8a42-4b6d-9e07-c2a4f61b38d5"' '[packages]' \
+        >"$1/registries/Empty/Registry.toml"
+    export JULIA_DEPOT_PATH=$1: JULIA_PKG_OFFLINE=true JULIA_PKG_SERVER='' OPENBLAS_NUM_THREADS=1
+    unset JULIA_PROJECT JULIA_LOAD_PATH
+}
+
 # Debian's source package holds jemalloc's release tarball unchanged. With it at hand Bazel downloads nothing,
 # and still checks the pinned hash. The deb-src list is private, so the system's is left alone.
 fetch_jemalloc() (

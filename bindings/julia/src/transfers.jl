@@ -72,9 +72,15 @@ end
 needs_detour(to::Transferable, from::Transferable)::Bool =
     to isa StridedArray && (eltype(to) != eltype(from) || root_of(to) isa MappedArray)
 
+# Packing such an array on the host is cheaper than an operation for each of its pieces.
+is_too_scattered(array::StridedArray)::Bool = !isempty(box_between(array, array).repeats)
+is_too_scattered(::OnDevice)::Bool = false
+
 function copy_whole!(to::Transferable, from::Transferable)
     length(from) <= length(to) || throw(BoundsError(to, 1:length(from)))
-    needs_detour(to, from) && return copyto!(to, Array(from))
+    if needs_detour(to, from) || is_too_scattered(to) || is_too_scattered(from)
+        return copyto!(to, Array(from))
+    end
     with_plain_source(source -> copy_box!(to, source, box_between(to, source), 0, 0), to, from)
     return to
 end

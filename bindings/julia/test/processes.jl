@@ -1,0 +1,98 @@
+# What takes a process of its own: the examples, exits, signals and finding the library.
+
+const PACKAGE = pkgdir(CLPool)
+
+function julia_command(arguments...)
+    options = `--startup-file=no --threads=$(Threads.nthreads()) --project=$(Base.active_project())`
+    return addenv(`$(Base.julia_cmd()) $options $arguments`, "CLPOOL_LIBRARY" => CLPool.library_path())
+end
+
+# Calls `f(process)`, then gives the exit code or the signal, and the rest of the output.
+function outcome_of(f, command)
+    complaints = IOBuffer()
+    process = open(pipeline(command; stderr=complaints))
+    watchdog = Timer(_ -> kill(process, Base.SIGKILL), 60)
+    f(process)
+    output = read(process, String)
+    wait(process)
+    close(watchdog)
+    return (; process.exitcode, process.termsignal, output, complaints=String(take!(complaints)))
+end
+
+outcome_of(command) = outcome_of(Returns(nothing), command)
+cleanly(output; exitcode=0) = (; exitcode, termsignal=0, output, complaints="")
+
+const PRELUDE = """
+using CLPool
+pool = Pool()
+churn = Kernel(pool, $(repr(SOURCE)), "churn")
+"""
+
+@testset "the README's first example is the stream example, which runs" begin
+    example = joinpath(PACKAGE, "examples", "stream.jl")
+    @test match(r"```julia\n(.*?)```"s, read(joinpath(PACKAGE, "README.md"), String))[1] == read(example, String)
+    @test outcome_of(julia_command(example)) == cleanly("64 batches scaled correctly\n")
+end
+
+@testset "the solver leaves 100 times its budget in dead temporaries" begin
+    outcome = outcome_of(julia_command(joinpath(PACKAGE, "examples", "solver.jl")))
+    @test (outcome.exitcode, outcome.complaints) == (0, "")
+    @test parse(Int, match(r"solved with (\d+) times", outcome.output)[1]) >= 100
+end
+
+@testset "exit with work in flight, in a pool that is held and one that was dropped" begin
+    script = """
+    atexit(() -> print(host)) # runs after the package's hook
+    $PRELUDE
+    host = [0f0]
+    foreach(_ -> launch(churn, InOut(host), Int32(5 * 10^7); global_size=1), 1:4)
+    function start_and_drop(pool)
+        source = "kernel void fresh(global float *x) { *x = \$(time_ns()).0f; }"
+        launch(Kernel(pool, source, "fresh"), DeviceArray{Float32}(pool, undef, 1); global_size=1)
+        return nothing
+    end
+    start_and_drop(Pool(; cache="off"))
+    GC.gc()
+    exit(3)"""
+    @test outcome_of(julia_command("-e", script)) == cleanly("Float32[2.0]"; exitcode=3)
+end
+
+@testset "signals" begin
+    # The gate stays shut, so only a signal can end each wait.
+    script = """
+    $PRELUDE
+    Base.exit_on_sigint(false)
+    gate = @ccall $(repr(OPENCL)).clCreateUserEvent(CLPool.cl_context(pool)::Ptr{Cvoid}, C_NULL::Ptr{Cvoid})::Ptr{Cvoid}
+    op = launch(churn, InOut([0f0]), Int32(1); global_size=1, after=gate)
+    for round in 1:3
+        try
+            println("waiting")
+            wait(op)
+        catch error
+            println(typeof(error))
+        end
+    end"""
+    outcome = outcome_of(julia_command("-e", script)) do process
+        for signal in (Base.SIGINT, Base.SIGINT, Base.SIGTERM)
+            @test readline(process) == "waiting"
+            sleep(0.3)
+            kill(process, signal)
+            signal == Base.SIGINT && @test readline(process) == "InterruptException"
+        end
+    end
+    @test outcome.termsignal == Base.SIGTERM
+end
+
+@testset "a library that cannot be loaded" begin
+    script = """
+    using CLPool
+    library = ENV["CLPOOL_LIBRARY"]
+    for setting in ("/no/such/folder", "libm.so.6", dirname(library), library)
+        ENV["CLPOOL_LIBRARY"] = setting
+        println(try samefile(CLPool.library_path(), library) catch error sprint(showerror, error) end)
+    end"""
+    output = outcome_of(julia_command("-e", script)).output
+    @test occursin("CLPOOL_LIBRARY=/no/such/folder", output) && occursin("./dev install --prefix DIR", output)
+    @test occursin("libm.so.6 is not clpool", output)
+    @test endswith(output, "true\ntrue\n")
+end

@@ -1,0 +1,140 @@
+Pool() do pool
+    x = DeviceArray(pool, ones(Float32, 16))
+    download(gate) = transfer!(zeros(Float32, 16), x; after=gate.event)
+
+    @testset "waiters let tasks and collections run" begin
+        with_gate(pool) do gate
+            op = download(gate)
+            waiters = [[Threads.@spawn fetch(op) for _ in 1:6]; @async fetch(op)]
+            finisher = Threads.@spawn wait(pool)
+            @test eventually(() -> sleepers(pool) == 8)
+            wait(Threads.@spawn GC.gc())
+            @test !isready(op) && repr(op) == "Operation(in flight)"
+            @test !any(istaskdone, waiters) && !istaskdone(finisher)
+            open_gate(gate)
+            @test all(==(ones(16)), fetch.(waiters))
+            @test fetch(finisher) === nothing
+            @test isready(op) && repr(op) == "Operation(done)"
+        end
+    end
+
+    @testset "a wait can be interrupted and repeated" begin
+        with_gate(pool) do gate
+            op = download(gate)
+            waiter = @async thrown(() -> wait(op))
+            @test eventually(() -> sleepers(pool) == 1)
+            schedule(waiter, InterruptException(); error=true)
+            @test fetch(waiter) isa InterruptException
+            open_gate(gate)
+            @test fetch(op) == ones(16)
+        end
+        @test eventually(() -> isempty(pool.tokens.entries))
+    end
+
+    @testset "a staging array can be awaited for reading or writing" begin
+        region = StagingArray(pool, ones(Float32, 16))
+        with_gate(pool) do gate
+            transfer!(x, region; after=gate.event)
+            wait(region; readonly=true)
+            writer = Threads.@spawn wait(region)
+            @test eventually(() -> sleepers(pool) == 1) && !istaskdone(writer)
+            open_gate(gate)
+            wait(writer)
+        end
+        transfer!(region, fill!(similar(x), 5))
+        wait(region; readonly=true)
+        @test region == fill(5, 16)
+    end
+
+    @testset "a copied source that earlier work writes makes only its task wait" begin
+        with_gate(pool) do gate
+            host = zeros(Float32, 16)
+            transfer!(host, x; after=gate.event)
+            copier = @async Array(DeviceArray(pool, host))
+            @test eventually(() -> sleepers(pool) == 1)
+            open_gate(gate)
+            @test fetch(copier) == ones(16)
+        end
+    end
+end
+
+@testset "at the limit of work in flight only the task waits" begin
+    Pool(; max_operations=2) do pool
+        increment, host = Kernel(pool, SOURCE, "increment"), zeros(Float32, 4)
+        with_gate(pool) do gate
+            launch(increment, InOut(host); global_size=4, after=gate.event)
+            submitter = @async foreach(_ -> launch(increment, InOut(host); global_size=4), 1:50)
+            @test eventually(() -> sleepers(pool) == 1) && !istaskdone(submitter)
+            open_gate(gate)
+            wait(submitter)
+        end
+        wait(pool)
+        @test host == fill(51, 4)
+    end
+end
+
+@testset "close lets other tasks run, and wakes the waiters" begin
+    pool = Pool()
+    x = DeviceArray(pool, ones(Float32, 4))
+    with_gate(pool) do gate
+        op = transfer!(zeros(Float32, 4), x; after=gate.event)
+        waiter = Threads.@spawn fetch(op)
+        closers = [Threads.@spawn close(pool) for _ in 1:2]
+        @test eventually(() -> sleepers(pool) == 3) && isopen(pool)
+        open_gate(gate)
+        foreach(wait, closers)
+        @test fetch(waiter) == ones(4) && !isopen(pool)
+    end
+end
+
+@testset "a collection does not wait for a thread inside the library" begin
+    Pool() do pool
+        with_gate(pool) do gate
+            op = transfer!(zeros(Float32, 4), DeviceArray(pool, ones(Float32, 4)); after=gate.event)
+            if Threads.nthreads() > 1
+                # Builds and growth block like this call, but cannot be held for as long as a test likes.
+                blocked = Threads.@spawn Lib.op_wait(op, 60 * 10^9, C_NULL)
+                while !istaskstarted(blocked)
+                    GC.safepoint()
+                end
+                Libc.systemsleep(0.1)
+                GC.gc(false)
+                open_gate(gate)
+                @test fetch(blocked) == Lib.OK
+            end
+        end
+    end
+end
+
+function scale_and_check(scale, pool, seed)
+    host = fill(Float32(seed), 1 + seed % 5000)
+    isodd(seed) && return fetch(launch(scale, Lent(host), 2f0, Out(similar(host)); global_size=length(host), local_size=1)) == 2host
+    x = DeviceArray(pool, host)
+    return Array(fetch(launch(scale, x, 2f0, Out(similar(x)); global_size=length(x), local_size=1))) == 2host
+end
+
+@testset "many tasks, with collections during the transfers: $transfer" for transfer in (:direct, :staged)
+    Pool(; transfer, max_operations=8) do pool
+        scale = Kernel(pool, SOURCE, "scale")
+        workers = map(1:8) do worker
+            Threads.@spawn all(1:150) do round
+                round % 30 == worker && GC.gc(round == 61)
+                scale_and_check(scale, pool, 1000worker + round)
+            end
+        end
+        @test all(fetch, workers)
+        @test CLPool.validate(pool) === nothing
+        @test eventually(() -> isempty(pool.tokens.entries))
+    end
+end
+
+@testset "closing under busy tasks ends each with ClosedError" for _ in 1:10
+    pool = Pool()
+    scale = Kernel(pool, SOURCE, "scale")
+    work() = all(seed -> (yield(); scale_and_check(scale, pool, seed)), 1:typemax(Int))
+    workers = [Threads.@spawn thrown(work) for _ in 1:4]
+    @test eventually(() -> stats(pool).operations > 20)
+    close(pool)
+    @test all(worker -> fetch(worker) isa CLPool.ClosedError, workers)
+    @test isempty(pool.tokens.entries)
+end
