@@ -2,7 +2,8 @@
 # [ARG...]: runs the benchmarks.
 source "$(dirname "$0")/common.sh"
 
-if [[ ${1:-} == haskell ]]; then
-    exec bash tools/dev/bench-haskell.sh "${@:2}"
+if [[ ${1:-} == @(haskell|julia) ]]; then
+    cd "$CALLER_DIR"
+    exec bash "$ROOT/tools/dev/bench-$1.sh" "${@:2}"
 fi
 run_program //bench:bench "$@"

@@ -137,7 +137,8 @@ end
 function report(result::Result)::Result
     (; case, unit, julia, c, bound, target) = result
     verdict = bound(julia / c, target) ? "met" : "MISSED"
-    @printf("%-18s %-5s %8.2f %8.2f %6.2f  %s %.2f %s\n", case, unit, julia, c, julia / c, bound, target, verdict)
+    @printf("%-18s %-5s %8.2f %8.2f %6.2f  ", case, unit, julia, c, julia / c)
+    println(bound, " ", target, " ", verdict)
     return result
 end
 
@@ -146,7 +147,8 @@ function write_json(path::String, device::CLPool.Device, results::Vector{Result}
         """{"case": "$case", "unit": "$unit", "julia": $julia, "c": $c, "ratio": $(julia / c)}"""
     end
     name = replace(device.name, r"[\"\\]" => s"\\\0")
-    write(path, """{"device": "$name", "device_type": "$(device.kind)", "results": [\n$(join(rows, ",\n"))]}\n""")
+    list = join(rows, ",\n")
+    write(path, """{"device": "$name", "device_type": "$(device.kind)", "results": [\n$list]}\n""")
     return nothing
 end
 

@@ -79,7 +79,8 @@ access_of(::Out)::UInt32 = Lib.WRITE
 access_of(::InOut)::UInt32 = Lib.READ_WRITE
 
 # Scalars, vectors and structs, which the library copies from an address.
-is_value(type::Type)::Bool = isbitstype(type) && !(type <: Union{Nothing,LocalMemory,Marked,AbstractRange,Ptr})
+is_value(type::Type)::Bool =
+    isbitstype(type) && !(type <: Union{Nothing,LocalMemory,Marked,AbstractRange,Ptr})
 is_output(type::Type)::Bool = type <: Union{Out,InOut}
 is_lent(type::Type)::Bool = type <: Union{Out,InOut,Lent} && fieldtype(type, :array) <: StridedArray
 
@@ -100,7 +101,7 @@ end
 end
 
 @noinline function argument_record(argument::Any)
-    throw(ArgumentError("a $(typeof(argument)) cannot be a kernel argument: it is neither an array nor plain data"))
+    throw(ArgumentError("a $(typeof(argument)) cannot be a kernel argument: it is no array or plain data"))
 end
 
 @inline array_record(array::DeviceArray, access::UInt32, ::UInt32) =
@@ -120,5 +121,5 @@ array_record(array::AbstractArray, ::UInt32, ::UInt32) = refuse_scattered(array)
 
 @noinline function refuse_scattered(array::AbstractArray)
     remedy = array isa OnDevice ? "copy" : "collect"
-    throw(ArgumentError("a kernel needs contiguous memory, which a $(summary(array)) is not; `$remedy` it first"))
+    throw(ArgumentError("a $(summary(array)) is not contiguous memory; `$remedy` it for the kernel"))
 end

@@ -80,7 +80,9 @@ function Box(dims::Dims{N}, to::Dims{N}, from::Dims{N}) where {N}
 end
 
 # Calls `f(to_offset, from_offset)` for each repeat of the box.
-function each_repeat(f::F, box::Box, level::Int=length(box.repeats), to::Int=0, from::Int=0)::Nothing where {F}
+function each_repeat(
+    f::F, box::Box, level::Int=length(box.repeats), to::Int=0, from::Int=0
+)::Nothing where {F}
     if level == 0
         f(to, from)
     else
@@ -109,7 +111,7 @@ function strides_as(array::Transferable, dims::Dims{N})::Dims{N} where {N}
     steps = strides_of(array)
     size(array) == dims && return steps
     !(array isa InImage) && is_packed(size(array), steps) && return packed_strides(dims)
-    throw(DimensionMismatch("strided arrays and images must have the same size, not $(size(array)) and $dims"))
+    throw(DimensionMismatch("strided arrays and images need one size, not $(size(array)) and $dims"))
 end
 
 is_linear(array::Transferable)::Bool = !(array isa InImage) && is_packed(size(array), strides_of(array))
@@ -145,11 +147,15 @@ end
 @inline function with_rect(f::F, array::OnDevice, shift::Int, pitches::Dims{2}, ::UInt32) where {F}
     buffer = root_of(array)
     start = shift + (array isa SubArray ? offset_of(buffer, parentindices(array)) : 0)
-    rect = Lib.Rect(; buffer=buffer.handle, origin=(start, 0, 0), row_pitch=pitches[1], slice_pitch=pitches[2])
+    rect = Lib.Rect(
+        ; buffer=buffer.handle, origin=(start, 0, 0), row_pitch=pitches[1], slice_pitch=pitches[2]
+    )
     return GC.@preserve array f(rect)
 end
 
-@inline function with_rect(f::F, array::StridedArray{T}, shift::Int, pitches::Dims{2}, flags::UInt32) where {F,T}
+@inline function with_rect(
+    f::F, array::StridedArray{T}, shift::Int, pitches::Dims{2}, flags::UInt32
+) where {F,T}
     # Up to the array's last element in memory.
     reach = sum(map((count, step) -> (count - 1) * max(step, 0), size(array), strides(array)); init=1)
     host = Ref(Lib.Host(;

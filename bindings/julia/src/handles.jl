@@ -42,11 +42,8 @@ It never waits, may be repeated, and does not disturb work in flight. Later use 
 function free! end
 
 # A field-by-field copy would share the handle without owning it.
-Base.deepcopy_internal(resource::Resource, ::IdDict) = resource
-
-function Base.deepcopy_internal(array::Union{ResourceArray,PinnedArray}, copies::IdDict)
-    return get!(() -> copy(array), copies, array)
-end
+Base.deepcopy_internal(owner::Owner, ::IdDict) = owner
+Base.deepcopy_internal(array::ResourceArray, copies::IdDict) = get!(() -> copy(array), copies, array)
 
 # A string for the library, where empty is null. The caller preserves it.
 @inline function c_string(text::String)::Ptr{UInt8}

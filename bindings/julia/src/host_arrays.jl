@@ -17,7 +17,9 @@ mutable struct StagingArray{T,N} <: PinnedArray{T,N}
     const dims::Dims{N}
     address::Ptr{T} # null once freed
 
-    function StagingArray{T,N}(pool::Pool, ::UndefInitializer, dims::Dims{N}; label::AbstractString="") where {T,N}
+    function StagingArray{T,N}(
+        pool::Pool, ::UndefInitializer, dims::Dims{N}; label::AbstractString=""
+    ) where {T,N}
         type, count, site = element_code(T), element_count(dims), label_here(label, pool)
         array = owning(new{T,N}(NO_HANDLE, pool, dims, C_NULL))
         address = Ref(C_NULL)
@@ -32,6 +34,10 @@ end
 @array_constructors StagingArray
 
 free!(array::StagingArray)::Nothing = release(array)
+
+function Base.deepcopy_internal(array::StagingArray, copies::IdDict)
+    return get!(() -> StagingArray(array.pool, array), copies, array)
+end
 
 function Base.wait(array::StagingArray; readonly::Bool=false)::Nothing
     access = readonly ? Lib.READ : Lib.WRITE
@@ -101,6 +107,6 @@ staging_of(array::StridedArray)::Handle = root_of(array) isa StagingArray ? root
 @inline function roots_of(array::StridedArray)::Tuple
     root = root_of(array)
     root isa StagingArray && return ()
-    root isa MappedArray && throw(ArgumentError("a mapped array can be copied from, but not lent or written to"))
+    root isa MappedArray && throw(ArgumentError("a mapped array may be copied, but not lent"))
     return root isa Array && hasfield(typeof(root), :ref) ? (root, root.ref) : (root,)
 end

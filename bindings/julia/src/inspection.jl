@@ -31,7 +31,9 @@ end
 See to it that `count` arrays of `bytes` each can be made without asking the driver for memory.
 """
 function reserve!(pool::Pool, bytes::Integer, count::Integer=1)::Pool
-    acquire(record -> Lib.pool_reserve(pool, natural("`bytes`", bytes), natural("`count`", count), record), pool)
+    acquire(pool) do record
+        Lib.pool_reserve(pool, natural("`bytes`", bytes), natural("`count`", count), record)
+    end
     return pool
 end
 

@@ -50,7 +50,8 @@ function begin_loan!(loan::Loan, pool::Pool, items::Vector{Lib.LoanItem}, label:
     queue, site = Ref(loan.queue), label_here(label, pool)
     GC.@preserve site persist(pool) do record
         Lib.loan_begin(
-            pool, items, length(items), sizeof(Lib.LoanItem), queue, Lib.NO_WAIT, c_string(site), Into(loan), record
+            pool, items, length(items), sizeof(Lib.LoanItem), queue, Lib.NO_WAIT, c_string(site),
+            Into(loan), record,
         )
     end
     loan.queue = queue[]
@@ -80,7 +81,9 @@ function with_loan(
     try
         GC.@preserve lent begin_loan!(loan, pool, items, label)
         result = f(loan)
-        release(submit((options, op, record) -> Lib.loan_end(loan, options, op, record), pool, nothing, (), label, loan.events))
+        release(submit(pool, nothing, (), label, loan.events) do options, op, record
+            Lib.loan_end(loan, options, op, record)
+        end)
         return result
     finally
         release(loan)
@@ -94,7 +97,9 @@ Wrap a `cl_mem` of the pool's context as the whole elements of type `T` that fit
 it until the array is freed, and does not count it against the budget. Work on it waits for the
 `cl_event` `after`, if one is given.
 """
-function adopt(pool::Pool, ::Type{T}, memory::Ptr; after::Ptr=C_NULL, label::AbstractString="")::DeviceVector{T} where {T}
+function adopt(
+    pool::Pool, ::Type{T}, memory::Ptr; after::Ptr=C_NULL, label::AbstractString=""
+)::DeviceVector{T} where {T}
     type, site = element_code(T), label_here(label, pool)
     array = DeviceVector{T}(pool, (0,), UInt(memory))
     GC.@preserve site persist(pool) do record

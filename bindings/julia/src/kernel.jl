@@ -19,14 +19,16 @@ mutable struct Kernel <: Resource
 end
 
 function Kernel(
-    pool::Pool, source::AbstractString, name::AbstractString; options::AbstractString="", label::AbstractString=""
+    pool::Pool, source::AbstractString, name::AbstractString;
+    options::AbstractString="", label::AbstractString="",
 )
     isempty(source) && throw(ArgumentError("the kernel's source is empty"))
     return build(pool, String(source), "", String(name), String(options), label)
 end
 
 function Kernel(
-    pool::Pool, name::AbstractString; path::AbstractString, options::AbstractString="", label::AbstractString=""
+    pool::Pool, name::AbstractString;
+    path::AbstractString, options::AbstractString="", label::AbstractString="",
 )
     isempty(path) && throw(ArgumentError("the kernel's path is empty"))
     return build(pool, "", String(path), String(name), String(options), label)
@@ -34,7 +36,9 @@ end
 
 const LOG_BYTES = 1 << 18
 
-function build(pool::Pool, text::String, path::String, name::String, options::String, label::AbstractString)::Kernel
+function build(
+    pool::Pool, text::String, path::String, name::String, options::String, label::AbstractString
+)::Kernel
     isempty(name) && throw(ArgumentError("the kernel's name is empty"))
     kernel = Kernel(pool, name, undef)
     site = label_here(label, pool)
@@ -44,7 +48,9 @@ function build(pool::Pool, text::String, path::String, name::String, options::St
             text=c_string(text), path=c_string(path), options=c_string(options),
             log=pointer(log), log_capacity=length(log),
         )
-        persist(record -> Lib.kernel_build(pool, source, c_string(name), c_string(site), Into(kernel), record), pool)
+        persist(pool) do record
+            Lib.kernel_build(pool, source, c_string(name), c_string(site), Into(kernel), record)
+        end
     catch error
         error isa BuildError ? rethrow(with_whole_log(error, unsafe_string(pointer(log)))) : rethrow()
     end
@@ -58,8 +64,9 @@ function with_whole_log(error::BuildError, log::String)::BuildError
     return BuildError(heading * strip(log), error.status, error.cl_code, error.argument)
 end
 
-const ADDRESS_SPACES =
-    Dict(Lib.PARAMETER_GLOBAL => "global ", Lib.PARAMETER_CONSTANT => "constant ", Lib.PARAMETER_LOCAL => "local ")
+const ADDRESS_SPACES = Dict(
+    Lib.PARAMETER_GLOBAL => "global ", Lib.PARAMETER_CONSTANT => "constant ", Lib.PARAMETER_LOCAL => "local "
+)
 
 function declaration(parameter::Lib.ParameterInfo)::String
     is_const = parameter.kind == Lib.PARAMETER_GLOBAL && parameter.access == Lib.READ

@@ -29,7 +29,9 @@ sleeps until the launch can be accepted.
 launch(::Kernel, ::Vararg{Any,N}) where {N} = throw(UndefKeywordError(:global_size))
 
 # What keyword syntax would generate splats the arguments, which boxes them when there are over 32.
-function Core.kwcall(keywords::NamedTuple, ::typeof(launch), kernel::Kernel, arguments::Vararg{Any,N}) where {N}
+function Core.kwcall(
+    keywords::NamedTuple, ::typeof(launch), kernel::Kernel, arguments::Vararg{Any,N}
+) where {N}
     return launch_tuple(kernel, arguments; keywords...)
 end
 
@@ -43,7 +45,8 @@ end
     after::Events=(),
 )
     range = work_range(global_size, local_size, global_offset)
-    return submit(kernel.pool, outputs_of(arguments), lent_roots(arguments), label, after) do options, op, record
+    outputs, lent = outputs_of(arguments), lent_roots(arguments)
+    return submit(kernel.pool, outputs, lent, label, after) do options, op, record
         call_launch(kernel, range, arguments, options, op, record)
     end
 end
@@ -70,7 +73,8 @@ end
     )
 end
 
-positions(wanted::Function, types::Type{<:Tuple})::Vector{Int} = [i for i in 1:fieldcount(types) if wanted(fieldtype(types, i))]
+positions(wanted::Function, types::Type{<:Tuple})::Vector{Int} =
+    [i for i in 1:fieldcount(types) if wanted(fieldtype(types, i))]
 
 @generated function outputs_of(arguments::Tuple)
     arrays = [:(arguments[$i].array) for i in positions(is_output, arguments)]

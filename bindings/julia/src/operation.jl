@@ -75,5 +75,6 @@ Base.isready(op::Operation)::Bool = outcome(op, 0, ErrorRecord(C_NULL)) != Lib.P
 
 function Base.show(io::IO, op::Operation)
     status = outcome(op, 0, ErrorRecord(C_NULL))
-    return print(io, "Operation(", status == Lib.OK ? "done" : status == Lib.PENDING ? "in flight" : "failed", ")")
+    state = status == Lib.OK ? "done" : status == Lib.PENDING ? "in flight" : "failed"
+    return print(io, "Operation(", state, ")")
 end

@@ -50,7 +50,8 @@ mutable struct Pool <: Resource
 end
 
 const TRANSFER_PATHS = (auto=Lib.TRANSFER_AUTO, staged=Lib.TRANSFER_STAGED, direct=Lib.TRANSFER_DIRECT)
-const DEBUG_FLAGS = (leaks=Lib.DEBUG_LEAKS, guard=Lib.DEBUG_GUARD, poison=Lib.DEBUG_POISON, lent=Lib.DEBUG_LENT)
+const DEBUG_FLAGS =
+    (leaks=Lib.DEBUG_LEAKS, guard=Lib.DEBUG_GUARD, poison=Lib.DEBUG_POISON, lent=Lib.DEBUG_LENT)
 
 debug_flags(flag::Symbol)::UInt32 = option_code(DEBUG_FLAGS, "debug", flag)
 debug_flags(flags::Union{Tuple,AbstractVector})::UInt32 = mapreduce(debug_flags, |, flags; init=UInt32(0))
@@ -132,7 +133,9 @@ function finish(pool::Pool, record::ErrorRecord)::Status
         status = Lib.pool_finish(pool, SPIN_NANOSECONDS, record)
         status == Lib.PENDING || return status
         signal = Signal()
-        status = with_token(token -> Lib.pool_notify(pool, Lib.WHEN_FINISHED, token, C_NULL, record), pool, signal)
+        status = with_token(pool, signal) do token
+            Lib.pool_notify(pool, Lib.WHEN_FINISHED, token, C_NULL, record)
+        end
         (status != Lib.OK || wait(signal) == Lib.OK) && return status
     end
 end
@@ -183,6 +186,7 @@ function release_when_idle(pool::Pool)::Nothing
     (EXITING[] || pool.handle === NO_HANDLE) && return nothing
     counts = Lib.blank(Lib.Stats)
     is_busy = Lib.pool_stats(pool, counts, C_NULL) == Lib.OK && counts[].operations_in_flight > 0
+    is_busy |= isdefined(pool, :tokens) && pool.tokens.drainer !== nothing
     is_busy ? finalizer(release_when_idle, pool) : release(pool)
     return nothing
 end

@@ -13,11 +13,9 @@ precompile(release_in_finalizer, (Operation{Nothing},))
 precompile(fetch, (Operation{Nothing},))
 precompile(with_call_site, (String,))
 
-for T in (Float32, Float64, Int32), N in 1:2
-    precompile(DeviceArray, (Pool, Array{T,N}))
-    precompile(Array, (DeviceArray{T,N},))
-    precompile(similar, (DeviceArray{T,N},))
-    precompile(fill!, (DeviceArray{T,N}, T))
-    precompile(fetch, (Operation{Array{T,N}},))
-    precompile(release_in_finalizer, (DeviceArray{T,N},))
-end
+precompile(DeviceArray, (Pool, Vector{Float32}))
+precompile(Array, (DeviceVector{Float32},))
+precompile(similar, (DeviceVector{Float32},))
+precompile(fill!, (DeviceVector{Float32}, Float32))
+precompile(fetch, (Operation{Vector{Float32}},))
+precompile(release_in_finalizer, (DeviceVector{Float32},))

@@ -53,7 +53,8 @@ function relieve_pressure(pool::Pool)::Nothing
     live, budget = usage(pool)
     _, survivors = @atomic pool.survivors min live
     has_grown(live, survivors, budget, LEAST_GROWTH) || return nothing
-    if has_grown(survivors, (@atomic pool.old_survivors), budget, LEAST_OLD_GROWTH) && collect_at_pace(FULL_PACE, true)
+    wants_full = has_grown(survivors, (@atomic pool.old_survivors), budget, LEAST_OLD_GROWTH)
+    if wants_full && collect_at_pace(FULL_PACE, true)
         note_collection!(pool, true)
     elseif collect_at_pace(INCREMENTAL_PACE, false)
         note_collection!(pool, false)
@@ -62,7 +63,8 @@ function relieve_pressure(pool::Pool)::Nothing
 end
 
 @inline function note_operation!(pool::Pool)::Nothing
-    (@atomic pool.operations += 1) % OPERATIONS_PER_COLLECTION == 0 && collect_at_pace(INCREMENTAL_PACE, false)
+    count = @atomic pool.operations += 1
+    count % OPERATIONS_PER_COLLECTION == 0 && collect_at_pace(INCREMENTAL_PACE, false)
     return nothing
 end
 

@@ -31,7 +31,9 @@ is_too_early(status::Status)::Bool = status == Lib.WOULD_BLOCK || status == Lib.
 function retry_after_progress(call::F, pool::Pool, status::Status, record::ErrorRecord)::Status where {F}
     while is_too_early(status)
         signal = Signal()
-        asked = with_token(token -> Lib.pool_notify(pool, Lib.WHEN_PROGRESS, token, C_NULL, C_NULL), pool, signal)
+        asked = with_token(pool, signal) do token
+            Lib.pool_notify(pool, Lib.WHEN_PROGRESS, token, C_NULL, C_NULL)
+        end
         # Progress made before the request would never be signalled.
         status = call(record)
         is_too_early(status) || break

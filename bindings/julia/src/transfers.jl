@@ -1,7 +1,8 @@
 # Copies and fills.
 
 function submit_copy(
-    to::Transferable, from::Transferable, box::Box, shifts::Dims{2}, lends::Bool, label::AbstractString, after::Events
+    to::Transferable, from::Transferable, box::Box, shifts::Dims{2}, lends::Bool,
+    label::AbstractString, after::Events,
 )::Operation
     pool = pool_of(to isa OnDevice ? to : from)
     lent = to isa StridedArray ? roots_of(to) : from isa StridedArray && lends ? roots_of(from) : ()
@@ -13,6 +14,10 @@ function submit_copy(
             end
         end
     end
+end
+
+@noinline function refuse_element_types(to::AbstractArray, from::AbstractArray)
+    throw(ArgumentError("the element types differ: $(eltype(to)) and $(eltype(from))"))
 end
 
 """
@@ -30,12 +35,12 @@ it, nor read it if it is `to`. Later work in the same pool may use it at once.
 """
 function transfer!(to::Transferable, from::Transferable; label::AbstractString="", after::Events=())
     to isa OnDevice || from isa OnDevice || throw(ArgumentError("both arrays are on the host; use `copyto!`"))
-    eltype(to) == eltype(from) ||
-        throw(ArgumentError("the element types differ: $(eltype(to)) and $(eltype(from))"))
+    eltype(to) == eltype(from) || refuse_element_types(to, from)
     length(to) == length(from) ||
         throw(DimensionMismatch("cannot transfer $(length(from)) elements to $(length(to))"))
     box = box_between(to, from)
-    isempty(box.repeats) || throw(ArgumentError("these strides take more than one pitched copy; use `copyto!`"))
+    isempty(box.repeats) ||
+        throw(ArgumentError("these strides take more than one pitched copy; use `copyto!`"))
     return submit_copy(to, from, box, (0, 0), true, label, after)
 end
 
@@ -53,7 +58,7 @@ end
 # Calls `f` on the elements of `from` in a form that can be copied to `to` as they are.
 function with_plain_source(f::F, to::Transferable, from::Transferable)::Nothing where {F}
     if eltype(from) != eltype(to)
-        from isa StridedArray || throw(ArgumentError("the element types differ: $(eltype(to)) and $(eltype(from))"))
+        from isa StridedArray || refuse_element_types(to, from)
         f(Array{eltype(to)}(from))
     elseif to isa OnDevice && from isa OnDevice && Base.dataids(root_of(to)) == Base.dataids(root_of(from))
         spare = copy(from)
@@ -97,11 +102,14 @@ function copy_range!(to::Transferable, to_start::Int, from::Transferable, from_s
     return to
 end
 
-function copy_block!(to::Transferable, to_block::CartesianIndices, from::Transferable, from_block::CartesianIndices)
+function copy_block!(
+    to::Transferable, to_block::CartesianIndices, from::Transferable, from_block::CartesianIndices
+)
     size(to_block) == size(from_block) ||
         throw(ArgumentError("the blocks' sizes differ: $(size(to_block)) and $(size(from_block))"))
     # Base's views, which unlike a contiguous `DeviceArray` hold no handle.
-    part(array::AbstractArray, block::CartesianIndices) = (checkbounds(array, block); SubArray(array, block.indices))
+    part(array::AbstractArray, block::CartesianIndices) =
+        invoke(view, Tuple{AbstractArray,Vararg{Any,ndims(block)}}, array, block.indices...)
     copy_whole!(part(to, to_block), part(from, from_block))
     return to
 end

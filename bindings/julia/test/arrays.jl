@@ -16,7 +16,8 @@ end
 
 Pool() do pool
     @testset "round trips" begin
-        for host in ([Particle(1, 2, 3), Particle(4, 5, 6)], fill(7f0), zeros(Float32, 0, 3), pattern(Int32, 2, 3, 4))
+        particles = [Particle(1, 2, 3), Particle(4, 5, 6)]
+        for host in (particles, fill(7f0), zeros(Float32, 0, 3), pattern(Int32, 2, 3, 4))
             x = DeviceArray(pool, host)
             @test x isa DeviceArray{eltype(host),ndims(host)}
             @test (size(x), sizeof(x), Array(x)) == (size(host), sizeof(host), host)
@@ -61,7 +62,7 @@ Pool() do pool
         @test Array(x[2:3]) == [2, 3]
         x[1:2] = Float32[9, 8]
         x[5:6] .= 0
-        @test Array(x) == [9, 8, 3, 4, 0, 0]
+        @test Array(x) == Array(similar(x) .= x) == [9, 8, 3, 4, 0, 0]
         @test_throws DimensionMismatch x[1:2] = Float32[1]
         @test_throws "Array(x)" x[1]
         @test_throws "Array(x)" x[1] = 0
@@ -103,7 +104,9 @@ Pool() do pool
         column = view(region, :, 2)
         copyto!(column, DeviceArray(pool, Float32[0, 0]))
         @test Array(region) == [1 0 5; 2 0 6]
+        twin = deepcopy(region)
         free!(region)
+        @test twin isa StagingArray && twin == [1 0 5; 2 0 6]
         @test_throws CLPool.HandleError region[1]
         @test_throws CLPool.HandleError column[1] = 1
         @test_throws CLPool.HandleError DeviceArray(pool, region)

@@ -7,8 +7,9 @@ collected(condition) = eventually(() -> (GC.gc(); condition()))
 @noinline function start_and_drop(pool, gate, finalized)
     watched(array) = finalizer(array -> (push!(finalized, first(array)); nothing), array)
     scale = Kernel(pool, SOURCE, "scale")
-    launch(scale, Lent(watched(fill(3f0, MIB))), 2f0, Out(watched(zeros(Float32, MIB))); global_size=MIB, after=gate.event)
-    transfer!(watched(zeros(Float32, MIB)), fill!(DeviceArray{Float32}(pool, undef, MIB), 9); after=gate.event)
+    source, scaled, downloaded = (watched(fill(3f0, MIB)) for _ in 1:3)
+    launch(scale, Lent(source), 2f0, Out(scaled); global_size=MIB, after=gate.event)
+    transfer!(downloaded, fill!(DeviceArray{Float32}(pool, undef, MIB), 9); after=gate.event)
     return nothing
 end
 
@@ -100,7 +101,8 @@ end
     end
 end
 
-orders(items) = isempty(items) ? [Int[]] : [[item; rest] for item in items for rest in orders(setdiff(items, item))]
+orders(items) =
+    isempty(items) ? [Int[]] : [[item; rest] for item in items for rest in orders(setdiff(items, item))]
 
 @noinline function finalize_with_work_pending(order)
     pool, host = Pool(), zeros(Float32, 4)

@@ -33,7 +33,8 @@ end
 
 # The compiler's complaints.
 function refute(claims)
-    program = "#include <clpool.h>\n#include <stddef.h>\n" * join("_Static_assert($c, \"$c\");\n" for c in claims)
+    assertions = join("_Static_assert($claim, \"$claim\");\n" for claim in claims)
+    program = "#include <clpool.h>\n#include <stddef.h>\n" * assertions
     complaints = IOBuffer()
     compile = ignorestatus(`cc -std=c11 -fsyntax-only -I$INCLUDE -x c -`)
     run(pipeline(compile; stdin=IOBuffer(program), stderr=complaints))

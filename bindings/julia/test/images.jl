@@ -4,7 +4,8 @@ kernel void sample(read_only image2d_t image, sampler_t sampler, float2 at, glob
 }"""
 
 Pool() do pool
-    CLPool.device(pool).has_images || return @test_throws CLPool.UnsupportedError Image(pool, ones(Float32, 2, 2))
+    CLPool.device(pool).has_images ||
+        return @test_throws CLPool.UnsupportedError Image(pool, ones(Float32, 2, 2))
 
     @testset "copies and fills" begin
         host = pattern(Float32, 5, 4)

@@ -79,7 +79,8 @@ Pool() do pool
         @test fetch(nudged) == [Particle(23, 12, 4)]
 
         reverse_groups = Kernel(pool, SOURCE, "reverse_groups")
-        op = launch(reverse_groups, InOut(Int32[1:4;]), LocalMemory{Int32}(2), nothing; global_size=4, local_size=2)
+        arguments = InOut(Int32[1, 2, 3, 4]), LocalMemory{Int32}(2), nothing
+        op = launch(reverse_groups, arguments...; global_size=4, local_size=2)
         @test fetch(op) == [2, 1, 4, 3]
     end
 
@@ -108,7 +109,8 @@ Pool() do pool
         @test eventually(() -> isempty(pool.tokens.entries))
     end
 
-    @testset "$pointers arrays and $scalars scalars allocate once" for (pointers, scalars) in ((1, 0), (32, 0), (40, 20))
+    signatures = ((1, 0), (32, 0), (40, 20))
+    @testset "$pointers arrays and $scalars scalars allocate once" for (pointers, scalars) in signatures
         kernel = summing_kernel(pool, pointers, scalars)
         arguments = Tuple([[DeviceArray(pool, Float32[i]) for i in 1:pointers]; Float32.(1:scalars)])
         @test @inferred(launch_all(kernel, arguments)) isa Operation{Nothing}
@@ -118,6 +120,6 @@ Pool() do pool
 
     @testset "host arrays allocate no more when they are many" begin
         lent(count) = (Out([0f0]), (Lent([1f0]) for _ in 2:count)...)
-        @test allocations(summing_kernel(pool, 32, 0), lent(32)) == allocations(summing_kernel(pool, 1, 0), lent(1)) == 2
+        @test [allocations(summing_kernel(pool, count, 0), lent(count)) for count in (1, 32)] == [2, 2]
     end
 end

@@ -5,7 +5,8 @@ using Test
 
 const MAX_COLUMNS = 110
 
-subexpressions(node) = node isa Expr ? [node; mapreduce(subexpressions, vcat, node.args; init=Expr[])] : Expr[]
+subexpressions(node) =
+    node isa Expr ? [node; mapreduce(subexpressions, vcat, node.args; init=Expr[])] : Expr[]
 is_head(node, heads...) = node isa Expr && node.head in heads
 
 function is_annotated(argument)
@@ -32,7 +33,9 @@ end
         @test filter(node -> is_head(node, :error, :incomplete), nodes) == []
         is_untidy(line) = length(line) > MAX_COLUMNS || occursin(r"\t|\s$", line)
         @test findall(is_untidy, split(text, '\n')) == []
-        occursin("/test/", file) || @test [item for node in nodes for item in declared(node) if !is_annotated(item)] == []
+        if !occursin("/test/", file)
+            @test [item for node in nodes for item in declared(node) if !is_annotated(item)] == []
+        end
     end
 
     @testset "methods" begin
@@ -52,7 +55,8 @@ end
                 foreach(visit, Base.uncompressed_ast(method).code)
             end
         end
-        @test isempty(undefined)
+        # Macros such as `@spawn` ask whether names of their own are defined.
+        @test [name for name in undefined if !Base.isgensym(name.name)] == []
     end
 
     @testset "docstrings" begin

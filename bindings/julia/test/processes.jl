@@ -30,7 +30,8 @@ churn = Kernel(pool, $(repr(SOURCE)), "churn")
 
 @testset "the README's first example is the stream example, which runs" begin
     example = joinpath(PACKAGE, "examples", "stream.jl")
-    @test match(r"```julia\n(.*?)```"s, read(joinpath(PACKAGE, "README.md"), String))[1] == read(example, String)
+    readme = read(joinpath(PACKAGE, "README.md"), String)
+    @test match(r"```julia\n(.*?)```"s, readme)[1] == read(example, String)
     @test outcome_of(julia_command(example)) == cleanly("64 batches scaled correctly\n")
 end
 
@@ -62,7 +63,8 @@ end
     script = """
     $PRELUDE
     Base.exit_on_sigint(false)
-    gate = @ccall $(repr(OPENCL)).clCreateUserEvent(CLPool.cl_context(pool)::Ptr{Cvoid}, C_NULL::Ptr{Cvoid})::Ptr{Cvoid}
+    context = CLPool.cl_context(pool)
+    gate = @ccall $(repr(OPENCL)).clCreateUserEvent(context::Ptr{Cvoid}, C_NULL::Ptr{Cvoid})::Ptr{Cvoid}
     op = launch(churn, InOut([0f0]), Int32(1); global_size=1, after=gate)
     for round in 1:3
         try
@@ -72,7 +74,8 @@ end
             println(typeof(error))
         end
     end"""
-    outcome = outcome_of(julia_command("-e", script)) do process
+    # With more threads Julia itself can lose a SIGINT, even in a wait for an `Event`.
+    outcome = outcome_of(julia_command("--threads=1", "-e", script)) do process
         for signal in (Base.SIGINT, Base.SIGINT, Base.SIGTERM)
             @test readline(process) == "waiting"
             sleep(0.3)

@@ -87,30 +87,44 @@ end
     end
 end
 
-@testset "a collection does not wait for a thread inside the library" begin
+Threads.nthreads() > 1 && @testset "a collection does not wait for a thread inside the library" begin
     Pool() do pool
         with_gate(pool) do gate
             op = transfer!(zeros(Float32, 4), DeviceArray(pool, ones(Float32, 4)); after=gate.event)
-            if Threads.nthreads() > 1
-                # Builds and growth block like this call, but cannot be held for as long as a test likes.
-                blocked = Threads.@spawn Lib.op_wait(op, 60 * 10^9, C_NULL)
-                while !istaskstarted(blocked)
-                    GC.safepoint()
-                end
-                Libc.systemsleep(0.1)
-                GC.gc(false)
-                open_gate(gate)
-                @test fetch(blocked) == Lib.OK
+            # Builds and growth block like this call, but cannot be held for as long as a test likes.
+            block(nanoseconds) = Lib.op_wait(op, nanoseconds, C_NULL)
+            @test block(0) == Lib.PENDING
+            blocked = Threads.@spawn block(30 * 10^9)
+            while !istaskstarted(blocked)
+                GC.safepoint()
             end
+            Libc.systemsleep(0.2)
+            GC.gc(false)
+            open_gate(gate)
+            @test fetch(blocked) == Lib.OK
         end
     end
 end
 
+@testset "work that fails wakes its waiter, and gives its host array back" begin
+    pool = Pool()
+    with_gate(pool) do gate
+        op = transfer!(zeros(Float32, 4), DeviceArray(pool, ones(Float32, 4)); after=gate.event)
+        waiter = Threads.@spawn thrown(() -> fetch(op))
+        @test eventually(() -> sleepers(pool) == 1)
+        open_gate(gate, -5)
+        @test fetch(waiter) isa CLPool.PoolFailedError
+    end
+    @test eventually(() -> isempty(pool.tokens.entries))
+    @test_throws CLPool.PoolFailedError close(pool)
+end
+
 function scale_and_check(scale, pool, seed)
     host = fill(Float32(seed), 1 + seed % 5000)
-    isodd(seed) && return fetch(launch(scale, Lent(host), 2f0, Out(similar(host)); global_size=length(host), local_size=1)) == 2host
+    doubled(x, y) = fetch(launch(scale, x, 2f0, Out(y); global_size=length(y), local_size=1))
+    isodd(seed) && return doubled(Lent(host), similar(host)) == 2host
     x = DeviceArray(pool, host)
-    return Array(fetch(launch(scale, x, 2f0, Out(similar(x)); global_size=length(x), local_size=1))) == 2host
+    return Array(doubled(x, similar(x))) == 2host
 end
 
 @testset "many tasks, with collections during the transfers: $transfer" for transfer in (:direct, :staged)
