@@ -143,12 +143,13 @@ static clpool_status refuse_wish(const char *wish, const struct device_list *lis
 clpool_status discovery_choose(const char *wish, cl_device_id *id, clpool_error *error) {
     struct device_list list;
     TRY(discovery_list(&list, error));
-    const clpool_device_info *best = NULL;
+    uint32_t best = list.count;
     for (uint32_t i = 0; i < list.count; i++)
-        if (matches(wish, &list.devices[i], i) && (!best || merit(&list.devices[i]) > merit(best)))
-            best = &list.devices[i];
-    clpool_status status = best ? CLPOOL_OK : refuse_wish(wish, &list, error);
-    *id = best ? best->id : NULL;
+        if (matches(wish, &list.devices[i], i) &&
+            (best == list.count || merit(&list.devices[i]) > merit(&list.devices[best])))
+            best = i;
+    clpool_status status = best < list.count ? CLPOOL_OK : refuse_wish(wish, &list, error);
+    *id = best < list.count ? list.devices[best].id : NULL;
     host_free(list.devices);
     return status;
 }
