@@ -159,11 +159,6 @@ static clpool_status read_workers(uint32_t *workers, clpool_error *error) {
     if (*workers > MAX_WORKERS)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "%" PRIu32 " workers are more than the limit of %d",
                     *workers, MAX_WORKERS);
-    if (!*workers) {
-        /* The rest are left to the caller, the pool's thread and the driver's. */
-        uint32_t cores = process_usable_cores();
-        *workers = (uint32_t)smaller(16, cores > 8 ? cores - 2 : larger(1, cores * 3 / 4));
-    }
     return CLPOOL_OK;
 }
 

@@ -6,8 +6,8 @@
 
 enum { MAX_WORKERS = 64 };
 
-/* Fills every field left zero, except those whose default depends on the device: `device`, `transfer` and
- * `budget`. The strings it sets point into the environment. */
+/* Fills every field left zero, except those whose default depends on the device: `device`, `transfer`,
+ * `workers` and `budget`. The strings it sets point into the environment. */
 clpool_status settings_complete(clpool_config *config, clpool_error *error);
 
 /* The folder for compiled programs, for host_free; null if there is none. */

@@ -18,11 +18,21 @@ static void destroy(struct pool *pool) {
     host_free(pool);
 }
 
+static uint32_t default_workers(const clpool_config *config) {
+    uint32_t cores = process_usable_cores();
+    /* Staging needs cores for the caller, the pool's thread and the driver's, too. */
+    if (config->transfer == CLPOOL_TRANSFER_STAGED)
+        cores = cores > 8 ? cores - 2 : (uint32_t)larger(1, cores * 3 / 4);
+    return (uint32_t)smaller(cores, 16);
+}
+
 static void fit_to_device(clpool_config *config, const clpool_device_info *device) {
     if (!config->budget)
         config->budget = device->memory_bytes / 10 * 9;
     if (config->transfer == CLPOOL_TRANSFER_AUTO)
         config->transfer = device->shares_host_memory ? CLPOOL_TRANSFER_DIRECT : CLPOOL_TRANSFER_STAGED;
+    if (!config->workers)
+        config->workers = default_workers(config);
 }
 
 /* Whatever it returns, `destroy` can follow. */

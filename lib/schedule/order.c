@@ -92,6 +92,8 @@ void order_submit(struct scheduler *scheduler, struct step *step, struct step *p
     step->ticket = counter_read(&scheduler->timeline.submitted[step->lane]);
     if (previous)
         need(step, previous->lane, mark_of(previous));
+    if (step->fills_mapping)
+        step->after[LANE_UPLOAD] = step->ticket - 1;
     order_by_blocks(step, counter_read(&scheduler->sequence));
     if (step->is_relayed)
         scheduler_watch(scheduler, step);

@@ -230,6 +230,8 @@ clpool_status plan_prepare(struct plan *plan) {
 }
 
 static void count_bytes(struct scheduler *scheduler, const struct step *step) {
+    if (step->fills_mapping)
+        counter_add(&scheduler->uploaded_bytes, step->command.map.bytes);
     if (step->command.kind != COMMAND_COPY || step->lane == LANE_COMPUTE)
         return;
     counter_add(step->lane == LANE_UPLOAD ? &scheduler->uploaded_bytes : &scheduler->downloaded_bytes,

@@ -48,6 +48,7 @@ struct step {
     /* A transfer's host memory. */
     bool copies_source;      /* until the plan has made the copy */
     bool awaits_writer;      /* outside work may have yet to write the source */
+    bool fills_mapping;      /* the host copies into what the step before has mapped */
     bool staged;             /* travels in pieces, through a ring */
     uint32_t open_pieces;    /* cut, and not yet freed */
     uint64_t cut;            /* bytes put into pieces */

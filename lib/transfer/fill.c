@@ -4,6 +4,7 @@
 
 #define DRIVER_FILL_REACH (2 * GIB) /* NVIDIA's fill overflows in a size or an offset from here up */
 #define SEED_BYTES (64 * KIB)
+#define CACHED_BYTES (2 * MIB) /* on a CPU the doubling stops here, so that the source stays in the cache */
 
 /* The shortest period of the repeated pattern that is a power of two, or else the pattern as it is. */
 static struct pattern simplest(struct pattern pattern) {
@@ -36,10 +37,11 @@ static clpool_status fill_by_driver(struct plan *plan, const struct end *to, uin
 /* Given the first `done` units along one axis of `part`, copies them onward until there are `count`. */
 static clpool_status spread(struct plan *plan, const struct end *start, struct box *part, uint64_t *axis,
                             uint64_t stride, uint64_t count) {
+    bool on_cpu = plan->scheduler->device->info.kind == CLPOOL_DEVICE_CPU;
     for (uint64_t done = *axis; done < count; done += *axis) {
         struct end next = *start;
         next.place.offset += done * stride;
-        *axis = smaller(done, count - done);
+        *axis = smaller(on_cpu && box_bytes(*part) >= CACHED_BYTES ? *axis : done, count - done);
         TRY(plan_copy_command(plan, &next, start, *part));
     }
     *axis = count;

@@ -1,6 +1,7 @@
 #include "lib/transfer/transfer.h"
 
 #include "lib/transfer/lent_check.h"
+#include "lib/transfer/mapped_upload.h"
 
 static bool lacks_padding(const struct end *end, struct box box) {
     const struct place *place = &end->place;
@@ -45,11 +46,17 @@ static clpool_status add_copy(struct plan *plan, enum lane_id lane, const struct
     return CLPOOL_OK;
 }
 
+void step_borrow_host(struct step *step, const struct end *host, struct box box) {
+    step->host_range.begin = host->place.offset;
+    step->host_range.end = host->place.offset + box_span(box, host->place.pitches);
+    if ((step->region = host->region))
+        region_retain(step->region);
+}
+
 clpool_status plan_host_transfer(struct plan *plan, const struct end *to, const struct end *from,
                                  struct box box, struct step **made) {
     bool is_upload = to->block != NULL;
     const struct end *host = is_upload ? from : to;
-    uint64_t span = box_span(box, host->place.pitches);
     struct step *step;
     TRY(add_copy(plan, is_upload ? LANE_UPLOAD : LANE_DOWNLOAD, to, from, box, &step));
     if (made)
@@ -60,15 +67,12 @@ clpool_status plan_host_transfer(struct plan *plan, const struct end *to, const 
     if (is_upload && host->copied) {
         step->copies_source = true;
         plan->copied_bytes += box_bytes(box);
-        return plan_read_host(plan, place_address(&host->place), span);
+        return plan_read_host(plan, place_address(&host->place), box_span(box, host->place.pitches));
     }
     if (host->internal)
         return CLPOOL_OK;
     step->awaits_writer = follows_outside;
-    step->host_range.begin = host->place.offset;
-    step->host_range.end = host->place.offset + span;
-    if ((step->region = host->region))
-        region_retain(step->region);
+    step_borrow_host(step, host, box);
     if (is_upload && plan->scheduler->debug & CLPOOL_DEBUG_LENT && !follows_outside)
         lent_check_attach(plan, step);
     return CLPOOL_OK;
@@ -132,7 +136,9 @@ clpool_status plan_transfer(struct plan *plan, const struct end *to, const struc
         return plan_device_copy(plan, to, from, box);
     struct part parts[MAX_PARTS];
     for (size_t i = 0, count = transfer_split(to, from, box, parts); i < count; i++)
-        TRY(plan_host_transfer(plan, &parts[i].to, &parts[i].from, parts[i].box, NULL));
+        TRY(mapped_upload_suits(plan->scheduler, &parts[i])
+                ? plan_mapped_upload(plan, &parts[i])
+                : plan_host_transfer(plan, &parts[i].to, &parts[i].from, parts[i].box, NULL));
     return CLPOOL_OK;
 }
 

@@ -35,6 +35,9 @@ enum { MAX_PARTS = 3 };
 size_t transfer_split(const struct end *to, const struct end *from, struct box box,
                       struct part parts[MAX_PARTS]);
 
+/* Orders the step by the lent or staging memory that it touches, and keeps a region alive. */
+void step_borrow_host(struct step *step, const struct end *host, struct box box);
+
 /* One part, not empty, between the host and the device. `made` is optional. */
 clpool_status plan_host_transfer(struct plan *plan, const struct end *to, const struct end *from,
                                  struct box box, struct step **made);

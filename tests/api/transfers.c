@@ -122,6 +122,45 @@ PATHS_TEST(threads_share_the_rings) {
     run_threads(4, stream_own_data, open_pool(CLPOOL_CONFIG(.ring_bytes = 2 * MIB, .workers = 2)));
 }
 
+/* From this size up, workers copy straight into the memory of a device that shares the host's. */
+#define LARGE (32 * MIB + 5)
+
+PATHS_TEST(a_large_upload_keeps_its_place_in_the_order_of_host_and_device_memory) {
+    clpool_pool *pool = open_pool(NULL);
+    const uint8_t *first = noise(LARGE + 3, 1);
+    const uint8_t *second = noise(LARGE, 2);
+    clpool_buffer *buffer = buffer_with(pool, CLPOOL_UCHAR, LARGE + 3, first);
+    clpool_buffer *other = buffer_with(pool, CLPOOL_UCHAR, LARGE, second);
+    uint8_t *relay = scratch(LARGE);
+    finish(pool);
+    uint64_t uploaded = stats_of(pool).uploaded_bytes;
+    gate *barrier = shut_gate(pool);
+    OK(clpool_download(INTO(relay, LARGE), other, 0, behind(barrier, NULL), NULL, ERR));
+    OK(clpool_copy(other, 0, buffer, 0, LARGE, NULL, NULL, ERR));
+    OK(clpool_upload(buffer, 3, LENT(relay, LARGE), NULL, NULL, ERR));
+    OK(clpool_download(INTO(relay, LARGE), other, 0, NULL, NULL, ERR));
+    race_then_finish(pool, barrier);
+    EXPECT_BYTES(relay, first, LARGE);
+    EXPECT_HOLDS(new_view(buffer, 0, 0, 3), first);
+    EXPECT_HOLDS(new_view(buffer, 3, 0, LARGE), second);
+    EXPECT_EQ(stats_of(pool).uploaded_bytes - uploaded, LARGE);
+}
+
+PATHS_TEST(a_large_upload_returns_its_token_when_the_pool_fails_beside_it) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.debug = CLPOOL_DEBUG_GUARD));
+    clpool_kernel *poke = kernel_named(pool, "poke");
+    clpool_arg victim = buffer_arg(new_buffer(pool, CLPOOL_UINT, 1));
+    uint8_t *source = noise(LARGE, 1);
+    token *receipt = new_token();
+    OK(clpool_upload(new_buffer(pool, CLPOOL_UCHAR, LARGE), 0, LENT(source, LARGE), with_token(receipt), NULL,
+                     ERR));
+    OK(LAUNCH(poke, 1, NULL, NULL, victim, VALUE_ARG(CLPOOL_LONG, int64_t, 1)));
+    EVENTUALLY(receipt->returns);
+    memset(source, 0, LARGE); /* a race, for the thread sanitizer, if a worker is still reading */
+    GIVES(CLPOOL_ERROR_CORRUPT, clpool_pool_close(pool, ERR));
+    EXPECT_EQ(receipt->returns, 1);
+}
+
 HEAVY_PATHS_TEST(a_transfer_of_more_than_two_gibibytes_arrives) {
     const uint64_t count = 2 * GIB / sizeof(uint64_t) + 3;
     need_room_for(count * sizeof(uint64_t));
