@@ -369,7 +369,8 @@ CLPOOL_API clpool_status clpool_download(const clpool_host *to, clpool_buffer *f
 
 /* Copies between buffers of one type; overlap is refused. Between two pools the data passes through the host,
  * in order with the work of both. The operation belongs to the destination's pool, and fails if the source's does.
- * The limits of both pools apply, so CLPOOL_WOULD_BLOCK may come from either. */
+ * The limits of both pools apply, so CLPOOL_WOULD_BLOCK may come from either. If they share a context, both wait
+ * for the `wait_events`, and both fail if one of those does. */
 CLPOOL_API clpool_status clpool_copy(clpool_buffer *to, uint64_t to_offset, clpool_buffer *from, uint64_t from_offset,
                                      uint64_t count, const clpool_submit *submit, clpool_op **op, clpool_error *error);
 
@@ -452,7 +453,8 @@ CLPOOL_API clpool_status clpool_kernel_describe(clpool_kernel *kernel, clpool_ke
                                                 clpool_parameter_info *parameters, uint32_t capacity, uint32_t stride,
                                                 clpool_error *error);
 
-/* Kinds of kernel argument, and the fields of clpool_arg that each uses. The others must be zero. */
+/* Kinds of kernel argument, and the fields of clpool_arg that each uses. The others must be zero. A view passed as
+ * a buffer takes a cl_mem, which is kept for reuse unless 128 of them overlap; parent and offset take none. */
 enum {
     CLPOOL_ARG_BUFFER = 1,  /* handle, access. A view must start at the device's alignment. */
     CLPOOL_ARG_HOST = 2,    /* data, count, type, flags, access, and a staging region as handle: see clpool_host */
