@@ -1,0 +1,129 @@
+module CollectorSpec (spec) where
+
+import Clpool
+import Control.Concurrent (threadDelay)
+import Control.Monad
+import Data.IORef
+import Data.List (isInfixOf, permutations)
+import qualified Data.Vector.Storable as V
+import qualified Data.Vector.Storable.Mutable as MV
+import Foreign hiding (Pool, void, withPool)
+import qualified Foreign.Concurrent as Concurrent
+import GHC.Stats
+import Support
+import System.IO.Error (isUserError)
+import Test.Hspec
+
+-- | Counting numbers whose finalizer records what they had become.
+mortal :: IORef [[Int32]] -> IO (MV.IOVector Int32)
+mortal graves = do
+  memory <- newArray [0 .. 3]
+  let bury = peekArray 4 memory >>= \cells -> atomicModifyIORef' graves (\dead -> (cells : dead, ()))
+  (`MV.unsafeFromForeignPtr0` 4) <$> Concurrent.newForeignPtr memory (bury >> fillBytes memory 255 16 >> free memory)
+
+spec :: Spec
+spec = do
+  onBothPaths rooting
+  freeing
+  leaks
+
+rooting :: SpecWith Pool
+rooting = forM_ cases $ \(name, start, inBuffer, onHost) -> it ("keeps " ++ name ++ " until the work ends") $ \pool -> do
+  graves <- newIORef []
+  buffer <- bufferFromVector pool (V.replicate 4 7)
+  look <- kernel pool "peek"
+  behindGate pool buffer $ \_ -> do
+    mortal graves >>= void . start look buffer
+    staysBlocked (forever (collectGarbage >> threadDelay 1000))
+    readIORef graves `shouldReturn` []
+  eventually (not . null <$> readIORef graves)
+  readIORef graves `shouldReturn` [onHost]
+  V.toList <$> download buffer `shouldReturn` inBuffer
+  where
+    (counted, sevens) = ([0 .. 3], replicate 4 7)
+    whole memory = cornerOf memory (0, 0, 0)
+    cases :: [(String, Kernel -> Buffer Int32 -> MV.IOVector Int32 -> IO (Job ()), [Int32], [Int32])]
+    cases =
+      [ ("an upload's vector", \_ buffer -> V.unsafeFreeze >=> uploadAsync buffer, counted, counted),
+        ("a download's vector", \_ buffer host -> downloadIntoAsync host buffer, sevens, sevens),
+        ("a box's source", \_ buffer host -> copyBoxAsync (whole buffer) (whole (Lent host)) (Extent2 2 2), counted, counted),
+        ("a box's destination", \_ buffer host -> copyBoxAsync (whole host) (whole buffer) (Extent2 2 2), sevens, sevens),
+        ("a kernel's input", \look buffer host -> launchAsync look (range1 4) (Lent host) buffer, counted, counted),
+        ("a kernel's output", \look buffer host -> launchAsync look (range1 4) buffer (Into host), sevens, sevens)
+      ]
+
+freeing :: Spec
+freeing = do
+  it "keeps no vector of a refused call" . inPool $ \pool -> do
+    graves <- newIORef []
+    buffer <- withBuffer pool 4 pure
+    (mortal graves >>= uploadAsync buffer . Lent) `refusedAs` (InvalidHandle, "released")
+    eventually (not . null <$> readIORef graves)
+
+  it "runs through 100 budgets of dead buffers, with work in flight" $
+    withPoolOf defaultConfig {configBudget = Just (4 * mebibyte)} $ \pool -> forM_ [1 .. 400] $ \step -> do
+      buffer <- newBuffer pool (mebibyte `div` 4 + step `mod` 3 * 40000)
+      _ <- withView 0 4 buffer (`fillAsync` step32 step)
+      when (step `mod` 50 == 0) $ withView 0 4 buffer download `shouldReturn` V.replicate 4 (step32 step)
+
+  it "runs through 100 budgets of dead staging regions" $
+    withPoolOf defaultConfig {configStagingBudget = Just (8 * mebibyte)} $ \pool -> do
+      replicateM_ 400 (newStaging pool (2 * mebibyte) :: IO (Staging Word8))
+      poolStats pool >>= (`shouldSatisfy` (<= 8 * mebibyte)) . statsStagingLiveBytes
+
+  it "collects for a launch's own buffers, and throws when the living fill the budget" $
+    withPoolOf defaultConfig {configBudget = Just mebibyte} $ \pool -> do
+      add <- kernel pool "add"
+      hog <- newBuffer pool mebibyte :: IO (Buffer Word8)
+      launch add (range1 4) (InOut (counting 4)) (1 :: Int32) `refusedAs` (OutOfMemory, "budget")
+      bufferCapacityBytes <$> bufferInfo hog `shouldReturn` mebibyte
+      launch add (range1 4) (InOut (counting 4)) (1 :: Int32) `shouldReturn` V.enumFromN 1 4
+
+  it "does not collect at every call when the pressure stays high" $
+    withPoolOf defaultConfig {configBudget = Just mebibyte} $ \pool -> withBuffer pool mebibyte $ \(_ :: Buffer Word8) -> do
+      collectionsBefore <- major_gcs <$> getRTSStats
+      regions <- replicateM 2000 (newStaging pool 128 :: IO (Staging Word8))
+      getRTSStats >>= (`shouldSatisfy` (< 500)) . subtract collectionsBefore . major_gcs
+      mapM_ unsafeReleaseStaging regions
+
+  it "keeps a staging vector alive by itself, past the pool's close" $ do
+    vector <- withPool defaultConfig $ \pool -> do
+      region <- newStaging pool mebibyte
+      bufferFromVector pool (counting mebibyte) >>= downloadInto region
+      stagingVector ReadOnly region
+    replicateM_ 3 (collectGarbage >> threadDelay 5000)
+    (== counting mebibyte) <$> V.freeze vector `shouldReturn` True
+
+  it "keeps a pool open for its children, and closes it after them" $ do
+    since <- leakCheckpoint
+    buffer <- openPool defaultConfig >>= (`bufferFromVector` counting 4)
+    replicateM_ 3 (collectGarbage >> threadDelay 5000)
+    download buffer `shouldReturn` counting 4
+    eventually (null <$> leakReport Nothing since)
+
+  it "survives every order of release, with work pending" . forM_ (permutations [0 .. 2]) $ \order -> do
+    pool <- openPool defaultConfig
+    add <- kernel pool "add"
+    buffer <- bufferFromVector pool (counting 4)
+    job <- behindGate pool buffer $ \_ -> do
+      job <- launchAsync add (range1 4) buffer (1 :: Int32) >> downloadAsync buffer
+      forM_ order $ \next -> [release add, release buffer, staysBlocked (closePool pool)] !! next >> collectGarbage
+      pure job
+    await job `shouldReturn` V.enumFromN 1 4
+  where
+    step32 = fromIntegral :: Int -> Int32
+
+leaks :: Spec
+leaks = around inPool $ do
+  it "names the call site of what is still reachable, and of nothing else" $ \pool -> do
+    kept <- newIORef Nothing
+    problem <- thrownBy . withLeakCheck $ do
+      _ <- bufferFromVector pool (counting 8)
+      newBuffer pool 5 >>= \buffer -> writeIORef kept (Just (buffer :: Buffer Float, here))
+    Just (buffer, site) <- readIORef kept
+    errorKind problem `shouldBe` Leaked
+    [_, line] <- pure (lines (errorMessage problem))
+    forM_ ["5 float", "newBuffer at " ++ site] $ \part -> line `shouldSatisfy` isInfixOf part
+    release buffer
+
+  it "passes an exception through the leak check" $ \_ -> withLeakCheck (fail "own") `shouldThrow` isUserError

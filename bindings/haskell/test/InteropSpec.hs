@@ -1,0 +1,68 @@
+module InteropSpec (spec) where
+
+import Clpool
+import Clpool.Interop
+import Clpool.Raw (Setting (..))
+import qualified Clpool.Raw as C
+import Control.Exception (bracket)
+import Control.Monad
+import qualified Data.Vector.Storable as V
+import Foreign hiding (Pool, withPool)
+import OpenCL
+import Support
+import Test.Hspec
+
+spec :: Spec
+spec = around inPool $ do
+  it "adopts a cl_mem, and waits for its event" $ \pool -> do
+    context' <- poolContext pool
+    memory <- V.unsafeWith (counting 4) (created . clCreateBuffer context' copyHostPointer 16)
+    job <- withUserEvent pool $ \ready _ -> do
+      buffer <- adoptBuffer pool memory (Just ready)
+      must (clReleaseMemObject memory)
+      bufferLength buffer `shouldBe` 4
+      job <- downloadAsync buffer
+      job <$ staysBlocked (await job)
+    await job `shouldReturn` counting 4
+
+  it "lends memory on its own queue and on the caller's" $ \pool -> do
+    context' <- poolContext pool
+    let newQueue = created (clCreateCommandQueue context' (deviceId (poolDevice pool)) 0)
+    bracket newQueue (must . clReleaseCommandQueue) $ \own -> forM_ [Nothing, Just own] $ \queue -> do
+      from <- bufferFromVector pool (counting 8) >>= view 3 2
+      to <- newBuffer pool 2
+      ended <- withLoan pool queue ((,) <$> lend ReadOnly from <*> lend WriteOnly to) $ \loan (source, target) -> do
+        forM_ queue (loanQueue loan `shouldBe`)
+        fill to 0 `refusedAs` (MemoryBusy, "loan")
+        let offset = fromIntegral (borrowedOffsetBytes source)
+        event <- alloca $ \result -> do
+          must (clEnqueueCopyBuffer (loanQueue loan) (borrowedMemory source) (borrowedMemory target) offset 0 8 0 nullPtr result)
+          peek result
+        endLoanAfter loan [event] <* must (clReleaseEvent event)
+      download to `shouldReturn` V.fromList [3, 4 :: Int32]
+      await ended
+
+  it "ends a loan when its action throws" $ \pool -> do
+    buffer <- bufferFromVector pool (counting 4)
+    withLoan pool Nothing (lend ReadWrite buffer) (\_ _ -> fail "own") `shouldThrow` anyIOException
+    download buffer `shouldReturn` counting 4
+
+  it "orders a second pool in the same context by a job's events" $ \pool -> do
+    context' <- poolContext pool
+    withPoolOf defaultConfig {configContext = Just context'} $ \other -> do
+      first <- bufferFromVector pool (counting 4)
+      second <- bufferFromVector other (counting 4)
+      job <- behindGate pool first $ \_ -> do
+        events <- fillAsync first 1 >>= jobEvents
+        orderAfter second events
+        mapM_ (must . clReleaseEvent) events
+        job <- downloadAsync second
+        job <$ staysBlocked (await job)
+      await job `shouldReturn` counting 4
+
+  it "shares its handles with the raw layer" $ \pool -> do
+    buffer <- newBuffer pool 3 :: IO (Buffer (Vec2 Float))
+    withBufferHandle buffer $ \raw -> C.withStruct [C.buffer_info_count := 99] $ \info -> do
+      C.clpool_buffer_describe raw info nullPtr `shouldReturn` C.CLPOOL_OK
+      C.peekField info C.buffer_info_count `shouldReturn` 3
+      C.peekField info C.buffer_info_type `shouldReturn` C.CLPOOL_FLOAT + 256 * 2

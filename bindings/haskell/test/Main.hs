@@ -1,0 +1,36 @@
+module Main (main) where
+
+import Clpool (withLeakCheck)
+import qualified CollectorSpec
+import qualified ConcurrencySpec
+import qualified ImageSpec
+import qualified InteropSpec
+import qualified JobSpec
+import qualified LaunchSpec
+import qualified ModelSpec
+import qualified PoolSpec
+import qualified ProcessSpec
+import System.Environment (getArgs)
+import System.Timeout (timeout)
+import Test.Hspec
+import qualified TransferSpec
+
+main :: IO ()
+main = do
+  arguments <- getArgs
+  case arguments of
+    ["child", name] -> ProcessSpec.child name
+    _ -> hspec . around_ (withDeadline . withLeakCheck) $ do
+      describe "pools" PoolSpec.spec
+      describe "transfers" TransferSpec.spec
+      describe "launches" LaunchSpec.spec
+      describe "images" ImageSpec.spec
+      describe "jobs" JobSpec.spec
+      describe "the collector" CollectorSpec.spec
+      describe "other OpenCL code" InteropSpec.spec
+      describe "random programs" ModelSpec.spec
+      describe "concurrency" ConcurrencySpec.spec
+      describe "the process" ProcessSpec.spec
+
+withDeadline :: IO () -> IO ()
+withDeadline test = timeout 120000000 test >>= maybe (expectationFailure "the test hangs") pure

@@ -1,0 +1,94 @@
+-- | Random programs that never wait must read what running their steps one by one on lists would.
+module ModelSpec (spec) where
+
+import Clpool
+import Control.Monad
+import Data.Int (Int32)
+import qualified Data.Vector.Storable as V
+import Support
+import System.Mem (performMinorGC)
+import Test.Hspec
+import Test.QuickCheck hiding (total)
+
+newtype Slot = Slot Int deriving (Eq, Show)
+
+data Step
+  = Upload Slot Int32
+  | Replace Slot Int32 Bool
+  | FillPart Slot Int Int [Int32]
+  | Copy Slot Slot
+  | Add Slot Int32
+  | SumWithVector Slot Int32
+  | Download Slot
+  | Collect Bool
+  deriving (Show)
+
+slots, size :: Int
+slots = 3
+size = 4096
+
+instance Arbitrary Slot where arbitrary = Slot <$> choose (0, slots - 1)
+
+instance Arbitrary Step where
+  arbitrary =
+    oneof
+      [ Upload <$> arbitrary <*> small,
+        Replace <$> arbitrary <*> small <*> arbitrary,
+        choose (0, size) >>= \at -> FillPart <$> arbitrary <*> pure at <*> choose (0, size - at) <*> listOf1 small,
+        uncurry Copy <$> arbitrary `suchThat` uncurry (/=),
+        Add <$> arbitrary <*> small,
+        SumWithVector <$> arbitrary <*> small,
+        Download <$> arbitrary,
+        Collect <$> frequency [(1, pure True), (4, pure False)]
+      ]
+    where
+      small = choose (-1000, 1000)
+
+from :: Int32 -> V.Vector Int32
+from start = V.enumFromN start size
+
+inSlot :: [a] -> Slot -> a
+inSlot values (Slot index) = values !! index
+
+set :: Slot -> a -> [a] -> [a]
+set (Slot index) value values = take index values ++ value : drop (index + 1) values
+
+onHost :: ([V.Vector Int32], [V.Vector Int32]) -> Step -> ([V.Vector Int32], [V.Vector Int32])
+onHost (cells, seen) step = case step of
+  Upload slot start -> (set slot (from start) cells, seen)
+  Replace slot start _ -> (set slot (from start) cells, seen)
+  FillPart slot offset count values -> (set slot (inSlot cells slot V.// zip (take count [offset ..]) (cycle values)) cells, seen)
+  Copy to source -> (set to (inSlot cells source) cells, seen)
+  Add slot amount -> (set slot (V.map (+ amount) (inSlot cells slot)) cells, seen)
+  SumWithVector slot start -> (cells, V.zipWith (+) (inSlot cells slot) (from start) : seen)
+  Download slot -> (cells, inSlot cells slot : seen)
+  Collect _ -> (cells, seen)
+
+type State = ([Buffer Int32], [Job (V.Vector Int32)])
+
+onDevice :: Pool -> Kernel -> Kernel -> State -> Step -> IO State
+onDevice pool add total state@(buffers, jobs) step = case step of
+  Upload slot start -> state <$ uploadAsync (inSlot buffers slot) (from start)
+  Replace slot start early -> do
+    when early (release (inSlot buffers slot))
+    replaced <- (\buffer -> set slot buffer buffers) <$> bufferFromVector pool (from start)
+    length replaced `seq` pure (replaced, jobs) -- a lazy list would keep the old buffer alive
+  FillPart slot offset count values -> state <$ withView offset count (inSlot buffers slot) (`fillPatternAsync` V.fromList values)
+  Copy to source -> state <$ copyAsync (inSlot buffers to) (inSlot buffers source)
+  Add slot amount -> state <$ launchAsync add (range1 size) (inSlot buffers slot) amount
+  SumWithVector slot start -> (buffers,) . (: jobs) <$> launchAsync total (range1 size) (inSlot buffers slot) (from start) (Out size)
+  Download slot -> (buffers,) . (: jobs) <$> downloadAsync (inSlot buffers slot)
+  Collect major -> state <$ if major then collectGarbage else performMinorGC
+
+spec :: Spec
+spec = forM_ [Direct, Staged] $ \path -> it ("follow program order, " ++ show path) $ do
+  -- So tight that steps meet the limit of work in flight and run out of memory.
+  let config = defaultConfig {configTransfer = Just path, configBudget = Just (8 * 4 * size), configMaxOperations = Just 8}
+  result <- withPoolOf config $ \pool -> do
+    [add, total] <- mapM (kernel pool) ["add", "sum"]
+    quickCheckWithResult stdArgs {chatty = False, maxSize = 60} $ \steps -> ioProperty $ do
+      let program = steps ++ map (Download . Slot) [0 .. slots - 1]
+      buffers <- replicateM slots (bufferFromVector pool (from 0))
+      seen <- foldM (onDevice pool add total) (buffers, []) program >>= await . sequenceA . snd
+      pure (seen == snd (foldl onHost (replicate slots (from 0), []) program))
+  unless (isSuccess result) $ expectationFailure (output result)

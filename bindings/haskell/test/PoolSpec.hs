@@ -1,0 +1,111 @@
+module PoolSpec (spec) where
+
+import Clpool
+import Control.Exception
+import Control.Monad
+import Data.Int (Int32)
+import Data.List (isInfixOf)
+import qualified Data.Vector.Storable as V
+import Data.Version (versionBranch)
+import Support
+import System.Directory
+import System.FilePath ((</>))
+import System.Posix.Temp (mkdtemp)
+import Test.Hspec
+
+withFolder :: (FilePath -> IO a) -> IO a
+withFolder = bracket (getTemporaryDirectory >>= mkdtemp . (</> "clpool")) removeDirectoryRecursive
+
+spec :: Spec
+spec = do
+  it "opens a listed device by id, index and name" $ do
+    device : _ <- listDevices
+    deviceMaxBufferBytes device `shouldSatisfy` \bytes -> bytes > 0 && bytes <= deviceMemoryBytes device
+    forM_ [DeviceWithId (deviceId device), DeviceMatching "0", DeviceMatching (deviceName device)] $ \choice ->
+      withPool defaultConfig {configDevice = Just choice} $ \pool -> poolDevice pool `shouldBe` device
+    withPool defaultConfig {configDevice = Just (DeviceOfKind (deviceKind device))} $ \pool ->
+      deviceKind (poolDevice pool) `shouldBe` deviceKind device
+
+  it "names the setting that it refuses" $ do
+    openPool defaultConfig {configDevice = Just (DeviceMatching "größer")} `refusedAs` (NoDevice, "größer")
+    openPool defaultConfig {configBudget = Just 0} `refusedAs` (InvalidArgument, "configBudget")
+    openPool defaultConfig {configWorkers = Just (2 ^ (32 :: Int))} `refusedAs` (InvalidArgument, "configWorkers")
+    openPool defaultConfig {configLabel = Just "a\0b"} `refusedAs` (InvalidArgument, "NUL")
+    openPool defaultConfig {configTrace = Just "test/absent/trace.json"} `refusedAs` (FileError, "absent")
+
+  it "passes its settings on" $ do
+    let config = defaultConfig {configBudget = Just mebibyte, configTransfer = Just Staged, configDebug = [PoisonMemory]}
+    withPoolOf config $ \pool -> do
+      (poolTransferPath pool, poolDebugChecks pool) `shouldBe` (Staged, [PoisonMemory])
+      statsBudget <$> poolStats pool `shouldReturn` mebibyte
+      (newBuffer pool 3 >>= download) `shouldReturn` V.replicate 3 (Half 0xDBDB)
+
+  it "keeps programs in the cache folder, and writes call sites to the trace" . withFolder $ \folder -> do
+    let config = defaultConfig {configCache = Just (CacheIn folder), configTrace = Just (folder </> "trace.json")}
+    [(first, _), (second, site)] <- replicateM 2 . withPool config $ \pool -> do
+      one <- kernelFromSource pool "kernel void one(global int *x) { *x = 1; }" "one"
+      (result, site) <- (,here) <$> launch one (range1 1) (Out 1)
+      result `shouldBe` V.singleton (1 :: Int32)
+      (,site) <$> poolStats pool
+    map statsProgramsCompiled [first, second] `shouldBe` [1, 0]
+    statsProgramsLoaded second `shouldBe` 1
+    readFile (folder </> "trace.json") >>= (`shouldSatisfy` isInfixOf ("launch at " ++ site))
+
+  it "reserves, reuses, accounts for and trims memory" . inPool $ \pool -> do
+    reserve pool 2 4096
+    withBuffer pool 1000 $ \buffer -> do
+      upload buffer (counting 1000)
+      stats <- poolStats pool
+      map ($ stats) [statsLiveBytes, statsCachedBytes, statsRequestedBytes, statsUploadedBytes, statsHits]
+        `shouldBe` [4096, 4096, 4000, 4000, 1]
+      map (\c -> map ($ c) [classBytes, classLiveBlocks, classCachedBlocks, classWasteBytes]) <$> poolSizeClasses pool
+        `shouldReturn` [[4096, 1, 1, 96]]
+    trim pool 0
+    statsReservedBytes <$> poolStats pool `shouldReturn` 0
+
+  it "lists many size classes, also as JSON" . inPool $ \pool -> do
+    let sizes = [1024 * step | step <- [1 .. 32]]
+    buffers <- mapM (newBuffer pool . (`div` 4)) sizes :: IO [Buffer Float]
+    map classBytes <$> poolSizeClasses pool `shouldReturn` sizes
+    json <- poolStatsJson pool
+    (length (filter (== '{') json), length (filter (== '}') json)) `shouldBe` (33, 33)
+    mapM_ release buffers
+
+  it "closes twice, keeps outcomes, and refuses all else" $ do
+    (pool, buffer, job) <- withPool defaultConfig $ \pool -> do
+      buffer <- bufferFromVector pool (counting 100)
+      (pool,buffer,) <$> downloadAsync buffer
+    closePool pool
+    await job `shouldReturn` counting 100
+    mapM_ (`refusedAs` (PoolClosed, "closed")) [void (download buffer), finish pool, void (poolStats pool), void (view 0 1 buffer)]
+    release buffer
+
+  it "goes on closing when the wait is interrupted" $ do
+    pool <- openPool defaultConfig
+    buffer <- bufferFromVector pool (counting 100)
+    job <- behindGate pool buffer $ \_ -> do
+      job <- downloadAsync buffer
+      staysBlocked (closePool pool)
+      fill buffer 0 `refusedAs` (PoolClosed, "closed")
+      pure job
+    await job `shouldReturn` counting 100
+    closePool pool
+
+  it "reports a failure to every job, every later call and the close" $ do
+    pool <- openPool defaultConfig {configDebug = [GuardBuffers]}
+    add <- kernel pool "add"
+    buffer <- bufferFromVector pool (counting 16)
+    (bad, later) <- behindGate pool buffer $ \_ ->
+      (,) <$> launchAsync add (range1 32) buffer (1 :: Int32) <*> downloadAsync buffer
+    let calls = [await bad, void (await later), void (poll later), void (awaitAny [later]), finish pool, fill buffer 0]
+    mapM_ (`refusedAs` (Corrupted, "add")) (calls ++ [closePool pool, closePool pool])
+
+  it "lets the action's exception win over the close's" $ do
+    let failing pool = do
+          add <- kernel pool "add"
+          withBuffer pool 16 $ \buffer -> void (launchAsync add (range1 32) (buffer :: Buffer Int32) (1 :: Int32))
+        guarded = withPool defaultConfig {configDebug = [GuardBuffers]}
+    guarded failing `refusedAs` (Corrupted, "add")
+    guarded (failing >=> const (throwIO Overflow)) `shouldThrow` (== Overflow)
+
+  it "runs with version 1 of the library" $ take 1 . versionBranch <$> libraryVersion `shouldReturn` [1]

@@ -1,0 +1,75 @@
+-- | Pools, kernels and expectations that the specs share.
+module Support where
+
+import Clpool
+import Clpool.Interop
+import Control.Concurrent
+import Control.Concurrent.Async (withAsync)
+import Control.Exception
+import Control.Monad
+import Data.IORef
+import Data.List (isInfixOf)
+import qualified Data.Vector.Storable as V
+import Foreign hiding (Pool, void, withPool)
+import GHC.Stack
+import OpenCL
+import System.Mem (performMajorGC)
+import System.Timeout (timeout)
+import Test.Hspec
+
+-- | Validated afterwards.
+withPoolOf :: Config -> (Pool -> IO a) -> IO a
+withPoolOf config test = withPool config $ \pool -> test pool <* finish pool <* validatePool pool
+
+inPool :: (Pool -> IO a) -> IO a
+inPool = withPoolOf defaultConfig
+
+onBothPaths :: SpecWith Pool -> Spec
+onBothPaths specs = forM_ [Direct, Staged] $ \path ->
+  describe (show path) $ around (withPoolOf defaultConfig {configTransfer = Just path}) specs
+
+kernel :: Pool -> String -> IO Kernel
+kernel pool = kernelFromFile pool "test/kernels.cl"
+
+counting :: Int -> V.Vector Int32
+counting = V.enumFromN 0
+
+mebibyte :: Int
+mebibyte = 1024 * 1024
+
+-- | Holds back all work on the buffer, and all kernels, until the action ends or opens the gate that it is given.
+behindGate :: Pool -> Buffer a -> (IO () -> IO b) -> IO b
+behindGate pool buffer action = withUserEvent pool $ \event open -> orderAfter buffer [event] >> action open
+
+withUserEvent :: Pool -> (Ptr ClEvent -> IO () -> IO a) -> IO a
+withUserEvent pool action = do
+  event <- poolContext pool >>= created . clCreateUserEvent
+  isOpen <- newIORef False
+  let open = atomicModifyIORef' isOpen (True,) >>= (`unless` must (clSetUserEventStatus event 0))
+  action event open `finally` (open >> must (clReleaseEvent event))
+
+whileCollecting :: IO a -> IO a
+whileCollecting = withAsync (forever (performMajorGC >> threadDelay 2000)) . const
+
+-- | The action throws that kind of error, with those words in its message.
+refusedAs :: HasCallStack => IO a -> (ErrorKind, String) -> Expectation
+refusedAs action (kind, words') = do
+  problem <- thrownBy action
+  (errorKind problem, errorMessage problem) `shouldSatisfy` \(got, message) -> got == kind && words' `isInfixOf` message
+
+infix 1 `refusedAs`
+
+thrownBy :: HasCallStack => IO a -> IO ClpoolException
+thrownBy action = try action >>= either pure (const (expectationFailure "nothing was thrown" >> fail "unreachable"))
+
+staysBlocked :: HasCallStack => IO a -> Expectation
+staysBlocked action = timeout 30000 (void action) `shouldReturn` Nothing
+
+eventually :: HasCallStack => IO Bool -> Expectation
+eventually condition = timeout 20000000 loop `shouldReturn` Just ()
+  where
+    loop = collectGarbage >> condition >>= (`unless` (threadDelay 1000 >> loop))
+
+-- | The caller's file and line, as labels show them.
+here :: HasCallStack => String
+here = concat [srcLocFile place ++ ":" ++ show (srcLocStartLine place) | (_, place) <- take 1 (getCallStack callStack)]
