@@ -34,7 +34,7 @@ rooting = forM_ cases $ \(name, start, inBuffer, onHost) -> it ("keeps " ++ name
   look <- kernel pool "peek"
   behindGate pool buffer $ \_ -> do
     mortal graves >>= void . start look buffer
-    staysBlocked (forever (collectGarbage >> threadDelay 1000))
+    replicateM_ 4 (threadDelay 15000 >> collectGarbage)
     readIORef graves `shouldReturn` []
   eventually (not . null <$> readIORef graves)
   readIORef graves `shouldReturn` [onHost]

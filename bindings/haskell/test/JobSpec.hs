@@ -27,8 +27,7 @@ spec = do
     poll job `shouldReturn` Just 10
 
   it "takes one token, however often a wait is interrupted" . inPool $ \pool -> do
-    buffer <- bufferFromVector pool (counting 4)
-    finish pool
+    buffer <- newBuffer pool 4 :: IO (Buffer Int32)
     behindGate pool buffer $ \_ -> do
       since <- leakCheckpoint
       job <- fillAsync buffer 0

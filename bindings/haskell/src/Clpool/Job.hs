@@ -19,6 +19,7 @@ import Clpool.Keeper
 import Clpool.Pool
 import qualified Clpool.Raw as C
 import Clpool.Raw.Struct (Setting (..))
+import Clpool.Roots
 import Clpool.Text (withLabel)
 import Control.Concurrent (rtsSupportsBoundThreads)
 import Control.Concurrent.STM
@@ -41,36 +42,33 @@ instance Applicative Job where
   pure = Job Seq.empty . pure
   Job first f <*> Job second x = Job (first <> second) (f <*> x)
 
-data Operation = Operation {operationHandle :: Handle C.Op, operationState :: TVar State}
+data Operation = Operation {operationHandle :: Handle C.Op, operationState :: TVar State, operationRoot :: Root}
 
--- | Tokens cost a driver callback, so an operation gets one only for lent memory or a sleeper, and never a second.
+-- | Tokens cost a driver callback, so an operation gets one only for a sleeper, and never a second.
 data State = Unwatched | Watched | Retired
   deriving (Eq)
 
 -- | A C function with all but its last arguments, @submit, op, error@.
 type Submission = Ptr C.Submit -> Ptr (Ptr C.Op) -> Ptr C.Error -> IO C.Status
 
--- | Submits work, and keeps the lent memory alive until its token returns.
+-- | Submits work, and keeps the lent memory alive for it.
 submit :: HasCallStack => Pool -> [ForeignPtr ()] -> Submission -> IO (Job ())
 submit = submitAfter []
 
 submitAfter :: HasCallStack => [Ptr C.ClEvent] -> Pool -> [ForeignPtr ()] -> Submission -> IO (Job ())
 submitAfter events pool lent call = withLabel $ \label -> withArrayLen events $ \eventCount eventArray -> do
   requireOpen pool
-  state <- newTVarIO (if null lent then Unwatched else Watched)
-  let offerToken
-        | null lent = ($ nullPtr)
-        | otherwise = withToken (poolKeeper pool) (mapM_ touchForeignPtr lent >> retire state)
-      options token =
+  state <- newTVarIO Unwatched
+  root <- newRoot lent
+  let options =
         [ C.submit_flags := C.CLPOOL_NO_WAIT,
-          C.submit_token := token,
           C.submit_label := label,
           C.submit_wait_events := eventArray,
           C.submit_wait_event_count := fromIntegral eventCount
         ]
-  handle <- receive pool $ \result -> persist pool $ \record ->
-    offerToken $ \token -> C.withStruct (options token) $ \given -> call given result record
-  pure (Job (Seq.singleton (Operation handle state)) (pure ()))
+  handle <- C.withStruct options $ \given -> receive pool $ \result ->
+    persist pool (withRoot (poolRoots pool) root . call given result)
+  pure (Job (Seq.singleton (Operation handle state root)) (pure ()))
 
 retire :: TVar State -> IO ()
 retire state = atomically (writeTVar state Retired)
@@ -81,7 +79,7 @@ yielding result (Job operations _) = Job operations result
 
 -- | Sees to it that the operation's state will become 'Retired'.
 watch :: HasCallStack => Operation -> IO ()
-watch (Operation handle state) = mask_ $ do
+watch (Operation handle state _) = mask_ $ do
   before <- atomically . stateTVar state $ \now -> (now, if now == Unwatched then Watched else now)
   when (before == Unwatched) . withHandle handle $ \raw -> withErrorRecord $ \record -> do
     status <- withToken (poolKeeper (handlePool handle)) (retire state) $ \token ->
@@ -98,8 +96,10 @@ sleepOnAny operations = do
   atomically $ mapM (readTVar . operationState) operations >>= check . any (/= Watched)
 
 hasRetiredWithin :: Word64 -> Operation -> IO Bool
-hasRetiredWithin nanoseconds operation = withHandle (operationHandle operation) $ \raw ->
-  (/= C.CLPOOL_PENDING) <$> C.clpool_op_wait raw nanoseconds nullPtr
+hasRetiredWithin nanoseconds operation = withHandle (operationHandle operation) $ \raw -> do
+  status <- C.clpool_op_wait raw nanoseconds nullPtr
+  when (status == C.CLPOOL_OK) $ dropRoot (operationRoot operation)
+  pure (status /= C.CLPOOL_PENDING)
 
 -- | With -threaded a token wakes three OS threads in turn, which takes longer than a short operation.
 briefly :: Word64
@@ -154,5 +154,5 @@ blocking start = do
 -- | A @cl_event@ for the end of each of the job's operations on the device; pass each to @clReleaseEvent@. A
 -- download's bytes may reach the host later. Waits only until the work has been handed to the driver.
 jobEvents :: HasCallStack => Job a -> IO [Ptr C.ClEvent]
-jobEvents (Job operations _) = mask_ . forM (toList operations) $ \(Operation handle _) ->
+jobEvents (Job operations _) = mask_ . forM (toList operations) $ \(Operation handle _ _) ->
   withHandle handle $ \raw -> alloca $ \event -> persist (handlePool handle) (C.clpool_op_event raw 0 event) >> peek event

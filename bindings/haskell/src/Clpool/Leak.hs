@@ -50,13 +50,15 @@ withLeakCheck action = do
   unless (null report) $ refuse Leaked (intercalate "\n  " ("still reachable:" : report))
   pure result
 
--- | Collects until nothing is left that could still go by itself: first tokens, which may root more handles, and then
--- dead pools, which close on other threads.
+-- | Collects until nothing is left that could still go by itself. Lent memory, which may be a staging region's, gets
+-- its token a moment late, and a dead pool closes on another thread.
 settle :: Checkpoint -> IO ()
 settle (Checkpoint since) = do
+  let anything status _ = pure (status == C.CLPOOL_ERROR_LEAK)
+  collectWhile 50000 anything
   collectWhile 10000000 (\_ leaks -> (> 0) <$> peekInt leaks C.leaks_tokens)
   collectWhile 2000000 (\_ leaks -> (> 0) <$> peekInt leaks C.leaks_pools)
-  collectWhile 20000 (\status _ -> pure (status == C.CLPOOL_ERROR_LEAK))
+  collectWhile 10000 anything
   where
     collectWhile microseconds isUnsettled = go 0
       where

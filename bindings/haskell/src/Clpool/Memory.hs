@@ -101,7 +101,7 @@ asDestination array = array {hostIsLent = True}
 hostFlags :: HostArray -> Word32
 hostFlags array = if hostIsLent array then C.CLPOOL_LENT else 0
 
--- | What a token must keep alive. The library itself holds on to a staging region.
+-- | What must be rooted for the device. The library itself holds on to a staging region.
 roots :: HostArray -> [ForeignPtr ()]
 roots array = [hostData array | hostIsLent array, null (hostRegion array)]
 

@@ -4,6 +4,7 @@ module Clpool.Pool
     poolDevice,
     poolKeeper,
     poolCollector,
+    poolRoots,
     poolTransferPath,
     poolDebugChecks,
     openPool,
@@ -26,6 +27,7 @@ import Clpool.Device
 import Clpool.Error
 import Clpool.Keeper
 import qualified Clpool.Raw as C
+import Clpool.Roots
 import Control.Concurrent
 import Control.Exception
 import Control.Monad
@@ -47,7 +49,8 @@ data Pool = Pool
     poolTransferPath :: TransferPath,
     -- | The checks in force, those from the environment included.
     poolDebugChecks :: [DebugCheck],
-    poolCollector :: Collector
+    poolCollector :: Collector,
+    poolRoots :: Roots
   }
 
 data Core = Core
@@ -83,7 +86,8 @@ adopt raw = C.withStruct [] $ \info -> C.withStruct [] $ \deviceInfo -> do
   transfer <- C.peekField info C.pool_info_transfer
   debug <- C.peekField info C.pool_info_debug
   let path = if transfer == C.CLPOOL_TRANSFER_STAGED then Staged else Direct
-  Pool made line device path [check | check <- [minBound ..], debugFlag check .&. debug /= 0] <$> newCollector raw
+      checks = [check | check <- [minBound ..], debugFlag check .&. debug /= 0]
+  Pool made line device path checks <$> newCollector raw <*> newRoots raw keeper
 
 -- | The closing has a thread of its own, so that an exception cannot leave it half done.
 beginClosing :: Core -> IO ()

@@ -10,7 +10,10 @@ module Clpool.Text
 where
 
 import qualified Clpool.Raw as C
-import Data.List (intercalate)
+import Data.ByteString.Builder (intDec, stringUtf8)
+import Data.ByteString.Builder.Extra (runBuilder)
+import Data.List (intersperse)
+import Foreign (allocaBytes, castPtr, pokeElemOff)
 import Foreign.C (CString)
 import qualified GHC.Foreign as Encoded
 import GHC.IO.Encoding (TextEncoding, getFileSystemEncoding)
@@ -30,15 +33,26 @@ withFileName path use = getFileSystemEncoding >>= \encoding -> Encoded.withCStri
 peekText :: CString -> IO String
 peekText = Encoded.peekCString lenientUtf8
 
--- | The call stack without this package's own frames, of which the call to this function is the first.
+-- | The call stack without this package's own frames.
 callers :: HasCallStack => [(String, SrcLoc)]
-callers = case getCallStack callStack of
-  (_, here) : outer -> filter ((/= srcLocPackage here) . srcLocPackage . snd) outer
-  [] -> []
+callers = filter (not . isOwn . srcLocModule . snd) (getCallStack callStack)
+  where
+    -- Spelt out, as isPrefixOf would take a fifth of a submission's time.
+    isOwn ('C' : 'l' : 'p' : 'o' : 'o' : 'l' : '.' : _) = True
+    isOwn _ = False
 
 showCall :: (String, SrcLoc) -> String
-showCall (name, place) = name ++ " at " ++ srcLocFile place ++ ":" ++ show (srcLocStartLine place)
+showCall = describeCall id show
 
--- | The user's call site, for leak reports and the trace. A character takes up to four bytes.
+describeCall :: Monoid text => (String -> text) -> (Int -> text) -> (String, SrcLoc) -> text
+describeCall string int (name, place) =
+  string name <> string " at " <> string (srcLocFile place) <> string ":" <> int (srcLocStartLine place)
+{-# INLINE describeCall #-}
+
+-- | The user's call site, for leak reports and the trace, cut to fit. Every call makes one, so it is written in place.
 withLabel :: HasCallStack => (CString -> IO a) -> IO a
-withLabel = withUtf8 (take (C.CLPOOL_MAX_LABEL `div` 4) (intercalate ", in " (map showCall callers)))
+withLabel use = allocaBytes C.CLPOOL_MAX_LABEL $ \label -> do
+  let text = mconcat (intersperse (stringUtf8 ", in ") (map (describeCall stringUtf8 intDec) callers))
+  (bytes, _) <- runBuilder text label (C.CLPOOL_MAX_LABEL - 1)
+  pokeElemOff label bytes 0
+  use (castPtr label)

@@ -17,7 +17,7 @@ module Clpool.Raw.Struct
   )
 where
 
-import Control.Monad (forM_, when)
+import Control.Monad (when, zipWithM_)
 import Data.Proxy (Proxy (..))
 import Foreign
 
@@ -43,25 +43,32 @@ data Setting s
 infix 1 :=, :=*
 
 -- | A temporary struct with its size and the given fields set.
-withStruct :: Struct s => [Setting s] -> (Ptr s -> IO b) -> IO b
-withStruct settings use = withStructs [settings] $ \struct _ _ -> use struct
+withStruct :: forall s b. Struct s => [Setting s] -> (Ptr s -> IO b) -> IO b
+withStruct settings use = allocaBytes (structBytes (Proxy :: Proxy s)) $ \struct ->
+  initialise struct settings >> use struct
+{-# INLINE withStruct #-}
 
 -- | A temporary array of structs, passed on with its count and stride.
 withStructs :: forall s b. Struct s => [[Setting s]] -> (Ptr s -> Word32 -> Word32 -> IO b) -> IO b
 withStructs entries use = allocaBytes (count * stride) $ \array -> do
-  fillBytes array 0 (count * stride)
-  forM_ (zip [0 ..] entries) $ \(index, settings) -> do
-    let struct = structAt array index
-    when (beginsWithSize struct) $ poke (castPtr struct) (fromIntegral stride :: Word32)
-    mapM_ (apply struct) settings
+  zipWithM_ (initialise . structAt array) [0 ..] entries
   use array (fromIntegral count) (fromIntegral stride)
   where
     count = length entries
     stride = structBytes (Proxy :: Proxy s)
+{-# INLINE withStructs #-}
+
+initialise :: Struct s => Ptr s -> [Setting s] -> IO ()
+initialise struct settings = do
+  fillBytes struct 0 (structBytes struct)
+  when (beginsWithSize struct) $ poke (castPtr struct) (fromIntegral (structBytes struct) :: Word32)
+  mapM_ (apply struct) settings
+{-# INLINE initialise #-}
 
 apply :: Ptr s -> Setting s -> IO ()
 apply struct (Field offset := value) = pokeByteOff struct offset value
 apply struct (field :=* values) = pokeArray (arrayField struct field) values
+{-# INLINE apply #-}
 
 -- | The entry of an array at an index.
 structAt :: Struct s => Ptr s -> Int -> Ptr s
