@@ -229,7 +229,7 @@ build_haskell() {
     if [[ $PREFIX/include/clpool.h -nt dist-newstyle ]]; then # Cabal does not watch the header
         rm -rf dist-newstyle
     fi
-    cabal build -v1 --offline all 2>&1 | sed -E '/^(\[|Warning: No remote package|one specified in the)/d' >&2
+    cabal build -v1 --offline all 2>&1 | sed -E '/^(\[|Preprocessing|Linking|Warning: No remote|one specified)/d' >&2
 }
 
 # ---- Running several checks ----

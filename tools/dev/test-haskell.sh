@@ -72,12 +72,12 @@ test_raw_layer() {
     abi_as_haskell | in_ghci | diff -u /dev/null - || die "Clpool.Raw differs from the ABI"
 }
 
-for runtime in threaded non-threaded; do
-    run_step "haskell $runtime" run_built "$runtime" --format=progress "$@"
-done
 if (($# == 0)); then
     for check in stream image_filter ghci raw_layer; do
         run_step "haskell ${check//_/ }" "test_$check"
     done
 fi
+for runtime in threaded non-threaded; do
+    run_step "haskell $runtime" run_built "$runtime" --format=progress "$@"
+done
 report_steps

@@ -60,6 +60,17 @@ freeing = do
     (mortal graves >>= uploadAsync buffer . Lent) `refusedAs` (InvalidHandle, "released")
     eventually (not . null <$> readIORef graves)
 
+  it "lets a launch's inputs go while its job is still held" . inPool $ \pool -> do
+    graves <- newIORef []
+    total <- kernel pool "sum"
+    job <- do
+      buffer <- bufferFromVector pool (counting 4)
+      vector <- mortal graves
+      launchAsync total (range1 4) buffer (Lent vector) (Out 4)
+    eventually (not . null <$> readIORef graves)
+    eventually ((== 0) . statsLiveBytes <$> poolStats pool)
+    await job `shouldReturn` V.map (* 2) (counting 4)
+
   it "runs through 100 budgets of dead buffers, with work in flight" $
     withPoolOf defaultConfig {configBudget = Just (4 * mebibyte)} $ \pool -> forM_ [1 .. 400] $ \step -> do
       buffer <- newBuffer pool (mebibyte `div` 4 + step `mod` 3 * 40000)

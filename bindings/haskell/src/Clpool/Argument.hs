@@ -61,15 +61,11 @@ data Prepared a = Prepared
 
 instance Applicative Argument where
   pure = Argument . const . pure . Prepared [] (pure ()) [] (pure ()) . pure
-  Argument first <*> Argument second = Argument $ \pool -> both <$> first pool <*> second pool
-    where
-      both f x =
-        Prepared
-          (entries f ++ entries x)
-          (touchEntries f >> touchEntries x)
-          (lentMemory f ++ lentMemory x)
-          (clearOutputs f >> clearOutputs x)
-          (readOutputs f <*> readOutputs x)
+  Argument first <*> Argument second = Argument $ \pool -> do
+    -- Matched here, since lazy selectors would let a job's result keep every argument alive.
+    Prepared given touch lent clear f <- first pool
+    Prepared given' touch' lent' clear' x <- second pool
+    pure (Prepared (given ++ given') (touch >> touch') (lent ++ lent') (clear >> clear') (f <*> x))
 
 prepare :: Pool -> Argument a -> IO (Prepared a)
 prepare pool (Argument make) = make pool

@@ -44,12 +44,12 @@ launchAsync kernel range = gather (Proxy :: Proxy 'Asynchronous) (Start (submitL
 
 submitLaunch :: HasCallStack => Kernel -> Range -> Argument a -> IO (Job a)
 submitLaunch (Kernel kernel _) range arguments = do
-  prepared <- prepare (handlePool kernel) arguments `catch` rethrow
+  prepared@Prepared {readOutputs = result} <- prepare (handlePool kernel) arguments `catch` rethrow
   when (isEmptyRange range) (clearOutputs prepared)
   job <- withHandle kernel $ \raw -> withRange range $ \items -> C.withStructs (entries prepared) $ \array count stride ->
     submit (handlePool kernel) (lentMemory prepared) (C.clpool_launch raw items array count stride)
   touchEntries prepared
-  pure (yielding (readOutputs prepared) job)
+  pure (yielding result job)
 
 data Mode = Blocking | Asynchronous
 

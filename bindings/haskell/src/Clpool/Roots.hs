@@ -38,7 +38,7 @@ newRoot :: [ForeignPtr ()] -> IO Root
 newRoot [] = pure NothingLent
 newRoot lent = Root <$> newIORef lent
 
--- | Lets the memory go ahead of the token, once the operation is known to have retired.
+-- | Lets the memory go once the operation has retired, which a waiter may see before the token does.
 dropRoot :: Root -> IO ()
 dropRoot NothingLent = pure ()
 dropRoot (Root lent) = writeIORef lent []
@@ -60,7 +60,7 @@ enrol roots anchors = do
 endPeriod :: Roots -> IO ()
 endPeriod roots = do
   anchors <- atomicModifyIORef' (recent roots) ([],)
-  let letGo = mapM_ freeStablePtr anchors
+  let letGo = forM_ anchors $ \anchor -> deRefStablePtr anchor >>= dropRoot >> freeStablePtr anchor
   status <- withToken (keeper roots) letGo $ \token ->
     C.clpool_pool_notify (pool roots) C.CLPOOL_WHEN_FINISHED token nullFunPtr nullPtr
   -- A pool that is closed, or even released, has finished.
