@@ -5,7 +5,6 @@ module Main (main) where
 import Clpool
 import Clpool.Interop (withKernelHandle, withPoolHandle)
 import qualified Clpool.Raw as C
-import Control.Concurrent (rtsSupportsBoundThreads)
 import Control.Monad (forM, forM_, unless)
 import Data.Int (Int32)
 import Data.List (sort)
@@ -68,7 +67,9 @@ inHaskell rig count = do
 inC rig count =
   withPoolHandle (pool rig) $ \rawPool -> withKernelHandle (spin rig) $ \rawKernel ->
     V.unsafeWith (input rig) $ \from -> MV.unsafeWith (cOutput rig) $ \to ->
-      streamLoop rawPool rawKernel (spins rig) from to (fromIntegral count) (fromIntegral (V.length (input rig) `div` count))
+      streamLoop rawPool rawKernel (spins rig) from to (fromIntegral count) (fromIntegral batches)
+  where
+    batches = V.length (input rig) `div` count
 
 -- | Spoils a sample of the output first and checks it afterwards, so that no run can live off an earlier one.
 timeChecked :: Rig -> MV.IOVector Float -> IO () -> IO Double
@@ -110,7 +111,7 @@ median values = sort values !! (length values `div` 2)
 
 main :: IO ()
 main = withPool defaultConfig $ \opened -> do
-  printf "%s, %s runtime\n" (deviceName (poolDevice opened)) (if rtsSupportsBoundThreads then "threaded" else "non-threaded")
+  putStrLn (deviceName (poolDevice opened))
   rig <- newRig opened
   putStrLn "batch   Haskell GB/s  C GB/s  ratio  rounds"
   ratios <- forM [1, 16] $ \mebibytes -> do

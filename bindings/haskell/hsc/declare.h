@@ -9,20 +9,25 @@
 #define MEMBER(record, field) (((clpool_##record *)0)->field)
 #define SCALAR_NAME(value) _Generic((value), int32_t : "Int32", uint32_t : "Word32", uint64_t : "Word64")
 
+/* Haddock sorts comments and declarations by position. Left on the directive's line, the lines that it writes
+ * would mingle with those of the next, so each directive gets two lines of a file that exists only in name.
+ */
+#define DECLARE(about, format, ...)                                                                          \
+    hsc_printf("{-# LINE %d \"<declare.h>\" #-}\n-- | @%s@\n" format, 2 * __LINE__, about, __VA_ARGS__)
+
 #define hsc_constant(name, type)                                                                             \
-    hsc_printf("-- | @%s@\npattern %s :: %s\npattern %s = %llu", #name, #name, #type, #name,                 \
-               (unsigned long long)(name))
+    DECLARE(#name, "pattern %s :: %s; pattern %s = %llu", #name, #type, #name, (unsigned long long)(name))
 
 #define DECLARE_STRUCT(name, record, sized)                                                                  \
-    hsc_printf("-- | @clpool_%s@\ndata %s\n\ninstance Struct %s where\n  structBytes _ = %zu\n"              \
-               "  beginsWithSize _ = %s",                                                                    \
-               #record, name, name, sizeof(clpool_##record), sized)
+    DECLARE("clpool_" #record,                                                                               \
+            "data %s; instance Struct %s where {structBytes _ = %zu; beginsWithSize _ = %s}", name, name,    \
+            sizeof(clpool_##record), sized)
 #define hsc_plain_struct(name, record) DECLARE_STRUCT(#name, record, "False")
 #define hsc_sized_struct(name, record) DECLARE_STRUCT(#name, record, "True")
 
 #define DECLARE_FIELD(kind, name, prefix, record, field, type)                                               \
-    hsc_printf("-- | @clpool_%s.%s@\n%s_%s :: %s %s (%s)\n%s_%s = %s %zu", prefix, #field, prefix, #field,   \
-               kind, name, type, prefix, #field, kind, offsetof(record, field))
+    DECLARE(#record "." #field, "%s_%s :: %s %s (%s); %s_%s = %s %zu", prefix, #field, kind, name, type,     \
+            prefix, #field, kind, offsetof(record, field))
 #define hsc_scalar(name, record, field)                                                                      \
     DECLARE_FIELD("Field", #name, #record, clpool_##record, field, SCALAR_NAME(MEMBER(record, field)))
 #define hsc_pointer(name, record, field, type)                                                               \

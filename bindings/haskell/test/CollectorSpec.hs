@@ -28,7 +28,7 @@ spec = do
   leaks
 
 rooting :: SpecWith Pool
-rooting = forM_ cases $ \(name, start, inBuffer, onHost) -> it ("keeps " ++ name ++ " until the work ends") $ \pool -> do
+rooting = forM_ cases $ \(name, start, inBuffer, onHost) -> it ("keeps " ++ name ++ " alive") $ \pool -> do
   graves <- newIORef []
   buffer <- bufferFromVector pool (V.replicate 4 7)
   look <- kernel pool "peek"
@@ -41,13 +41,14 @@ rooting = forM_ cases $ \(name, start, inBuffer, onHost) -> it ("keeps " ++ name
   V.toList <$> download buffer `shouldReturn` inBuffer
   where
     (counted, sevens) = ([0 .. 3], replicate 4 7)
-    whole memory = cornerOf memory (0, 0, 0)
+    copySquare :: (Writable to, Memory from) => to Int32 -> from Int32 -> IO (Job ())
+    copySquare to from = copyBoxAsync (cornerOf to (0, 0, 0)) (cornerOf from (0, 0, 0)) (Extent2 2 2)
     cases :: [(String, Kernel -> Buffer Int32 -> MV.IOVector Int32 -> IO (Job ()), [Int32], [Int32])]
     cases =
       [ ("an upload's vector", \_ buffer -> V.unsafeFreeze >=> uploadAsync buffer, counted, counted),
         ("a download's vector", \_ buffer host -> downloadIntoAsync host buffer, sevens, sevens),
-        ("a box's source", \_ buffer host -> copyBoxAsync (whole buffer) (whole (Lent host)) (Extent2 2 2), counted, counted),
-        ("a box's destination", \_ buffer host -> copyBoxAsync (whole host) (whole buffer) (Extent2 2 2), sevens, sevens),
+        ("a box's source", \_ buffer host -> copySquare buffer (Lent host), counted, counted),
+        ("a box's destination", \_ buffer host -> copySquare host buffer, sevens, sevens),
         ("a kernel's input", \look buffer host -> launchAsync look (range1 4) (Lent host) buffer, counted, counted),
         ("a kernel's output", \look buffer host -> launchAsync look (range1 4) buffer (Into host), sevens, sevens)
       ]
@@ -91,11 +92,12 @@ freeing = do
       launch add (range1 4) (InOut (counting 4)) (1 :: Int32) `shouldReturn` V.enumFromN 1 4
 
   it "does not collect at every call when the pressure stays high" $
-    withPoolOf defaultConfig {configBudget = Just mebibyte} $ \pool -> withBuffer pool mebibyte $ \(_ :: Buffer Word8) -> do
+    withPoolOf defaultConfig {configBudget = Just mebibyte} $ \pool -> do
+      hog <- newBuffer pool mebibyte :: IO (Buffer Word8)
       collectionsBefore <- major_gcs <$> getRTSStats
       regions <- replicateM 2000 (newStaging pool 128 :: IO (Staging Word8))
       getRTSStats >>= (`shouldSatisfy` (< 500)) . subtract collectionsBefore . major_gcs
-      mapM_ unsafeReleaseStaging regions
+      mapM_ unsafeReleaseStaging regions >> release hog
 
   it "keeps a staging vector alive by itself, past the pool's close" $ do
     vector <- withPool defaultConfig $ \pool -> do

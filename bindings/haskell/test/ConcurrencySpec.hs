@@ -16,12 +16,12 @@ killedAtRandom times longest action = forM_ [1 .. times] $ \turn ->
   withAsync (forever action) $ \victim -> do
     if even turn then replicateM_ (turn `mod` 23) yield else threadDelay (turn * 7919 `mod` longest)
     cancel victim
-    waitCatch victim >>= either (\problem -> unless (fromException problem == Just AsyncCancelled) (throwIO problem)) pure
+    wait victim `catch` \AsyncCancelled -> pure ()
 
 spec :: Spec
 spec = do
   forM_ [Direct, Staged] $ \path -> it ("shares one small pool among 64 threads, " ++ show path) $ do
-    let config = defaultConfig {configTransfer = Just path, configBudget = Just (4 * mebibyte), configMaxOperations = Just 32}
+    let config = (tight (4 * mebibyte) 32) {configTransfer = Just path}
         count = 4096
     withPoolOf config $ \pool -> whileCollecting $ do
       [add, total] <- mapM (kernel pool) ["add", "sum"]
@@ -35,7 +35,8 @@ spec = do
     buffer <- bufferFromVector pool (counting 4)
     behindGate pool buffer $ \open -> do
       job <- ("done" <$) <$> fillAsync buffer 0
-      fst <$> concurrently (replicateConcurrently 64 (await job)) (threadDelay 20000 >> open) `shouldReturn` replicate 64 "done"
+      fst <$> concurrently (replicateConcurrently 64 (await job)) (threadDelay 20000 >> open)
+        `shouldReturn` replicate 64 "done"
 
   it "throws, or gives the right data, when another thread releases the buffer" . inPool $ \pool -> replicateM_ 100 $ do
     buffer <- bufferFromVector pool (counting 64)
@@ -43,7 +44,7 @@ spec = do
     concurrently_ usurp (forever (download buffer `shouldReturn` counting 64) `refusedAs` (InvalidHandle, "released"))
 
   it "leaks nothing and stays right under asynchronous exceptions" $
-    withPoolOf defaultConfig {configBudget = Just mebibyte, configMaxOperations = Just 4} $ \pool -> do
+    withPoolOf (tight mebibyte 4) $ \pool -> do
       add <- kernel pool "add"
       shared <- bufferFromVector pool (counting 4096)
       withLeakCheck . killedAtRandom 300 4000 $ do

@@ -35,8 +35,9 @@ spec = around inPool $ do
         forM_ queue (loanQueue loan `shouldBe`)
         fill to 0 `refusedAs` (MemoryBusy, "loan")
         let offset = fromIntegral (borrowedOffsetBytes source)
+            enqueue = clEnqueueCopyBuffer (loanQueue loan) (borrowedMemory source) (borrowedMemory target)
         event <- alloca $ \result -> do
-          must (clEnqueueCopyBuffer (loanQueue loan) (borrowedMemory source) (borrowedMemory target) offset 0 8 0 nullPtr result)
+          must (enqueue offset 0 8 0 nullPtr result)
           peek result
         endLoanAfter loan [event] <* must (clReleaseEvent event)
       download to `shouldReturn` V.fromList [3, 4 :: Int32]

@@ -58,7 +58,7 @@ spec = do
         mapM await rest `shouldReturn` [3, 1]
 
   it "has pure jobs, and refuses to wait for one of none" $ do
-    await ((+) <$> pure 1 <*> pure 2) `shouldReturn` (3 :: Int)
+    poll (pure "now") `shouldReturn` Just "now"
     awaitAny [] `refusedAs` (InvalidArgument, "at least one")
 
   it "sleeps as a green thread at the limit of work in flight" $

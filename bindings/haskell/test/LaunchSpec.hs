@@ -18,7 +18,8 @@ instance Storable Particle where
   sizeOf _ = 12
   alignment _ = 4
   peek at = Particle <$> peekByteOff at 0 <*> peekByteOff at 4 <*> peekByteOff at 8
-  poke at (Particle position charge mass) = pokeByteOff at 0 position >> pokeByteOff at 4 charge >> pokeByteOff at 8 mass
+  poke at (Particle position charge mass) =
+    pokeByteOff at 0 position >> pokeByteOff at 4 charge >> pokeByteOff at 8 mass
 
 instance Element Particle
 
@@ -70,8 +71,8 @@ arguments :: SpecWith Pool
 arguments = do
   it "passes every scalar" $ \pool -> do
     scalars <- kernel pool "scalars"
-    let integers = kernelArg (-1 :: Int8) *> kernelArg (255 :: Word8) *> kernelArg (-3 :: Int16) *> kernelArg (65535 :: Word16)
-    seen <- launch scalars (range1 10) integers (-5 :: Int32) (6 :: Word32) (bit 40 :: Int) (8 :: Word64) (0.5 :: Float) (0.1 :: Double) (Out 10)
+    let narrow = launch scalars (range1 10) (-1 :: Int8) (255 :: Word8) (-3 :: Int16) (65535 :: Word16)
+    seen <- narrow (-5 :: Int32) (6 :: Word32) (bit 40 :: Int) (8 :: Word64) (0.5 :: Float) (0.1 :: Double) (Out 10)
     V.toList seen `shouldBe` [-1, 255, -3, 65535, -5, 6, 2 ^ (40 :: Int), 8, 0.5, 0.1 :: Double]
 
   it "passes vector types and halves" $ \pool -> do
@@ -96,7 +97,8 @@ arguments = do
 
   it "takes a list that is made at run time" $ \pool -> do
     total <- kernel pool "sum"
-    launch total (range1 3) (traverse_ kernelArg [counting 3, counting 3]) (Out 3) `shouldReturn` V.fromList [0, 2, 4 :: Int32]
+    launch total (range1 3) (traverse_ kernelArg [counting 3, counting 3]) (Out 3)
+      `shouldReturn` V.fromList [0, 2, 4 :: Int32]
 
   it "passes local memory, null, an access, and a view as parent and offset" $ \pool -> do
     [mirror, look, addAt] <- mapM (kernel pool) ["mirror", "peek", "add_at"]
@@ -134,7 +136,10 @@ building = do
     info <- kernel pool "mirror" >>= kernelInfo
     (kernelName info, kernelRequiredGroupSize info) `shouldBe` ("mirror", Just [4, 1, 1])
     [(parameterName p, parameterKind p, show <$> parameterType p) | p <- kernelParameters info]
-      `shouldBe` [("x", ConstantParameter, Just "int"), ("shared", LocalParameter, Just "int"), ("y", GlobalParameter, Just "int")]
+      `shouldBe` [ ("x", ConstantParameter, Just "int"),
+                   ("shared", LocalParameter, Just "int"),
+                   ("y", GlobalParameter, Just "int")
+                 ]
     parameterAccess (head (kernelParameters info)) `shouldBe` Just ReadOnly
 
   it "builds with options" $ \pool -> do
@@ -143,7 +148,8 @@ building = do
 
   it "throws the whole build log" $ \pool -> do
     let name line = "missing_" ++ replicate 500 'x' ++ show (line :: Int)
-    problem <- thrownBy (kernelFromSource pool ("kernel void k() {" ++ concatMap ((++ ";\n") . name) [1 .. 12] ++ "}") "k")
+        body = concatMap ((++ ";\n") . name) [1 .. 12]
+    problem <- thrownBy (kernelFromSource pool ("kernel void k() {" ++ body ++ "}") "k")
     errorKind problem `shouldBe` BuildFailed
     errorMessage problem `shouldSatisfy` isInfixOf (name 1)
     fmap (isInfixOf (name 12)) (errorBuildLog problem) `shouldBe` Just True

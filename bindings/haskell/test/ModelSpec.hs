@@ -57,7 +57,8 @@ onHost :: ([V.Vector Int32], [V.Vector Int32]) -> Step -> ([V.Vector Int32], [V.
 onHost (cells, seen) step = case step of
   Upload slot start -> (set slot (from start) cells, seen)
   Replace slot start _ -> (set slot (from start) cells, seen)
-  FillPart slot offset count values -> (set slot (inSlot cells slot V.// zip (take count [offset ..]) (cycle values)) cells, seen)
+  FillPart slot offset count values ->
+    (set slot (inSlot cells slot V.// zip (take count [offset ..]) (cycle values)) cells, seen)
   Copy to source -> (set to (inSlot cells source) cells, seen)
   Add slot amount -> (set slot (V.map (+ amount) (inSlot cells slot)) cells, seen)
   SumWithVector slot start -> (cells, V.zipWith (+) (inSlot cells slot) (from start) : seen)
@@ -73,17 +74,19 @@ onDevice pool add total state@(buffers, jobs) step = case step of
     when early (release (inSlot buffers slot))
     replaced <- (\buffer -> set slot buffer buffers) <$> bufferFromVector pool (from start)
     length replaced `seq` pure (replaced, jobs) -- a lazy list would keep the old buffer alive
-  FillPart slot offset count values -> state <$ withView offset count (inSlot buffers slot) (`fillPatternAsync` V.fromList values)
+  FillPart slot offset count values ->
+    state <$ withView offset count (inSlot buffers slot) (`fillPatternAsync` V.fromList values)
   Copy to source -> state <$ copyAsync (inSlot buffers to) (inSlot buffers source)
   Add slot amount -> state <$ launchAsync add (range1 size) (inSlot buffers slot) amount
-  SumWithVector slot start -> (buffers,) . (: jobs) <$> launchAsync total (range1 size) (inSlot buffers slot) (from start) (Out size)
+  SumWithVector slot start ->
+    (buffers,) . (: jobs) <$> launchAsync total (range1 size) (inSlot buffers slot) (from start) (Out size)
   Download slot -> (buffers,) . (: jobs) <$> downloadAsync (inSlot buffers slot)
   Collect major -> state <$ if major then collectGarbage else performMinorGC
 
 spec :: Spec
 spec = forM_ [Direct, Staged] $ \path -> it ("follow program order, " ++ show path) $ do
   -- So tight that steps meet the limit of work in flight and run out of memory.
-  let config = defaultConfig {configTransfer = Just path, configBudget = Just (8 * 4 * size), configMaxOperations = Just 8}
+  let config = (tight (8 * 4 * size) 8) {configTransfer = Just path}
   result <- withPoolOf config $ \pool -> do
     [add, total] <- mapM (kernel pool) ["add", "sum"]
     quickCheckWithResult stdArgs {chatty = False, maxSize = 60} $ \steps -> ioProperty $ do

@@ -23,7 +23,16 @@ foreign import ccall clReleaseCommandQueue :: Ptr ClCommandQueue -> IO Int32
 
 foreign import ccall
   clEnqueueCopyBuffer ::
-    Ptr ClCommandQueue -> Ptr ClMem -> Ptr ClMem -> CSize -> CSize -> CSize -> Word32 -> Ptr () -> Ptr (Ptr ClEvent) -> IO Int32
+    Ptr ClCommandQueue ->
+    Ptr ClMem ->
+    Ptr ClMem ->
+    CSize ->
+    CSize ->
+    CSize ->
+    Word32 ->
+    Ptr () ->
+    Ptr (Ptr ClEvent) ->
+    IO Int32
 
 copyHostPointer :: Word64
 copyHostPointer = 32

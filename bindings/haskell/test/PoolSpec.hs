@@ -34,8 +34,8 @@ spec = do
     openPool defaultConfig {configTrace = Just "test/absent/trace.json"} `refusedAs` (FileError, "absent")
 
   it "passes its settings on" $ do
-    let config = defaultConfig {configBudget = Just mebibyte, configTransfer = Just Staged, configDebug = [PoisonMemory]}
-    withPoolOf config $ \pool -> do
+    let config = defaultConfig {configBudget = Just mebibyte, configTransfer = Just Staged}
+    withPoolOf config {configDebug = [PoisonMemory]} $ \pool -> do
       (poolTransferPath pool, poolDebugChecks pool) `shouldBe` (Staged, [PoisonMemory])
       statsBudget <$> poolStats pool `shouldReturn` mebibyte
       (newBuffer pool 3 >>= download) `shouldReturn` V.replicate 3 (Half 0xDBDB)
@@ -77,7 +77,9 @@ spec = do
       (pool,buffer,) <$> downloadAsync buffer
     closePool pool
     await job `shouldReturn` counting 100
-    mapM_ (`refusedAs` (PoolClosed, "closed")) [void (download buffer), finish pool, void (poolStats pool), void (view 0 1 buffer)]
+    mapM_
+      (`refusedAs` (PoolClosed, "closed"))
+      [void (download buffer), finish pool, void (poolStats pool), void (view 0 1 buffer)]
     release buffer
 
   it "goes on closing when the wait is interrupted" $ do

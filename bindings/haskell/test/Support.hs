@@ -24,6 +24,9 @@ withPoolOf config test = withPool config $ \pool -> test pool <* finish pool <* 
 inPool :: (Pool -> IO a) -> IO a
 inPool = withPoolOf defaultConfig
 
+tight :: Int -> Int -> Config
+tight budget operations = defaultConfig {configBudget = Just budget, configMaxOperations = Just operations}
+
 onBothPaths :: SpecWith Pool -> Spec
 onBothPaths specs = forM_ [Direct, Staged] $ \path ->
   describe (show path) $ around (withPoolOf defaultConfig {configTransfer = Just path}) specs

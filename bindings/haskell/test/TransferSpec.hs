@@ -58,7 +58,8 @@ moving = do
       let values = V.generate period (fromIntegral . (+ 1)) :: V.Vector Word8
       fill buffer 0
       withView 7 9000 buffer (`fillPattern` values)
-      download buffer `shouldReturn` V.generate 10000 (\i -> if i < 7 || i >= 9007 then 0 else values V.! ((i - 7) `mod` period))
+      download buffer
+        `shouldReturn` V.generate 10000 (\i -> if i < 7 || i >= 9007 then 0 else values V.! ((i - 7) `mod` period))
 
   it "copies within a pool and between two" $ \pool -> inPool $ \other -> do
     buffer <- bufferFromVector pool (counting 6)
@@ -123,7 +124,8 @@ refusing = do
     upload buffer (counting 3) `refusedAs` (OutOfRange, "3 elements")
     view 2 3 buffer `refusedAs` (OutOfRange, "does not fit")
     fillPattern buffer V.empty `refusedAs` (InvalidArgument, "pattern")
-    copyBox (cornerOf buffer (0, 0, 0)) (cornerOf (counting 3) (0, 0, 0)) (Extent2 2 2) `refusedAs` (OutOfRange, "source")
+    copyBox (cornerOf buffer (0, 0, 0)) (cornerOf (counting 3) (0, 0, 0)) (Extent2 2 2)
+      `refusedAs` (OutOfRange, "source")
     region <- newStaging pool 4 :: IO (Staging Float)
     evaluate (sliceStaging 2 maxBound region) `refusedAs` (OutOfRange, "region of 4")
 

@@ -121,7 +121,8 @@ entry :: Word32 -> [Setting C.Arg] -> IO () -> Prepared ()
 entry kind settings touch = Prepared [(C.arg_kind := kind) : settings] touch [] (pure ()) (pure ())
 
 handleArg :: Word32 -> [Setting C.Arg] -> Handle h -> Argument ()
-handleArg kind settings (Handle _ pointer) = Argument . const . pure $ entry kind (handle : settings) (touchForeignPtr pointer)
+handleArg kind settings (Handle _ pointer) =
+  Argument . const . pure $ entry kind (handle : settings) (touchForeignPtr pointer)
   where
     handle = C.arg_handle := castPtr (unsafeForeignPtrToPtr pointer)
 
@@ -153,7 +154,8 @@ instance Element a => KernelArg (Out a) where
       "an output of " ++ show count ++ " elements exceeds the device's largest allocation, " ++ show largest ++ " bytes"
     vector <- MV.unsafeNew count
     prepared <- hostEntry WriteOnly vector
-    pure prepared {clearOutputs = MV.unsafeWith vector (\start -> fillBytes start 0 (count * each)), readOutputs = V.unsafeFreeze vector}
+    let clear = MV.unsafeWith vector $ \start -> fillBytes start 0 (count * each)
+    pure prepared {clearOutputs = clear, readOutputs = V.unsafeFreeze vector}
 
 instance Element a => KernelArg (InOut a) where
   type Output (InOut a) = Vector a
@@ -201,7 +203,8 @@ instance KernelArg (Buffer a) where
   kernelArg = handleArg C.CLPOOL_ARG_BUFFER [] . bufferHandle
 
 instance KernelArg (WithAccess a) where
-  kernelArg (WithAccess access buffer) = handleArg C.CLPOOL_ARG_BUFFER [C.arg_access := accessCode access] (bufferHandle buffer)
+  kernelArg (WithAccess access buffer) =
+    handleArg C.CLPOOL_ARG_BUFFER [C.arg_access := accessCode access] (bufferHandle buffer)
 
 instance KernelArg (ParentOf a) where
   kernelArg (ParentOf buffer) = handleArg C.CLPOOL_ARG_PARENT [] (bufferHandle buffer)

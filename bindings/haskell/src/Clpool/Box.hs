@@ -54,7 +54,8 @@ copyBox :: (HasCallStack, Writable to, Memory from, Element a) => Corner to a ->
 copyBox to from = blocking . copyBoxAsync to from
 
 -- | 'copyBox' without the wait.
-copyBoxAsync :: (HasCallStack, Writable to, Memory from, Element a) => Corner to a -> Corner from a -> Extent -> IO (Job ())
+copyBoxAsync ::
+  (HasCallStack, Writable to, Memory from, Element a) => Corner to a -> Corner from a -> Extent -> IO (Job ())
 copyBoxAsync (Corner to toLayout) (Corner from fromLayout) extent = do
   code <- typeCode to
   copyBoxBetween code (place to, toLayout) (place from, fromLayout) extent
@@ -98,15 +99,16 @@ rect code (memory, layout) = do
   ContT (C.withStruct [end, C.rect_origin :=* start, C.rect_row_pitch := row, C.rect_slice_pitch := slice])
 
 withHost :: C.Type -> HostArray -> (Ptr C.Host -> IO a) -> IO a
-withHost code array use = withForeignPtr (hostData array) $ \start -> maybeWith withForeignPtr (hostRegion array) $ \region ->
-  C.withStruct
-    [ C.host_type := code,
-      C.host_flags := hostFlags array,
-      C.host_data := start,
-      C.host_count := fromIntegral (hostCount array),
-      C.host_staging := region
-    ]
-    use
+withHost code array use =
+  withForeignPtr (hostData array) $ \start -> maybeWith withForeignPtr (hostRegion array) $ \region ->
+    C.withStruct
+      [ C.host_type := code,
+        C.host_flags := hostFlags array,
+        C.host_data := start,
+        C.host_count := fromIntegral (hostCount array),
+        C.host_staging := region
+      ]
+      use
 
 withPattern :: forall a b. Storable a => Vector a -> (Ptr () -> Word64 -> IO b) -> IO b
 withPattern values use = V.unsafeWith values $ \start ->

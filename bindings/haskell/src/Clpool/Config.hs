@@ -43,7 +43,7 @@ data TransferPath
 
 -- | Checks that cost time.
 data DebugCheck
-  = -- | Print what is still reachable to stderr at close or exit.
+  = -- | Print what is still reachable to stderr as the pool closes.
     ReportLeaks
   | -- | Catch a kernel that writes just past a buffer's end.
     GuardBuffers
@@ -91,7 +91,22 @@ data Config = Config
 
 -- | Leaves every setting to the environment.
 defaultConfig :: Config
-defaultConfig = Config Nothing Nothing Nothing Nothing Nothing Nothing Nothing Nothing Nothing [] Nothing Nothing Nothing
+defaultConfig =
+  Config
+    { configDevice = Nothing,
+      configContext = Nothing,
+      configBudget = Nothing,
+      configStagingBudget = Nothing,
+      configRingBytes = Nothing,
+      configMaxOperations = Nothing,
+      configMaxCopiedBytes = Nothing,
+      configWorkers = Nothing,
+      configTransfer = Nothing,
+      configDebug = [],
+      configCache = Nothing,
+      configTrace = Nothing,
+      configLabel = Nothing
+    }
 
 debugFlag :: DebugCheck -> Word32
 debugFlag ReportLeaks = C.CLPOOL_DEBUG_LEAKS

@@ -155,4 +155,5 @@ blocking start = do
 -- download's bytes may reach the host later. Waits only until the work has been handed to the driver.
 jobEvents :: HasCallStack => Job a -> IO [Ptr C.ClEvent]
 jobEvents (Job operations _) = mask_ . forM (toList operations) $ \(Operation handle _ _) ->
-  withHandle handle $ \raw -> alloca $ \event -> persist (handlePool handle) (C.clpool_op_event raw 0 event) >> peek event
+  withHandle handle $ \raw -> alloca $ \event ->
+    persist (handlePool handle) (C.clpool_op_event raw 0 event) >> peek event

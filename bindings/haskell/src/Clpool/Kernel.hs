@@ -57,7 +57,8 @@ buildKernel pool options source name = interruptibly . evalContT $ do
     SourceFile path -> (C.source_path :=) <$> ContT (withPath "path" path)
   flags <- ContT (withText "options" options)
   buildLog <- ContT (bracket (callocBytes logBytes) free)
-  given <- ContT (C.withStruct [code, C.source_options := flags, C.source_log := buildLog, C.source_log_capacity := fromIntegral logBytes])
+  let logging = [C.source_log := buildLog, C.source_log_capacity := fromIntegral logBytes]
+  given <- ContT (C.withStruct ([code, C.source_options := flags] ++ logging))
   build <- C.clpool_kernel_build raw given <$> ContT (withText "kernel's name" name) <*> ContT withLabel
   lift $ do
     built <- try (receive pool (checked . build))

@@ -46,8 +46,9 @@ submitLaunch :: HasCallStack => Kernel -> Range -> Argument a -> IO (Job a)
 submitLaunch (Kernel kernel _) range arguments = do
   prepared@Prepared {readOutputs = result} <- prepare (handlePool kernel) arguments `catch` rethrow
   when (isEmptyRange range) (clearOutputs prepared)
-  job <- withHandle kernel $ \raw -> withRange range $ \items -> C.withStructs (entries prepared) $ \array count stride ->
-    submit (handlePool kernel) (lentMemory prepared) (C.clpool_launch raw items array count stride)
+  job <- withHandle kernel $ \raw -> withRange range $ \items ->
+    C.withStructs (entries prepared) $ \array count stride ->
+      submit (handlePool kernel) (lentMemory prepared) (C.clpool_launch raw items array count stride)
   touchEntries prepared
   pure (yielding result job)
 
@@ -59,7 +60,10 @@ data Start = Start (forall a. Argument a -> IO (Job a)) (forall a. IO (Job a) ->
 class Variadic (mode :: Mode) outputs f where
   gather :: Proxy mode -> Start -> Argument outputs -> f
 
-instance (KernelArg a, Append (IsUnit (Output a)) outputs (Output a) more, Variadic mode more f) => Variadic mode outputs (a -> f) where
+instance
+  (KernelArg a, Append (IsUnit (Output a)) outputs (Output a) more, Variadic mode more f) =>
+  Variadic mode outputs (a -> f)
+  where
   gather mode start earlier argument =
     gather mode start (append (Proxy :: Proxy (IsUnit (Output a))) <$> earlier <*> kernelArg argument :: Argument more)
 
@@ -95,4 +99,5 @@ instance Flatten (((((), a), b), c), d) (a, b, c, d) where flatten ((((_, a), b)
 
 instance Flatten ((((((), a), b), c), d), e) (a, b, c, d, e) where flatten (((((_, a), b), c), d), e) = (a, b, c, d, e)
 
-instance Flatten (((((((), a), b), c), d), e), f) (a, b, c, d, e, f) where flatten ((((((_, a), b), c), d), e), f) = (a, b, c, d, e, f)
+instance Flatten (((((((), a), b), c), d), e), f) (a, b, c, d, e, f) where
+  flatten ((((((_, a), b), c), d), e), f) = (a, b, c, d, e, f)

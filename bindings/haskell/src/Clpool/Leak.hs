@@ -63,6 +63,7 @@ settle (Checkpoint since) = do
     collectWhile microseconds isUnsettled = go 0
       where
         go waited = do
-          unsettled <- C.withStruct [] $ \leaks -> C.clpool_leak_check nullPtr since leaks nullPtr >>= (`isUnsettled` leaks)
+          unsettled <- C.withStruct [] $ \leaks ->
+            C.clpool_leak_check nullPtr since leaks nullPtr >>= (`isUnsettled` leaks)
           let pause = max 500 (waited `div` 2)
           when (unsettled && waited < microseconds) $ collectGarbage >> threadDelay pause >> go (waited + pause)

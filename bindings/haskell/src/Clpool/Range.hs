@@ -60,4 +60,5 @@ withRange range use = do
     perDimension _ field Nothing = pure (field :=* [])
     perDimension what field (Just numbers)
       | length numbers == count = (field :=*) <$> mapM (natural what) numbers
-      | otherwise = refuse InvalidArgument ("the " ++ what ++ " " ++ show numbers ++ " does not fit the range " ++ show (global range))
+      | otherwise =
+        refuse InvalidArgument $ unwords ["the", what, show numbers, "does not fit the range", show (global range)]

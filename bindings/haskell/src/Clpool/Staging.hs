@@ -36,7 +36,8 @@ newStaging :: forall a. (HasCallStack, Element a) => Pool -> Int -> IO (Staging 
 newStaging pool count = alloca $ \result -> do
   code <- typeCode (Proxy :: Proxy a)
   elements <- natural "count" count
-  handle <- acquire pool $ \raw flags label staging -> C.clpool_staging_acquire raw code elements flags label staging result
+  handle <- acquire pool $ \raw flags label staging ->
+    C.clpool_staging_acquire raw code elements flags label staging result
   address <- peek result
   -- The vector points at the memory, but shares the handle's finalizer.
   let owner = handlePointer handle
@@ -50,7 +51,8 @@ stagingLength (Staging _ vector) = MV.length vector
 -- | @sliceStaging offset count region@ is that part of the region. It shares the region's waits and its lifetime.
 sliceStaging :: (HasCallStack, Element a) => Int -> Int -> Staging a -> Staging a
 sliceStaging offset count (Staging handle vector)
-  | offset >= 0 && count >= 0 && count <= MV.length vector - offset = Staging handle (MV.unsafeSlice offset count vector)
+  | offset >= 0 && count >= 0 && count <= MV.length vector - offset =
+    Staging handle (MV.unsafeSlice offset count vector)
   | otherwise =
     throw . failure OutOfRange $
       show count ++ " elements from element " ++ show offset ++ " do not fit a region of " ++ show (MV.length vector)

@@ -70,7 +70,8 @@ downloadInto :: (HasCallStack, HostMemory to, Writable to, DeviceMemory from, El
 downloadInto to = blocking . downloadIntoAsync to
 
 -- | 'downloadInto' without the wait.
-downloadIntoAsync :: (HasCallStack, HostMemory to, Writable to, DeviceMemory from, Element a) => to a -> from a -> IO (Job ())
+downloadIntoAsync ::
+  (HasCallStack, HostMemory to, Writable to, DeviceMemory from, Element a) => to a -> from a -> IO (Job ())
 downloadIntoAsync = transfer
 
 -- | @copy to from@ copies between buffers or images of the same length, of one pool or two, and waits.
@@ -93,8 +94,9 @@ transferBetween code to from = do
       submit (handlePool buffer) (roots array) (C.clpool_upload raw 0 host)
     (OnHost array, OnDevice (InBuffer buffer _)) -> withHandle buffer $ \raw -> withHost code array $ \host ->
       submit (handlePool buffer) (roots (asDestination array)) (C.clpool_download host raw 0)
-    (OnDevice (InBuffer target count), OnDevice (InBuffer source _)) -> withHandle target $ \rawTo -> withHandle source $ \rawFrom ->
-      submit (handlePool target) [] (C.clpool_copy rawTo 0 rawFrom 0 (fromIntegral count))
+    (OnDevice (InBuffer target count), OnDevice (InBuffer source _)) ->
+      withHandle target $ \rawTo -> withHandle source $ \rawFrom ->
+        submit (handlePool target) [] (C.clpool_copy rawTo 0 rawFrom 0 (fromIntegral count))
     (OnDevice (InImage _ extent), _) -> asBox extent
     (_, OnDevice (InImage _ extent)) -> asBox extent
     (OnHost _, OnHost array) -> asBox (Extent2 (hostCount array) 1)

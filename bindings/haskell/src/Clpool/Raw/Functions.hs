@@ -67,7 +67,8 @@ foreign import ccall unsafe
 
 -- | @clpool_buffer_adopt(pool, memory, type, ready, label, buffer, error)@
 foreign import ccall safe
-  clpool_buffer_adopt :: Ptr Pool -> Ptr ClMem -> Type -> Ptr ClEvent -> CString -> Ptr (Ptr Buffer) -> Ptr Error -> IO Status
+  clpool_buffer_adopt ::
+    Ptr Pool -> Ptr ClMem -> Type -> Ptr ClEvent -> CString -> Ptr (Ptr Buffer) -> Ptr Error -> IO Status
 
 -- | @clpool_buffer_describe(buffer, info, error)@
 foreign import ccall unsafe
@@ -87,7 +88,16 @@ foreign import ccall safe
 
 -- | @clpool_staging_acquire(pool, type, count, flags, label, staging, address, error)@
 foreign import ccall safe
-  clpool_staging_acquire :: Ptr Pool -> Type -> Word64 -> Word32 -> CString -> Ptr (Ptr Staging) -> Ptr (Ptr ()) -> Ptr Error -> IO Status
+  clpool_staging_acquire ::
+    Ptr Pool ->
+    Type ->
+    Word64 ->
+    Word32 ->
+    CString ->
+    Ptr (Ptr Staging) ->
+    Ptr (Ptr ()) ->
+    Ptr Error ->
+    IO Status
 
 -- | @clpool_staging_wait(staging, access, timeout_ns, error)@
 foreign import ccall safe
@@ -103,11 +113,13 @@ foreign import ccall safe
 
 -- | @clpool_copy(to, to_offset, from, from_offset, count, submit, op, error)@
 foreign import ccall safe
-  clpool_copy :: Ptr Buffer -> Word64 -> Ptr Buffer -> Word64 -> Word64 -> Ptr Submit -> Ptr (Ptr Op) -> Ptr Error -> IO Status
+  clpool_copy ::
+    Ptr Buffer -> Word64 -> Ptr Buffer -> Word64 -> Word64 -> Ptr Submit -> Ptr (Ptr Op) -> Ptr Error -> IO Status
 
 -- | @clpool_fill(to, offset, count, pattern, pattern_bytes, submit, op, error)@
 foreign import ccall safe
-  clpool_fill :: Ptr Buffer -> Word64 -> Word64 -> Ptr () -> Word64 -> Ptr Submit -> Ptr (Ptr Op) -> Ptr Error -> IO Status
+  clpool_fill ::
+    Ptr Buffer -> Word64 -> Word64 -> Ptr () -> Word64 -> Ptr Submit -> Ptr (Ptr Op) -> Ptr Error -> IO Status
 
 -- | @clpool_copy_rect(to, from, extent, submit, op, error)@
 foreign import ccall safe
@@ -123,11 +135,13 @@ foreign import ccall safe
 
 -- | @clpool_kernel_describe(kernel, info, parameters, capacity, stride, error)@
 foreign import ccall unsafe
-  clpool_kernel_describe :: Ptr Kernel -> Ptr KernelInfo -> Ptr ParameterInfo -> Word32 -> Word32 -> Ptr Error -> IO Status
+  clpool_kernel_describe ::
+    Ptr Kernel -> Ptr KernelInfo -> Ptr ParameterInfo -> Word32 -> Word32 -> Ptr Error -> IO Status
 
 -- | @clpool_launch(kernel, range, args, count, stride, submit, op, error)@
 foreign import ccall safe
-  clpool_launch :: Ptr Kernel -> Ptr Range -> Ptr Arg -> Word32 -> Word32 -> Ptr Submit -> Ptr (Ptr Op) -> Ptr Error -> IO Status
+  clpool_launch ::
+    Ptr Kernel -> Ptr Range -> Ptr Arg -> Word32 -> Word32 -> Ptr Submit -> Ptr (Ptr Op) -> Ptr Error -> IO Status
 
 -- | @clpool_op_poll(op, error)@
 foreign import ccall safe
@@ -159,7 +173,8 @@ foreign import ccall unsafe
 
 -- | @clpool_mapping_begin(buffer, access, mapping, submit, op, error)@
 foreign import ccall safe
-  clpool_mapping_begin :: Ptr Buffer -> Word32 -> Ptr (Ptr Mapping) -> Ptr Submit -> Ptr (Ptr Op) -> Ptr Error -> IO Status
+  clpool_mapping_begin ::
+    Ptr Buffer -> Word32 -> Ptr (Ptr Mapping) -> Ptr Submit -> Ptr (Ptr Op) -> Ptr Error -> IO Status
 
 -- | @clpool_mapping_wait(mapping, timeout_ns, address, error)@
 foreign import ccall safe
@@ -171,7 +186,17 @@ foreign import ccall safe
 
 -- | @clpool_loan_begin(pool, items, count, stride, queue, flags, label, loan, error)@
 foreign import ccall safe
-  clpool_loan_begin :: Ptr Pool -> Ptr LoanItem -> Word32 -> Word32 -> Ptr (Ptr ClCommandQueue) -> Word32 -> CString -> Ptr (Ptr Loan) -> Ptr Error -> IO Status
+  clpool_loan_begin ::
+    Ptr Pool ->
+    Ptr LoanItem ->
+    Word32 ->
+    Word32 ->
+    Ptr (Ptr ClCommandQueue) ->
+    Word32 ->
+    CString ->
+    Ptr (Ptr Loan) ->
+    Ptr Error ->
+    IO Status
 
 -- | @clpool_loan_end(loan, submit, op, error)@
 foreign import ccall safe
