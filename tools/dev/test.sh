@@ -10,8 +10,6 @@ if (($# > 0)); then
     exec bash "$ROOT/tools/dev/test-$1.sh" "${@:2}"
 fi
 for suite in "${SUITES[@]}"; do
-    if [[ -f tools/dev/test-$suite.sh ]]; then
-        run_step "test $suite" bash "tools/dev/test-$suite.sh"
-    fi
+    run_step "test $suite" bash "tools/dev/test-$suite.sh"
 done
 report_steps
