@@ -9,15 +9,25 @@ need_julia
 need_local_install
 export CLPOOL_LIBRARY=$PREFIX
 
-# Bounds checks stay as users have them, so that the allocation counts and the precompiled code are theirs.
-test_on_threads() {
-    julia --startup-file=no -e '
-        using Pkg
-        Pkg.activate(; temp=true, io=devnull)
-        Pkg.develop(; path="bindings/julia", io=devnull)
-        Pkg.test("CLPool"; julia_args=["--check-bounds=auto", "--threads=$(ARGS[1])"], test_args=ARGS[2:end])' "$@"
-}
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+julia=(julia --startup-file=no --project="$scratch")
+"${julia[@]}" -e 'using Pkg; Pkg.develop(; path="bindings/julia", io=devnull); using CLPool'
 
-run_step "Julia on 1 thread" test_on_threads 1 "$@"
-run_step "Julia on 4 threads" test_on_threads 4 "$@"
-report_steps
+# Side by side, since most of the time goes to compiling. Bounds checks stay as users have them, so that the
+# allocation counts and the precompiled code are theirs.
+declare -A runs
+for threads in 1 4; do
+    "${julia[@]}" -e '
+        using Pkg
+        Pkg.test("CLPool"; julia_args=["--check-bounds=auto", "--threads=$(ARGS[1])"], test_args=ARGS[2:end])
+    ' "$threads" "$@" >"$scratch/$threads.log" 2>&1 &
+    runs[$threads]=$!
+done
+
+status=0
+for threads in 1 4; do
+    wait "${runs[$threads]}" || status=1
+    sed -E '/^ +(Status `|\[[0-9a-f]{8}\] )/d' "$scratch/$threads.log"
+done
+exit "$status"

@@ -9,6 +9,7 @@ const USAGE = "usage: bench.jl [--quick] [--device cpu|gpu] [--json FILE]"
 const MIB = 2^20
 const WIDE_BUFFERS = 32
 const BURST_LAUNCHES = 2000
+const BURSTS = 5
 
 const SOURCE = """
 kernel void spin(global const float *x, int rounds, global float *y) {
@@ -100,13 +101,11 @@ end
 
 # ---- Launching ----
 
-# The collection charges Julia for the finalizers that do what C's releases do.
 function julia_burst(pool::Pool, tally::Kernel, arrays::NTuple{WIDE_BUFFERS,DeviceVector{Int32}})::Nothing
     for _ in 1:BURST_LAUNCHES
         launch(tally, arrays...; global_size=1, local_size=1)
     end
-    wait(pool)
-    return GC.gc(false)
+    return wait(pool)
 end
 
 function c_burst(rig::Rig, tally::Kernel, arrays::NTuple{WIDE_BUFFERS,DeviceVector{Int32}})::Nothing
@@ -125,11 +124,12 @@ function launches(rig::Rig)::Result
     seconds = race(
         rig;
         prepare=() -> (fill!(arrays[1], 0); wait(rig.pool)),
-        julia=() -> julia_burst(rig.pool, tally, arrays),
-        c=() -> c_burst(rig, tally, arrays),
-        check=() -> Array(arrays[1]) == [BURST_LAUNCHES],
+        # The collection charges Julia for the finalizers that do what C's releases do.
+        julia=() -> (foreach(_ -> julia_burst(rig.pool, tally, arrays), 1:BURSTS); GC.gc(false)),
+        c=() -> foreach(_ -> c_burst(rig, tally, arrays), 1:BURSTS),
+        check=() -> Array(arrays[1]) == [BURSTS * BURST_LAUNCHES],
     )
-    return Result("launch_$WIDE_BUFFERS", "µs", (seconds ./ BURST_LAUNCHES .* 1e6)..., <=, 1.25)
+    return Result("launch_$WIDE_BUFFERS", "µs", (seconds ./ (BURSTS * BURST_LAUNCHES) .* 1e6)..., <=, 1.25)
 end
 
 # ---- Reporting ----

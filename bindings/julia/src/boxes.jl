@@ -67,7 +67,7 @@ function take_longest!(fits::F, candidates::Vector{Axis})::Axis where {F}
     return isempty(fitting) ? UNUSED_AXIS : popat!(candidates, argmax(i -> candidates[i].length, fitting))
 end
 
-function Box(dims::Dims{N}, to::Dims{N}, from::Dims{N}) where {N}
+@noinline function Box(dims::Dims{N}, to::Dims{N}, from::Dims{N}) where {N}
     is_packed(dims, to) && is_packed(dims, from) && return Box(prod(dims))
     rest = joined_axes(dims, to, from)
     width = popfirst!(rest).length

@@ -6,6 +6,7 @@ precompile(wait, (Pool,))
 precompile(close, (Pool,))
 precompile(stats, (Pool,))
 precompile(run_drainer, (Tokens, Pool))
+precompile(recover, (Retry, Pool, Status, ErrorRecord))
 precompile(close_pools_at_exit, (Cint,))
 precompile(release_when_idle, (Pool,))
 precompile(release_in_finalizer, (Kernel,))
@@ -19,3 +20,8 @@ precompile(similar, (DeviceVector{Float32},))
 precompile(fill!, (DeviceVector{Float32}, Float32))
 precompile(fetch, (Operation{Vector{Float32}},))
 precompile(release_in_finalizer, (DeviceVector{Float32},))
+
+# One launch, which also compiles the generators that every other one runs.
+let Host = Vector{Float32}
+    precompile(Core.kwcall, (@NamedTuple{global_size::Int}, typeof(launch), Kernel, Host, Float32, Out{Host}))
+end

@@ -17,7 +17,7 @@ const LEAST_OLD_GROWTH = 256 << 20
 const OPERATIONS_PER_COLLECTION = 1 << 18
 
 # Whether it was time.
-function collect_at_pace(pace::Pace, full::Bool)::Bool
+@noinline function collect_at_pace(pace::Pace, full::Bool)::Bool
     due = @atomic pace.not_before
     start = time_ns()
     start >= due && (@atomicreplace pace.not_before due => typemax(UInt64)).success || return false

@@ -1,23 +1,35 @@
 # Calls that may have to be made again. None of them waits inside the library: a task sleeps until
 # the pool makes progress, or collects garbage, and then repeats the call.
 
+# Hides a call's type, so that the slow paths are compiled once for all calls.
+struct Retry
+    call::Any
+end
+
+(retry::Retry)(record::ErrorRecord)::Status = retry.call(record)
+
 # Makes a call, `call(record)::Status`, until it succeeds, and throws if it cannot.
 @inline function persist(call::F, pool::Pool)::Nothing where {F}
     with_error_record() do record
         status = call(record)
-        status == Lib.OK || recover(call, pool, status, record)
+        status == Lib.OK || recover(Retry(call), pool, status, record)
     end
     return nothing
 end
 
-# For calls that take memory. They queue behind a task that has run out, or they would take what it frees.
+# For calls that take memory.
 function acquire(call::F, pool::Pool)::Nothing where {F}
-    islocked(pool.reclaiming) && @lock pool.reclaiming nothing
-    relieve_pressure(pool)
+    make_room(pool)
     return persist(call, pool)
 end
 
-@noinline function recover(call::F, pool::Pool, status::Status, record::ErrorRecord)::Nothing where {F}
+@noinline function make_room(pool::Pool)::Nothing
+    # Queue behind a task that has run out, or this one would take what it frees.
+    islocked(pool.reclaiming) && @lock pool.reclaiming nothing
+    return relieve_pressure(pool)
+end
+
+@noinline function recover(call::Retry, pool::Pool, status::Status, record::ErrorRecord)::Nothing
     status = retry_after_progress(call, pool, status, record)
     if status == Lib.ERROR_OUT_OF_MEMORY
         status = @lock pool.reclaiming retry_after_collections(call, pool, record)
@@ -28,7 +40,7 @@ end
 
 is_too_early(status::Status)::Bool = status == Lib.WOULD_BLOCK || status == Lib.PENDING
 
-function retry_after_progress(call::F, pool::Pool, status::Status, record::ErrorRecord)::Status where {F}
+function retry_after_progress(call::Retry, pool::Pool, status::Status, record::ErrorRecord)::Status
     while is_too_early(status)
         signal = Signal()
         asked = with_token(pool, signal) do token
@@ -44,7 +56,7 @@ function retry_after_progress(call::F, pool::Pool, status::Status, record::Error
 end
 
 # The second full collection finds what finalizers on other threads had yet to release at the first.
-function retry_after_collections(call::F, pool::Pool, record::ErrorRecord)::Status where {F}
+function retry_after_collections(call::Retry, pool::Pool, record::ErrorRecord)::Status
     status = retry_after_progress(call, pool, call(record), record)
     for full in (false, true, true)
         status == Lib.ERROR_OUT_OF_MEMORY || break

@@ -94,31 +94,39 @@ function run_drainer(tokens::Tokens, pool::Resource)::Nothing
     end
 end
 
-function note_accepted!(tokens::Tokens, pool::Resource)::Nothing
-    tokens.outstanding += 1
-    if tokens.drainer === nothing && needs_drainer(tokens)
-        tokens.drainer = errormonitor(Threads.@spawn :interactive run_drainer(tokens, pool))
+@noinline function issue!(tokens::Tokens, @nospecialize(entry::Any))::UInt
+    @lock tokens.lock begin
+        help_drain!(tokens)
+        tokens.entries[tokens.latest += 1] = entry
+        return tokens.latest
+    end
+end
+
+@noinline withdraw!(tokens::Tokens, token::UInt) = @lock tokens.lock delete!(tokens.entries, token)
+
+@noinline function note_accepted!(tokens::Tokens, pool::Resource)::Nothing
+    @lock tokens.lock begin
+        tokens.outstanding += 1
+        if tokens.drainer === nothing && needs_drainer(tokens)
+            tokens.drainer = errormonitor(Threads.@spawn :interactive run_drainer(tokens, pool))
+        end
     end
     return nothing
 end
 
 # Makes a call, `call(token)::Status`, and if it is accepted keeps `entry` until the token returns.
 # Interrupts are held off, so an exception means that the library was not reached.
-function with_token(call::F, pool::Resource, entry::Any)::Status where {F}
+function with_token(call::F, pool::Resource, entry::E)::Status where {F,E}
     tokens = pool.tokens::Tokens
     return disable_sigint() do
-        token = @lock tokens.lock begin
-            help_drain!(tokens)
-            tokens.entries[tokens.latest += 1] = entry
-            tokens.latest
-        end
+        token = issue!(tokens, entry)
         accepted = false
         try
             status = call(Ptr{Cvoid}(token))
             accepted = status == Lib.OK
             status
         finally
-            @lock tokens.lock accepted ? note_accepted!(tokens, pool) : delete!(tokens.entries, token)
+            accepted ? note_accepted!(tokens, pool) : withdraw!(tokens, token)
         end
     end
 end

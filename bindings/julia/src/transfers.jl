@@ -1,6 +1,6 @@
 # Copies and fills.
 
-function submit_copy(
+@noinline function submit_copy(
     to::Transferable, from::Transferable, box::Box, shifts::Dims{2}, lends::Bool,
     label::AbstractString, after::Events,
 )::Operation
