@@ -107,7 +107,7 @@ __attribute__((constructor)) static void remember_drivers(void) {
 }
 
 char *run_program(const char *name) {
-    if (drivers[0])
+    if (drivers[0] && getenv(drivers_variable))
         setenv(drivers_variable, drivers, 1);
     char self[4096] = {0};
     EXPECT(readlink("/proc/self/exe", self, sizeof self - 1) > 0);
