@@ -20,7 +20,8 @@ bazel test --config=coverage --nocache_test_results --test_env=GCOV_PREFIX="$exe
 
 mkdir -p build/coverage
 cd "$execution_root"
-gcovr --root . --filter '(lib|ffi)/' --html-details "$ROOT/build/coverage/index.html" --txt --print-summary \
+gcovr --root . --filter '(.*/)?(lib|ffi)/' --exclude '/usr/lib/' \
+    --html-details "$ROOT/build/coverage/index.html" --txt --print-summary \
     --fail-under-line "$LEAST_LINES" --fail-under-branch "$LEAST_BRANCHES" "$objects"/{lib,ffi} ||
     die "the least is $LEAST_LINES% of lines and $LEAST_BRANCHES% of branches"
 ((status == 0)) || die "some tests failed"
