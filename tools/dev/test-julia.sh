@@ -20,7 +20,7 @@ declare -A runs
 for threads in 1 4; do
     "${julia[@]}" -e '
         using Pkg
-        Pkg.test("CLPool"; julia_args=["--check-bounds=auto", "--threads=$(ARGS[1])"], test_args=ARGS[2:end])
+        Pkg.test("CLPool"; julia_args=["--check-bounds=auto", "-t", ARGS[1]], test_args=ARGS[2:end])
     ' "$threads" "$@" >"$scratch/$threads.log" 2>&1 &
     runs[$threads]=$!
 done

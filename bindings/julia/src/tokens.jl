@@ -25,12 +25,14 @@ mutable struct Tokens
     # Accepted less returned. Below the truth, even negative, between an acceptance and its count.
     outstanding::Int
     drainer::Union{Task,Nothing}
+    # The pool, while the drainer runs. Not in the task, which an idle thread can hold long after its end.
+    owner::Union{Resource,Nothing}
     closed::Bool
 end
 
 function Tokens(pool::Handle, descriptor::RawFD)
     records = Vector{Lib.Record}(undef, RECORDS_AT_ONCE)
-    return Tokens(pool, descriptor, ReentrantLock(), Dict{UInt,Any}(), records, 0, 0, nothing, false)
+    return Tokens(pool, descriptor, ReentrantLock(), Dict(), records, 0, 0, nothing, nothing, false)
 end
 
 # Takes back up to `most` of the tokens that have returned. Needs the lock.
@@ -80,12 +82,11 @@ function drain_until_none_is_out(tokens::Tokens)::Nothing
     return nothing
 end
 
-# Holds `pool`, whose finalizer would close the descriptor.
-function run_drainer(tokens::Tokens, pool::Resource)::Nothing
-    GC.@preserve pool while true
+function run_drainer(tokens::Tokens)::Nothing
+    while true
         try
             drain_until_none_is_out(tokens)
-            @lock tokens.lock needs_drainer(tokens) || return tokens.drainer = nothing
+            @lock tokens.lock needs_drainer(tokens) || return tokens.drainer = tokens.owner = nothing
         catch error
             # Ctrl-C lands in whichever task ran last, but it is meant for the main one.
             error isa InterruptException || rethrow()
@@ -108,7 +109,8 @@ end
     @lock tokens.lock begin
         tokens.outstanding += 1
         if tokens.drainer === nothing && needs_drainer(tokens)
-            tokens.drainer = errormonitor(Threads.@spawn :interactive run_drainer(tokens, pool))
+            tokens.owner = pool
+            tokens.drainer = errormonitor(Threads.@spawn :interactive run_drainer(tokens))
         end
     end
     return nothing

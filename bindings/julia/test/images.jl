@@ -18,7 +18,7 @@ Pool() do pool
         host[1:2, 1] .= 0
         @test Array(copy(image)) == Array(DeviceArray(pool, image)) == host
 
-        volume = rand(NTuple{4,UInt8}, 3, 2, 4)
+        volume = map(first -> UInt8.(first .+ (0, 1, 2, 3)), 4 .* pattern(Int, 3, 2, 4))
         @test Array(Image(pool, volume; normalized=true)) == volume
     end
 
