@@ -17,14 +17,16 @@ import GHC.Clock (getMonotonicTime)
 import System.Exit (die, exitFailure)
 import Text.Printf (printf)
 
-foreign import ccall safe "stream_loop"
-  streamLoop :: Ptr C.Pool -> Ptr C.Kernel -> Int32 -> Ptr Float -> Ptr Float -> Word64 -> Word64 -> IO ()
+type CLoop = Ptr C.Pool -> Ptr C.Kernel -> Int32 -> Ptr Float -> Ptr Float -> Word64 -> Word64 -> IO ()
+
+foreign import ccall safe "stream_through_buffers" buffersInC :: CLoop
+
+foreign import ccall safe "stream_host_arrays" hostArraysInC :: CLoop
 
 foreign import ccall safe memcmp :: Ptr Float -> Ptr Float -> CSize -> IO CInt
 
 data Rig = Rig
   { pool :: Pool,
-    spin :: Kernel,
     spins :: Int32,
     input :: V.Vector Float,
     haskellOutput :: MV.IOVector Float,
@@ -34,17 +36,42 @@ data Rig = Rig
 source :: String
 source =
   unlines
-    [ "kernel void spin(global float *x, int rounds) {",
-      "    float value = x[get_global_id(0)];",
+    [ "float spin(float value, int rounds) {",
       "    for (int i = 0; i < rounds; i++)",
       "        value = value * 0.999f + 0.5f;",
-      "    x[get_global_id(0)] = value;",
-      "}"
+      "    return value;",
+      "}",
+      "#define I get_global_id(0)",
+      "kernel void in_place(global float *x, int rounds) { x[I] = spin(x[I], rounds); }",
+      "kernel void across(global const float *x, int rounds, global float *y) { y[I] = spin(x[I], rounds); }"
     ]
 
-leastRatio, secondsPerSize :: Double
+type Batch = Rig -> Kernel -> Range -> V.Vector Float -> MV.IOVector Float -> IO (Job ())
+
+-- | One way to submit a batch, in both languages.
+data Style = Style
+  { title :: String,
+    kernelOf :: String,
+    submitBatch :: Batch,
+    cLoop :: CLoop
+  }
+
+styles :: [Style]
+styles =
+  [ Style "upload, launch, download" "in_place" buffers buffersInC,
+    Style "one launch on vectors" "across" arrays hostArraysInC
+  ]
+  where
+    buffers, arrays :: Batch
+    buffers rig kernel range from to = withBuffer (pool rig) (V.length from) $ \buffer -> do
+      _ <- uploadAsync buffer from
+      _ <- launchAsync kernel range buffer (spins rig)
+      downloadIntoAsync to buffer
+    arrays rig kernel range from to = launchAsync kernel range from (spins rig) (Into to)
+
+leastRatio, secondsPerRow :: Double
 leastRatio = 0.9
-secondsPerSize = 2
+secondsPerRow = 1.2
 
 floatsPerMiB :: Int
 floatsPerMiB = 1024 * 1024 `div` 4
@@ -54,20 +81,19 @@ newRig opened = do
   let (mebibytes, rounds) = if deviceKind (poolDevice opened) == CPU then (64, 4) else (512, 1000)
       count = mebibytes * floatsPerMiB
       scattered = V.generate count (\i -> fromIntegral (i * 40503 `rem` 1000003) / 1000)
-  kernel <- kernelFromSource opened source "spin"
-  Rig opened kernel rounds scattered <$> MV.replicate count 0 <*> MV.replicate count 0
+  Rig opened rounds scattered <$> MV.replicate count 0 <*> MV.replicate count 0
 
-inHaskell, inC :: Rig -> Int -> IO ()
-inHaskell rig count = do
-  forM_ [0, count .. V.length (input rig) - 1] $ \at -> withBuffer (pool rig) count $ \buffer -> do
-    _ <- uploadAsync buffer (V.slice at count (input rig))
-    _ <- launchAsync (spin rig) (range1 count `inGroupsOf` [256]) buffer (spins rig)
-    downloadIntoAsync (MV.slice at count (haskellOutput rig)) buffer
+inHaskell, inC :: Rig -> Style -> Kernel -> Int -> IO ()
+inHaskell rig style kernel count = do
+  forM_ [0, count .. V.length (input rig) - 1] $ \at ->
+    submitBatch style rig kernel range (V.slice at count (input rig)) (MV.slice at count (haskellOutput rig))
   finish (pool rig)
-inC rig count =
-  withPoolHandle (pool rig) $ \rawPool -> withKernelHandle (spin rig) $ \rawKernel ->
+  where
+    range = range1 count `inGroupsOf` [256]
+inC rig style kernel count =
+  withPoolHandle (pool rig) $ \rawPool -> withKernelHandle kernel $ \rawKernel ->
     V.unsafeWith (input rig) $ \from -> MV.unsafeWith (cOutput rig) $ \to ->
-      streamLoop rawPool rawKernel (spins rig) from to (fromIntegral count) (fromIntegral batches)
+      cLoop style rawPool rawKernel (spins rig) from to (fromIntegral count) (fromIntegral batches)
   where
     batches = V.length (input rig) `div` count
 
@@ -92,10 +118,10 @@ spinOnHost 0 value = value
 spinOnHost rounds value = spinOnHost (rounds - 1) $! value * 0.999 + 0.5
 
 -- | The seconds of Haskell and of C in each round. They take turns to go first.
-race :: Rig -> Int -> IO [(Double, Double)]
-race rig count = do
+race :: Rig -> Style -> Kernel -> Int -> IO [(Double, Double)]
+race rig style kernel count = do
   _ <- haskell >> c
-  deadline <- (+ secondsPerSize) <$> getMonotonicTime
+  deadline <- (+ secondsPerRow) <$> getMonotonicTime
   let rounds done = do
         now <- getMonotonicTime
         if length done >= 5 && odd (length done) && now > deadline
@@ -103,8 +129,8 @@ race rig count = do
           else (if even (length done) then (,) <$> haskell <*> c else flip (,) <$> c <*> haskell) >>= rounds . (: done)
   rounds []
   where
-    haskell = timeChecked rig (haskellOutput rig) (inHaskell rig count)
-    c = timeChecked rig (cOutput rig) (inC rig count)
+    haskell = timeChecked rig (haskellOutput rig) (inHaskell rig style kernel count)
+    c = timeChecked rig (cOutput rig) (inC rig style kernel count)
 
 median :: [Double] -> Double
 median values = sort values !! (length values `div` 2)
@@ -113,13 +139,15 @@ main :: IO ()
 main = withPool defaultConfig $ \opened -> do
   putStrLn (deviceName (poolDevice opened))
   rig <- newRig opened
-  putStrLn "batch   Haskell GB/s  C GB/s  ratio  rounds"
-  ratios <- forM [1, 16] $ \mebibytes -> do
-    seconds <- race rig (mebibytes * floatsPerMiB)
+  putStrLn "calls                      batch  Haskell GB/s  C GB/s  ratio  rounds"
+  ratios <- forM ((,) <$> styles <*> [1, 16]) $ \(style, mebibytes) -> do
+    kernel <- kernelFromSource opened source (kernelOf style)
+    seconds <- race rig style kernel (mebibytes * floatsPerMiB)
     difference <- MV.unsafeWith (haskellOutput rig) $ \ours -> MV.unsafeWith (cOutput rig) $ \theirs ->
       memcmp ours theirs (fromIntegral (4 * V.length (input rig)))
     unless (difference == 0) $ die "the outputs of Haskell and C differ"
     let rate side = fromIntegral (4 * V.length (input rig)) / 1e9 / median (map side seconds)
-    printf "%2d MiB  %12.2f  %6.2f  %5.2f  %6d\n" mebibytes (rate fst) (rate snd) (rate fst / rate snd) (length seconds)
+    printf "%-24s  %2d MiB" (title style) mebibytes
+    printf "  %12.2f  %6.2f  %5.2f  %6d\n" (rate fst) (rate snd) (rate fst / rate snd) (length seconds)
     pure (rate fst / rate snd)
   unless (all (>= leastRatio) ratios) $ printf "below the target ratio of %.1f\n" leastRatio >> exitFailure

@@ -5,11 +5,18 @@
 
 enum { GROUP_SIZE = 256 };
 
-void stream_loop(clpool_pool *pool, clpool_kernel *spin, int32_t rounds, const float *in, float *out,
-                 uint64_t batch_floats, uint64_t batch_count);
+typedef void stream_loop(clpool_pool *pool, clpool_kernel *kernel, int32_t rounds, const float *in,
+                         float *out, uint64_t batch_floats, uint64_t batch_count);
+stream_loop stream_through_buffers, stream_host_arrays;
 
-void stream_loop(clpool_pool *pool, clpool_kernel *spin, int32_t rounds, const float *in, float *out,
-                 uint64_t batch_floats, uint64_t batch_count) {
+static void finish(clpool_pool *pool) {
+    clpool_error error;
+    if (clpool_pool_finish(pool, CLPOOL_FOREVER, &error))
+        errx(1, "%s", error.message);
+}
+
+void stream_through_buffers(clpool_pool *pool, clpool_kernel *kernel, int32_t rounds, const float *in,
+                            float *out, uint64_t batch_floats, uint64_t batch_count) {
     clpool_error error;
     const clpool_range *range = CLPOOL_RANGE(.global = {batch_floats}, .local = {GROUP_SIZE});
     for (uint64_t at = 0; at < batch_count * batch_floats; at += batch_floats) {
@@ -21,11 +28,25 @@ void stream_loop(clpool_pool *pool, clpool_kernel *spin, int32_t rounds, const f
         clpool_arg args[] = {{.kind = CLPOOL_ARG_BUFFER, .handle = buffer},
                              {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_INT, .data = &rounds}};
         if (clpool_upload(buffer, 0, from, NULL, NULL, &error) ||
-            clpool_launch(spin, range, CLPOOL_ARRAY(args), NULL, NULL, &error) ||
+            clpool_launch(kernel, range, CLPOOL_ARRAY(args), NULL, NULL, &error) ||
             clpool_download(to, buffer, 0, NULL, NULL, &error))
             errx(1, "%s", error.message);
         clpool_release(buffer);
     }
-    if (clpool_pool_finish(pool, CLPOOL_FOREVER, &error))
-        errx(1, "%s", error.message);
+    finish(pool);
+}
+
+void stream_host_arrays(clpool_pool *pool, clpool_kernel *kernel, int32_t rounds, const float *in, float *out,
+                        uint64_t batch_floats, uint64_t batch_count) {
+    clpool_error error;
+    const clpool_range *range = CLPOOL_RANGE(.global = {batch_floats}, .local = {GROUP_SIZE});
+    for (uint64_t at = 0; at < batch_count * batch_floats; at += batch_floats) {
+        clpool_arg args[] = {
+            {.kind = CLPOOL_ARG_HOST, .data = in + at, .count = batch_floats, .flags = CLPOOL_LENT},
+            {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_INT, .data = &rounds},
+            {.kind = CLPOOL_ARG_HOST, .data = out + at, .count = batch_floats, .access = CLPOOL_WRITE}};
+        if (clpool_launch(kernel, range, CLPOOL_ARRAY(args), NULL, NULL, &error))
+            errx(1, "%s", error.message);
+    }
+    finish(pool);
 }

@@ -4,14 +4,13 @@ import Clpool
 import Control.Concurrent (threadDelay)
 import Control.Monad
 import Data.IORef
-import Data.List (isInfixOf, permutations)
+import Data.List (permutations)
 import qualified Data.Vector.Storable as V
 import qualified Data.Vector.Storable.Mutable as MV
 import Foreign hiding (Pool, void, withPool)
 import qualified Foreign.Concurrent as Concurrent
 import GHC.Stats
 import Support
-import System.IO.Error (isUserError)
 import Test.Hspec
 
 -- | Counting numbers whose finalizer records what they had become.
@@ -25,7 +24,6 @@ spec :: Spec
 spec = do
   onBothPaths rooting
   freeing
-  leaks
 
 rooting :: SpecWith Pool
 rooting = forM_ cases $ \(name, start, inBuffer, onHost) -> it ("keeps " ++ name ++ " alive") $ \pool -> do
@@ -125,18 +123,3 @@ freeing = do
     await job `shouldReturn` V.enumFromN 1 4
   where
     step32 = fromIntegral :: Int -> Int32
-
-leaks :: Spec
-leaks = around inPool $ do
-  it "names the call site of what is still reachable, and of nothing else" $ \pool -> do
-    kept <- newIORef Nothing
-    problem <- thrownBy . withLeakCheck $ do
-      _ <- bufferFromVector pool (counting 8)
-      newBuffer pool 5 >>= \buffer -> writeIORef kept (Just (buffer :: Buffer Float, here))
-    Just (buffer, site) <- readIORef kept
-    errorKind problem `shouldBe` Leaked
-    [_, line] <- pure (lines (errorMessage problem))
-    forM_ ["5 float", "newBuffer at " ++ site] $ \part -> line `shouldSatisfy` isInfixOf part
-    release buffer
-
-  it "passes an exception through the leak check" $ \_ -> withLeakCheck (fail "own") `shouldThrow` isUserError

@@ -7,6 +7,7 @@ import qualified ImageSpec
 import qualified InteropSpec
 import qualified JobSpec
 import qualified LaunchSpec
+import qualified LeakSpec
 import qualified ModelSpec
 import qualified PoolSpec
 import qualified ProcessSpec
@@ -27,6 +28,7 @@ main = do
       describe "images" ImageSpec.spec
       describe "jobs" JobSpec.spec
       describe "the collector" CollectorSpec.spec
+      describe "leak reports" LeakSpec.spec
       describe "other OpenCL code" InteropSpec.spec
       describe "random programs" ModelSpec.spec
       describe "concurrency" ConcurrencySpec.spec

@@ -19,10 +19,10 @@ where
 import Clpool.Element
 import Clpool.Error
 import Clpool.Handle
+import Clpool.Label (withLabel)
 import Clpool.Pool
 import Clpool.Query (peekInt)
 import qualified Clpool.Raw as C
-import Clpool.Text (withLabel)
 import Control.Exception (bracket)
 import Control.Monad (when)
 import Data.Maybe (fromMaybe)

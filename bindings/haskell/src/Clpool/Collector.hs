@@ -7,6 +7,7 @@ module Clpool.Collector
     newCollector,
     collectGarbage,
     collectIfPressed,
+    awaitTurn,
     retryAfterCollecting,
   )
 where
@@ -76,11 +77,15 @@ collectIfPressed collector = do
           end <- getMonotonicTime
           pure $! end + 19 * (end - start)
 
+-- | Waits while another thread is making room.
+awaitTurn :: Collector -> IO ()
+awaitTurn = readMVar . turnstile
+
 -- | Makes a call that does not wait, and while it is out of memory, collects and repeats it. Calls that other threads
 -- had begun may take the room, or hold dead handles a moment longer, so there are a few rounds.
 retryAfterCollecting :: Collector -> IO C.Status -> IO C.Status
 retryAfterCollecting collector call = do
-  readMVar (turnstile collector)
+  awaitTurn collector
   call `ifOutOfMemory` withMVar (turnstile collector) (const (foldl ifOutOfMemory call rounds))
   where
     rounds = [pause >> collectGarbage >> resetThreshold collector >> call | pause <- [pure (), yield, threadDelay 5000]]

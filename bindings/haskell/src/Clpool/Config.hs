@@ -13,9 +13,9 @@ where
 
 import Clpool.Device
 import Clpool.Error
+import Clpool.Label (withLabel)
 import qualified Clpool.Raw as C
 import Clpool.Raw.Struct (Setting (..))
-import Clpool.Text (withLabel)
 import Control.Monad.Trans.Class (lift)
 import Control.Monad.Trans.Cont (ContT (..))
 import Data.Foldable (toList)

@@ -15,6 +15,7 @@ module Clpool.Error
   )
 where
 
+import Clpool.Label
 import qualified Clpool.Raw as C
 import Clpool.Text
 import Control.Exception
@@ -108,14 +109,14 @@ kindOf status = case status of
   _ -> OtherStatus (fromIntegral status)
 
 failure :: HasCallStack => ErrorKind -> String -> ClpoolException
-failure kind message = ClpoolException kind message Nothing Nothing Nothing (fromCallSiteList callers)
+failure kind message = ClpoolException kind message Nothing Nothing Nothing (callers callStack)
 
 refuse :: HasCallStack => ErrorKind -> String -> IO a
 refuse kind = throwIO . failure kind
 
 -- | Throws, from this call site, an exception that another thread met.
 rethrow :: HasCallStack => ClpoolException -> IO a
-rethrow problem = throwIO problem {errorCallStack = fromCallSiteList callers}
+rethrow problem = throwIO problem {errorCallStack = callers callStack}
 
 -- | From malloc: on the Haskell heap each record would be a large object, and 256 calls would fill the nursery.
 withErrorRecord :: (Ptr C.Error -> IO a) -> IO a

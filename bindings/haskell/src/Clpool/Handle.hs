@@ -10,9 +10,9 @@ module Clpool.Handle
 where
 
 import Clpool.Collector
+import Clpool.Label (withLabel)
 import Clpool.Pool
 import qualified Clpool.Raw as C
-import Clpool.Text (withLabel)
 import Control.Exception (mask_)
 import Foreign hiding (Pool)
 import Foreign.C (CString)
@@ -32,6 +32,7 @@ receive :: Pool -> (Ptr (Ptr h) -> IO ()) -> IO (Handle h)
 receive pool make = alloca $ \result -> mask_ $ do
   make result
   Handle pool <$> (peek result >>= newForeignPtr C.releaseFinalizer)
+{-# INLINE receive #-}
 
 -- | Takes memory from the pool with a call that ends in @flags, label, handle, error@.
 acquire ::
@@ -45,6 +46,7 @@ acquire pool call = withPoolHandle pool $ \raw -> withLabel $ \label -> receive 
 
 withHandle :: Handle h -> (Ptr h -> IO a) -> IO a
 withHandle (Handle pool pointer) = keepingOpen pool . withForeignPtr pointer
+{-# INLINE withHandle #-}
 
 releaseHandle :: Handle h -> IO ()
 releaseHandle = finalizeForeignPtr . handlePointer

@@ -16,11 +16,11 @@ where
 import Clpool.Error
 import Clpool.Handle
 import Clpool.Keeper
+import Clpool.Label (withLabel)
 import Clpool.Pool
 import qualified Clpool.Raw as C
 import Clpool.Raw.Struct (Setting (..))
 import Clpool.Roots
-import Clpool.Text (withLabel)
 import Control.Concurrent (rtsSupportsBoundThreads)
 import Control.Concurrent.STM
 import Control.Exception (finally, mask_)
@@ -56,7 +56,7 @@ submit :: HasCallStack => Pool -> [ForeignPtr ()] -> Submission -> IO (Job ())
 submit = submitAfter []
 
 submitAfter :: HasCallStack => [Ptr C.ClEvent] -> Pool -> [ForeignPtr ()] -> Submission -> IO (Job ())
-submitAfter events pool lent call = withLabel $ \label -> withArrayLen events $ \eventCount eventArray -> do
+submitAfter events pool lent call = withLabel $ \label -> withEvents $ \eventCount eventArray -> do
   requireOpen pool
   state <- newTVarIO Unwatched
   root <- newRoot lent
@@ -69,6 +69,9 @@ submitAfter events pool lent call = withLabel $ \label -> withArrayLen events $ 
   handle <- C.withStruct options $ \given -> receive pool $ \result ->
     persist pool (withRoot (poolRoots pool) root . call given result)
   pure (Job (Seq.singleton (Operation handle state root)) (pure ()))
+  where
+    withEvents use = if null events then use 0 nullPtr else withArrayLen events use
+{-# INLINE submitAfter #-}
 
 retire :: TVar State -> IO ()
 retire state = atomically (writeTVar state Retired)

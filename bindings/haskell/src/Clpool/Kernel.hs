@@ -18,11 +18,12 @@ import Clpool.Access
 import Clpool.Element
 import Clpool.Error
 import Clpool.Handle
+import Clpool.Label (withLabel)
 import Clpool.Pool
 import Clpool.Query (peekInt)
 import qualified Clpool.Raw as C
 import Clpool.Raw.Struct (Setting (..))
-import Clpool.Text
+import Clpool.Text (peekText)
 import Control.Exception (bracket, throwIO, try)
 import Control.Monad.Trans.Class (lift)
 import Control.Monad.Trans.Cont (ContT (..), evalContT)

@@ -143,7 +143,15 @@ notify pool event record = do
 -- | Repeats a call that does not wait until it succeeds or fails for good, sleeping as a green thread in between. In
 -- a masked caller, an asynchronous exception can arrive only while the call has been refused.
 persist :: HasCallStack => Pool -> (Ptr C.Error -> IO C.Status) -> IO ()
-persist pool call = keepingOpen pool . withErrorRecord $ \record ->
+persist pool call = do
+  -- Nearly every call succeeds, and a refused one changes nothing, so the first try goes without an error record.
+  status <- awaitTurn (poolCollector pool) >> call nullPtr
+  unless (status == C.CLPOOL_OK) $ insist pool call
+  touchForeignPtr (lifeline pool)
+{-# INLINE persist #-}
+
+insist :: HasCallStack => Pool -> (Ptr C.Error -> IO C.Status) -> IO ()
+insist pool call = withErrorRecord $ \record ->
   let attempt whenEarly = do
         status <- retryAfterCollecting (poolCollector pool) (call record)
         if status `elem` [C.CLPOOL_WOULD_BLOCK, C.CLPOOL_PENDING] then whenEarly else throwUnlessOk record status
