@@ -114,7 +114,7 @@ static clpool_status check_own_size(const struct check *check) {
     _Atomic uint32_t *known = &check->kernel->known_sizes[check->index];
     if (atomic_load_explicit(known, memory_order_relaxed) == argument->bytes)
         return CLPOOL_OK;
-    scheduler_lock(check->scheduler);
+    scheduler_lock_driver(check->scheduler);
     cl_int code =
         compiler_try_argument(&check->kernel->compiled, check->index, argument->bytes, argument->given.data);
     scheduler_unlock(check->scheduler);

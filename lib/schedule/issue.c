@@ -60,6 +60,23 @@ static bool gather_waits(struct scheduler *scheduler, const struct step *step, c
     return true;
 }
 
+static cl_int enqueue(struct scheduler *scheduler, cl_command_queue queue, const struct command *command,
+                      struct wait_list waits, cl_event *event) {
+    bool lets_submitter_in = atomic_load_explicit(&scheduler->delegated, memory_order_relaxed) &&
+                             serve_is_this_thread(scheduler) &&
+                             (command->kind == COMMAND_COPY || command->kind == COMMAND_KERNEL);
+    if (!lets_submitter_in)
+        return command_enqueue(queue, command, waits, event);
+    cl_event made;
+    scheduler->in_driver = true;
+    scheduler_unlock(scheduler);
+    cl_int code = command_enqueue(queue, command, waits, &made);
+    scheduler_lock(scheduler);
+    scheduler->in_driver = false;
+    *event = made;
+    return code;
+}
+
 bool issue_command(struct scheduler *scheduler, struct step *step, const struct command *command, bool first,
                    cl_event *event) {
     cl_event events[MAX_WAITS];
@@ -75,7 +92,7 @@ bool issue_command(struct scheduler *scheduler, struct step *step, const struct 
         ASSERT(waits.count == 0); /* a marker in the compute lane, and the first of its chain */
         waits = (struct wait_list){step->outside_count, step->outside};
     }
-    cl_int code = command_enqueue(scheduler->device->queues[step->queue], command, waits, event);
+    cl_int code = enqueue(scheduler, scheduler->device->queues[step->queue], command, waits, event);
     scheduler->unflushed[step->queue] = true;
     if (code != CL_SUCCESS)
         scheduler_fail_step(scheduler, step, code);

@@ -1,6 +1,7 @@
 /* How much a submitter does at once. Two threads in a driver slow each other down more than the second helps,
- * so during a burst of submissions the pool's thread stands back, and the submitter looks at what has ended
- * now and then. What a long burst leaves undone, the next wait or the pool's thread sees to. */
+ * so in a burst of submissions only one goes there: the pool's thread if data is streaming through the rings,
+ * and else the submitter, which then also looks now and then at what has ended. What a long burst leaves
+ * undone, the next wait or the pool's thread sees to. */
 #include "lib/schedule/scheduler.h"
 
 #define PUMP_EVERY (250 * MICROSECOND)
@@ -16,10 +17,18 @@ static void issue_at_once(struct scheduler *scheduler, uint64_t now) {
         scheduler_announce_advance(scheduler);
 }
 
-/* Staged uploads that are issued together share their flushes, and so does all that waits for them. */
+/* Staged uploads that are issued together share their flushes, and so does all that waits for them. One with
+ * none before it may be all there is, and goes at once. */
 static bool gathers_uploads(const struct scheduler *scheduler) {
-    const struct step *upload = scheduler->lanes[LANE_UPLOAD].unissued;
-    return scheduler->eager && scheduler->burst > LONG_BURST && upload && upload->staged;
+    const struct lane *lane = &scheduler->lanes[LANE_UPLOAD];
+    return scheduler->eager && scheduler->burst > LONG_BURST && lane->unissued && lane->unissued->staged &&
+           lane->head != lane->tail;
+}
+
+/* While workers have copies to make, the pool's thread is awake anyway. It then makes all the driver's calls,
+ * and drops the lock for them, so that they overlap with whatever the submitter does between its own. */
+static bool is_streaming(const struct scheduler *scheduler) {
+    return gathers_uploads(scheduler) && scheduler->lanes[LANE_UPLOAD].pieces.large_count > 0;
 }
 
 void pace_submission(struct scheduler *scheduler) {
@@ -27,7 +36,11 @@ void pace_submission(struct scheduler *scheduler) {
     scheduler->burst = now - counter_read(&scheduler->submitted_at) < BURST_GAP ? scheduler->burst + 1 : 0;
     if (scheduler->burst == 0)
         scheduler->pumped_at = now;
-    if (now - scheduler->pumped_at >= PUMP_EVERY) {
+    bool delegates = scheduler->in_driver || is_streaming(scheduler);
+    atomic_store_explicit(&scheduler->delegated, delegates, memory_order_relaxed);
+    if (delegates) {
+        scheduler->pumped_at = now;
+    } else if (now - scheduler->pumped_at >= PUMP_EVERY) {
         scheduler_pump_with(scheduler, LOOK_BRIEFLY);
         now = scheduler->pumped_at = clock_now();
     } else if (gathers_uploads(scheduler)) {

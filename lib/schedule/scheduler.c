@@ -113,6 +113,8 @@ void scheduler_announce_advance(struct scheduler *scheduler) {
 bool scheduler_pump_with(struct scheduler *scheduler, enum diligence diligence) {
     ASSERT_HELD(RANK_SCHEDULE);
     order_adopt_orphans(scheduler);
+    if (scheduler->in_driver)
+        return false;
     scheduler->diligence = scheduler_has_failed(scheduler) ? LOOK_AT_EACH : diligence;
     bool advanced = settle_ended_steps(scheduler);
     advanced |= issue_ready_steps(scheduler, false);

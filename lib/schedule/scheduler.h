@@ -17,6 +17,8 @@
 #include "lib/schedule/step.h"
 #include "lib/schedule/tokens.h"
 
+#include <sched.h>
+
 struct lane {
     struct step *head, *tail; /* unsettled */
     struct step *unissued;    /* the first such */
@@ -75,6 +77,7 @@ struct scheduler {
     atomic_ulong view_plans;      /* plans that may have sub-buffers; rises under the growth lock */
     struct bell advanced;         /* wakes waiters */
     atomic_bool waiter_spinning;
+    atomic_bool delegated;         /* the submitter leaves the driver to the pool's thread; see pace.c */
     _Atomic uint64_t submitted_at; /* the time of the last commit; 0 once its thread has turned to waiting */
     _Atomic clpool_status failure;
     clpool_error cause; /* constant once `failure` is set */
@@ -90,8 +93,9 @@ struct scheduler {
     uint64_t burst;             /* submissions in quick succession */
     enum diligence diligence;   /* of the pump under way */
     uint32_t progress_watchers; /* sleepers that any advance may satisfy */
-    bool news;                  /* for a sleeper */
-    bool thread_asleep;         /* with no timeout */
+    bool in_driver; /* the pool's thread has dropped the lock for a call: nobody else may issue or settle */
+    bool news;      /* for a sleeper */
+    bool thread_asleep; /* with no timeout */
     struct observer *observer;
     counter sequence, in_flight, uploaded_bytes, downloaded_bytes, stalls;
 };
@@ -115,6 +119,14 @@ static inline void scheduler_lock(struct scheduler *scheduler) {
 
 static inline void scheduler_unlock(struct scheduler *scheduler) {
     mutex_unlock(&scheduler->lock);
+}
+
+/* The lock, at a moment when no command is being enqueued. */
+static inline void scheduler_lock_driver(struct scheduler *scheduler) {
+    for (scheduler_lock(scheduler); scheduler->in_driver; scheduler_lock(scheduler)) {
+        scheduler_unlock(scheduler);
+        sched_yield();
+    }
 }
 
 static inline bool scheduler_has_failed(const struct scheduler *scheduler) {

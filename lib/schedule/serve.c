@@ -64,7 +64,8 @@ void serve_summon(struct scheduler *scheduler) {
 /* Whether a submitter or a waiter is moving the work along. */
 static bool is_in_other_hands(struct scheduler *scheduler) {
     return atomic_load_explicit(&scheduler->waiter_spinning, memory_order_relaxed) ||
-           counter_read(&scheduler->submitted_at) + BURST_GAP > clock_now();
+           (counter_read(&scheduler->submitted_at) + BURST_GAP > clock_now() &&
+            !atomic_load_explicit(&scheduler->delegated, memory_order_relaxed));
 }
 
 /* Taking over promptly means spinning, so without cores to spare it does so only while nothing is urgent. */
