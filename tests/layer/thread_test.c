@@ -2,6 +2,7 @@
 #include "tests/layer/rig.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -159,8 +160,45 @@ START_TEST(a_burst_of_any_length_runs_with_no_further_call) {
 }
 END_TEST
 
+enum { BATCHES = 120, BATCH = 2 * COUNT };
+
+static void *keep_looking(void *pool) {
+    for (int look = 0; look < 200; look++) {
+        ck_assert_int_eq(clpool_pool_validate(pool, NULL), CLPOOL_OK);
+        clpool_pool_finish(pool, 0, NULL);
+        sched_yield();
+    }
+    return NULL;
+}
+
+/* On a GPU the pool's thread issues such a stream, and drops the lock while it is in the driver. */
+START_TEST(a_stream_is_right_while_others_come_in_beside_the_pools_thread) {
+    static uint32_t in[BATCHES][BATCH];
+    static uint32_t out[BATCHES][BATCH];
+    layer_pose_as_gpu(true);
+    clpool_pool *pool = OPEN();
+    clpool_kernel *adder = rig_adder(pool);
+    for (uint32_t round = 0; round < 4; round++) {
+        pthread_t looker;
+        ramp_write(&in[0][0], BATCHES * BATCH, round);
+        ck_assert_int_eq(pthread_create(&looker, NULL, keep_looking, pool), 0);
+        for (uint32_t batch = 0; batch < BATCHES; batch++)
+            OK(adder_launch(adder, on_host(out[batch], BATCH, CLPOOL_WRITE, 0),
+                            on_host(in[batch], BATCH, CLPOOL_READ, CLPOOL_LENT), batch, BATCH, NULL, NULL,
+                            &error));
+        pthread_join(looker, NULL);
+        expect_to_end_unattended(pool);
+        OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+        for (uint32_t batch = 0; batch < BATCHES; batch++)
+            ramp_expect(out[batch], BATCH, round + batch * BATCH + batch);
+    }
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
 void add_thread_tests(TCase *tests) {
     rig_add(tests, a_burst_of_any_length_runs_with_no_further_call, 4);
+    rig_add(tests, a_stream_is_right_while_others_come_in_beside_the_pools_thread, 1);
     rig_add(tests, tokens_return_on_the_pools_own_thread, LAYER_CALLBACK_MODES);
     rig_add(tests, the_pools_thread_is_not_the_one_that_the_driver_calls_back_on, 1);
     rig_add(tests, an_upload_waits_for_a_held_reader, 1);
