@@ -146,8 +146,9 @@ static clpool_status acquire_image(struct call *call, const clpool_image_format 
     TRY(image_format_check(&call->pool->device, &format, call->error));
     format.size = sizeof format;
     uint64_t pixels = saturating_multiply(format.width * format.height, larger(1, format.depth));
-    struct request request = {saturating_multiply(pixels, image_pixel_bytes(&format)), &format,
-                              PIPELINE_DEPTH};
+    struct request request = {.bytes = saturating_multiply(pixels, image_pixel_bytes(&format)),
+                              .format = &format,
+                              .depth = PIPELINE_DEPTH};
     return hand_out(call, &request, format.channel_type, flags, label, image);
 }
 

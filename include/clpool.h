@@ -454,7 +454,8 @@ CLPOOL_API clpool_status clpool_kernel_describe(clpool_kernel *kernel, clpool_ke
                                                 clpool_error *error);
 
 /* Kinds of kernel argument, and the fields of clpool_arg that each uses. The others must be zero. A view passed as
- * a buffer takes a cl_mem, which is kept for reuse unless 128 of them overlap; parent and offset take none. */
+ * a buffer becomes a sub-buffer. On a GPU, one of adopted memory, or one that overlaps another that its block has
+ * served, becomes a temporary copy on the device instead. Parent and offset need neither. */
 enum {
     CLPOOL_ARG_BUFFER = 1,  /* handle, access. A view must start at the device's alignment. */
     CLPOOL_ARG_HOST = 2,    /* data, count, type, flags, access, and a staging region as handle: see clpool_host */

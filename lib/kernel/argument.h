@@ -20,6 +20,10 @@ struct argument {
         struct host_array host;
         uint64_t offset; /* CLPOOL_ARG_OFFSET */
     };
+
+    /* Set by plan_views, if it needs a sub-buffer. */
+    cl_mem memory;
+    struct span home; /* what `span` was, if the kernel gets a copy; else its block is null */
 };
 
 static inline bool argument_is_output(const struct argument *argument) {

@@ -12,17 +12,16 @@
 /* Gives a host array its block, and sends up what the kernel is to read. */
 static clpool_status bring_to_device(struct plan *plan, struct argument *argument, uint32_t array_count) {
     /* The arrays of one launch often share a size class, and each needs a block in every lane. */
-    TRY(plan_temporary(plan, argument->host.bytes, LANES * array_count + 1, &argument->span.block));
+    struct request request = {.bytes = argument->host.bytes, .depth = LANES * array_count + 1};
+    TRY(plan_temporary(plan, request, &argument->span.block));
     if (argument->given.access != CLPOOL_WRITE)
         return plan_upload(plan, argument->span.block, 0, &argument->host);
     return plan->scheduler->debug & CLPOOL_DEBUG_POISON ? plan_poison(plan, argument->span.block) : CLPOOL_OK;
 }
 
 static clpool_status pack_value(struct plan *plan, const struct argument *argument, void *value) {
-    if (argument->needs_sub_buffer)
-        return plan_view(plan, &argument->span, value);
     if (argument->span.block) {
-        *(cl_mem *)value = argument->span.block->memory;
+        *(cl_mem *)value = argument->needs_sub_buffer ? argument->memory : argument->span.block->memory;
         return CLPOOL_OK;
     }
     memset(value, 0, sizeof(uint64_t));
@@ -121,14 +120,17 @@ clpool_status plan_launch(struct plan *plan, struct kernel *kernel, const clpool
     uint32_t count = kernel->compiled.parameter_count;
     uint32_t guarded_count = plan->scheduler->debug & CLPOOL_DEBUG_GUARD ? count : 0;
     TRY(add_inputs(plan, kernel, arguments));
-    plan_views(plan, kernel, arguments);
+    TRY(plan_views(plan, kernel, arguments));
     for (uint32_t i = 0; i < guarded_count; i++)
         TRY(plan_guard_setting(plan, &arguments[i]));
     TRY(add_kernel(plan, kernel, &size, arguments));
     for (uint32_t i = 0; i < guarded_count; i++)
         TRY(plan_guard_check(plan, kernel, i, &arguments[i]));
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < count; i++) {
+        if (arguments[i].needs_sub_buffer)
+            TRY(plan_view_return(plan, &arguments[i]));
         if (argument_is_output(&arguments[i]))
             TRY(plan_download(plan, &arguments[i].host, arguments[i].span.block, 0));
+    }
     return CLPOOL_OK;
 }

@@ -1,43 +1,66 @@
 #include "lib/kernel/views.h"
 
 #include "lib/memory/sub_buffer.h"
+#include "lib/transfer/transfer.h"
 
-/* Only on an idle device, where a release cannot stall. Crowding slows the host down until that is so. */
-static void clear_if_crowded(struct scheduler *scheduler, const struct span *span) {
-    if (atomic_load(&scheduler->view_plans) ||
-        !sub_buffers_are_crowded(span->block, span->offset, span->bytes))
-        return;
-    scheduler_lock(scheduler);
-    if (scheduler_pump(scheduler))
-        serve_nudge(scheduler);
-    bool is_idle = timeline_is_idle(&scheduler->timeline);
-    scheduler_unlock(scheduler);
-    if (is_idle)
-        sub_buffers_release(scheduler->heap, span->block);
+static clpool_status copy_span(struct plan *plan, const struct span *to, const struct span *from) {
+    struct box box = box_of_bytes(from->bytes);
+    struct end target = end_in_block(to->block, to->offset, box_packed(box));
+    struct end source = end_in_block(from->block, from->offset, box_packed(box));
+    return plan_transfer(plan, &target, &source, box);
 }
 
-void plan_views(struct plan *plan, const struct kernel *kernel, struct argument *arguments) {
-    struct scheduler *scheduler = plan->scheduler;
-    uint32_t count = kernel->compiled.parameter_count;
-    for (uint32_t i = 0; i < count; i++) {
-        const struct block *block = arguments[i].span.block;
-        /* The driver would hold the whole size class against its limit for constant memory. */
-        if (kernel->parameters[i].kind == CLPOOL_PARAMETER_CONSTANT && block &&
-            block->bytes > scheduler->device->limits.constant_bytes)
-            arguments[i].needs_sub_buffer = true;
-        plan->has_views |= arguments[i].needs_sub_buffer;
+static clpool_status give_copy(struct plan *plan, struct argument *argument, bool is_constant) {
+    struct request request = {.bytes = argument->span.bytes, .depth = 1, .is_snug = is_constant};
+    argument->home = argument->span;
+    argument->span.offset = 0;
+    TRY(plan_temporary(plan, request, &argument->span.block));
+    argument->memory = argument->span.block->memory;
+    return copy_span(plan, &argument->span, &argument->home);
+}
+
+/* Arguments that are the same memory must stay so. */
+static bool share_earlier_copy(struct argument *all, struct argument *argument) {
+    const struct span *mine = &argument->span;
+    for (struct argument *other = all; other < argument; other++) {
+        if (other->needs_sub_buffer && other->home.block == mine->block &&
+            other->home.offset == mine->offset && other->home.bytes == mine->bytes) {
+            other->access |= argument->access;
+            argument->span = other->span;
+            argument->memory = other->memory;
+            return true;
+        }
     }
-    if (!plan->has_views)
-        return;
-    mutex_lock(scheduler->growth);
-    for (uint32_t i = 0; i < count; i++)
-        if (arguments[i].needs_sub_buffer)
-            clear_if_crowded(scheduler, &arguments[i].span);
-    atomic_fetch_add(&scheduler->view_plans, 1);
-    mutex_unlock(scheduler->growth);
+    return false;
 }
 
-clpool_status plan_view(struct plan *plan, const struct span *span, cl_mem *memory) {
-    return sub_buffer_get(plan->scheduler->heap, span->block, span->bytes ? span->offset : 0,
-                          larger(1, span->bytes), memory, plan->error);
+static clpool_status give_pointer(struct plan *plan, struct argument *all, struct argument *argument,
+                                  bool is_constant) {
+    const struct span *span = &argument->span;
+    argument->home.block = NULL;
+    TRY(sub_buffer_get(plan->scheduler->heap, span->block, span->bytes ? span->offset : 0,
+                       larger(1, span->bytes), &argument->memory, plan->error));
+    return argument->memory || share_earlier_copy(all, argument) ? CLPOOL_OK
+                                                                 : give_copy(plan, argument, is_constant);
+}
+
+clpool_status plan_views(struct plan *plan, const struct kernel *kernel, struct argument *arguments) {
+    for (uint32_t i = 0; i < kernel->compiled.parameter_count; i++) {
+        struct argument *argument = &arguments[i];
+        bool is_constant = kernel->parameters[i].kind == CLPOOL_PARAMETER_CONSTANT;
+        /* The driver would hold the whole size class against its limit for constant memory. */
+        if (is_constant && argument->span.block &&
+            argument->span.block->bytes > plan->scheduler->device->limits.constant_bytes)
+            argument->needs_sub_buffer = true;
+        clpool_status status =
+            argument->needs_sub_buffer ? give_pointer(plan, arguments, argument, is_constant) : CLPOOL_OK;
+        if (status != CLPOOL_OK)
+            return argument_blame(kernel, i, status, plan->error);
+    }
+    return CLPOOL_OK;
+}
+
+clpool_status plan_view_return(struct plan *plan, const struct argument *argument) {
+    bool is_due = argument->home.block && argument->access & CLPOOL_WRITE;
+    return is_due ? copy_span(plan, &argument->home, &argument->span) : CLPOOL_OK;
 }

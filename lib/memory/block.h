@@ -21,7 +21,6 @@ struct usage {
 struct sub_buffer {
     uint64_t offset, bytes;
     cl_mem memory;
-    uint32_t serial; /* counts the block's sub-buffers as they are created */
 };
 
 struct block {

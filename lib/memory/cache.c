@@ -112,7 +112,7 @@ static uint32_t next_filled(const struct heap *heap, uint32_t from, uint32_t las
 }
 
 static uint32_t last_bin_for(const struct heap *heap, const struct request *request, uint32_t first) {
-    if (request->format)
+    if (request->format || request->is_snug)
         return first;
     uint64_t most = smaller(request_bytes(heap, request) * 3 / 2, CLASS_MOST_BYTES);
     uint32_t last = size_class_of(most);

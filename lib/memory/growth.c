@@ -6,7 +6,6 @@
  * where it has missed before, which a random load does not do; each such miss raises the cap by its block. */
 #include "lib/base/host_alloc.h"
 #include "lib/memory/cache.h"
-#include "lib/memory/sub_buffer.h"
 
 #include <inttypes.h>
 
@@ -53,7 +52,8 @@ static void enrol(struct heap *heap, struct block *block) {
 }
 
 static void release_memory(struct heap *heap, struct block *block) {
-    sub_buffers_release(heap, block);
+    for (; block->sub_count > 0; block->sub_count--)
+        memory_release(heap->device, block->subs[block->sub_count - 1].memory, NULL);
     if (block->memory)
         memory_release(heap->device, block->memory, block->usage.mapped);
     block->memory = NULL;

@@ -55,6 +55,7 @@ struct request {
     uint64_t bytes;
     const clpool_image_format *format; /* null for a buffer */
     uint32_t depth;                    /* see PIPELINE_DEPTH */
+    bool is_snug;                      /* no block of a larger class will do */
 };
 
 static inline struct span span_of(const struct handle_value *value) {

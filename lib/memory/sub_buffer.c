@@ -2,13 +2,9 @@
 
 #include "lib/base/host_alloc.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_SUB_BUFFERS = 65536 };
-
-/* On NVIDIA the cost of a launch grows with the cube of the number of sub-buffers that overlap. */
-enum { MOST_OVERLAPPING = 128 };
 
 static uint32_t position_of(const struct block *block, uint64_t offset, uint64_t bytes) {
     uint32_t low = 0;
@@ -27,14 +23,17 @@ static bool is_at(const struct block *block, uint32_t at, uint64_t offset, uint6
     return at < block->sub_count && block->subs[at].offset == offset && block->subs[at].bytes == bytes;
 }
 
-bool sub_buffers_are_crowded(const struct block *block, uint64_t offset, uint64_t bytes) {
-    ASSERT_HELD(RANK_GROWTH);
-    if (block->sub_count < MOST_OVERLAPPING || is_at(block, position_of(block, offset, bytes), offset, bytes))
-        return false;
-    uint32_t overlapping = 0;
-    for (uint32_t i = 0; i < block->sub_count; i++)
-        overlapping += ranges_overlap(block->subs[i].offset, block->subs[i].bytes, offset, bytes);
-    return overlapping >= MOST_OVERLAPPING;
+/* With overlapping sub-buffers NVIDIA's driver slows down by the cube of their number, and crashes as they
+ * are released. So on a GPU ours are disjoint, and adopted memory, whose owner may have some too, gets none.
+ */
+static bool is_safe(const struct heap *heap, const struct block *block, uint32_t at, uint64_t offset,
+                    uint64_t bytes) {
+    if (heap->device->info.kind != CLPOOL_DEVICE_GPU)
+        return true;
+    for (uint32_t i = at ? at - 1 : 0; i <= at && i < block->sub_count; i++)
+        if (ranges_overlap(block->subs[i].offset, block->subs[i].bytes, offset, bytes))
+            return false;
+    return !block->adopted;
 }
 
 static clpool_status make_room(struct block *block, clpool_error *error) {
@@ -63,10 +62,13 @@ static clpool_status find_or_create(struct heap *heap, struct block *block, uint
         *memory = block->subs[at].memory;
         return CLPOOL_OK;
     }
+    *memory = NULL;
+    if (!is_safe(heap, block, at, offset, bytes))
+        return CLPOOL_OK;
     TRY(make_room(block, error));
     TRY(sub_buffer_create(heap->device, block->memory, offset, bytes, memory, error));
-    memmove(block->subs + at + 1, block->subs + at, (block->sub_count - at) * sizeof *block->subs);
-    block->subs[at] = (struct sub_buffer){offset, bytes, *memory, block->sub_count++};
+    memmove(block->subs + at + 1, block->subs + at, (block->sub_count++ - at) * sizeof *block->subs);
+    block->subs[at] = (struct sub_buffer){offset, bytes, *memory};
     return CLPOOL_OK;
 }
 
@@ -76,17 +78,4 @@ clpool_status sub_buffer_get(struct heap *heap, struct block *block, uint64_t of
     clpool_status status = find_or_create(heap, block, offset, bytes, memory, error);
     mutex_unlock(heap->growth);
     return status;
-}
-
-static int newest_first(const void *left, const void *right) {
-    return (int)((const struct sub_buffer *)right)->serial - (int)((const struct sub_buffer *)left)->serial;
-}
-
-void sub_buffers_release(struct heap *heap, struct block *block) {
-    /* NVIDIA's driver crashes if overlapping sub-buffers are released in any other order. */
-    if (block->sub_count > 1)
-        qsort(block->subs, block->sub_count, sizeof *block->subs, newest_first);
-    for (uint32_t i = 0; i < block->sub_count; i++)
-        memory_release(heap->device, block->subs[i].memory, NULL);
-    block->sub_count = 0;
 }

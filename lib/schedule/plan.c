@@ -61,8 +61,6 @@ void plan_end(struct plan *plan) {
         next = step->next;
         step_abandon(scheduler, step);
     }
-    if (plan->has_views)
-        atomic_fetch_sub(&scheduler->view_plans, 1);
     if (plan->token)
         token_discard(scheduler, plan->token);
     if (plan->admitted) {
@@ -114,9 +112,8 @@ clpool_status scheduler_take_block(struct scheduler *scheduler, const struct req
     return *block ? CLPOOL_OK : grow_block(scheduler, request, flags, block, error);
 }
 
-clpool_status plan_temporary(struct plan *plan, uint64_t bytes, uint32_t depth, struct block **block) {
-    ASSERT(plan->temporary_count < CLPOOL_MAX_ARGS);
-    struct request request = {.bytes = bytes, .depth = depth};
+clpool_status plan_temporary(struct plan *plan, struct request request, struct block **block) {
+    ASSERT(plan->temporary_count < MAX_TEMPORARIES);
     TRY(scheduler_take_block(plan->scheduler, &request, plan->options->flags, block, plan->error));
     plan->temporaries[plan->temporary_count++] = *block;
     return CLPOOL_OK;

@@ -5,7 +5,7 @@
 
 #include "lib/schedule/wait.h"
 
-enum { MAX_WAIT_EVENTS = 4096 };
+enum { MAX_WAIT_EVENTS = 4096, MAX_TEMPORARIES = 2 * CLPOOL_MAX_ARGS };
 
 struct plan {
     struct scheduler *scheduler;
@@ -15,11 +15,10 @@ struct plan {
     struct token *token;
     uint64_t copied_bytes;
     bool admitted;
-    bool has_views;
     bool ignores_limits;    /* for a marker of the library's own, in a call that may not wait */
     struct receipt receipt; /* once committed */
     uint32_t temporary_count;
-    struct block *temporaries[CLPOOL_MAX_ARGS];
+    struct block *temporaries[MAX_TEMPORARIES];
 };
 
 /* Whatever it returns, plan_end must follow. */
@@ -39,7 +38,7 @@ static inline void step_use(struct step *step, struct block *block, uint32_t acc
 }
 
 /* A pooled block that goes back to the cache, busy, when the plan ends. */
-clpool_status plan_temporary(struct plan *plan, uint64_t bytes, uint32_t depth, struct block **block);
+clpool_status plan_temporary(struct plan *plan, struct request request, struct block **block);
 
 /* Call before reading the caller's memory: waits for earlier work that has yet to write it. */
 clpool_status plan_read_host(struct plan *plan, const void *address, uint64_t bytes);

@@ -74,7 +74,6 @@ struct scheduler {
     struct tokens tokens;
     struct step *_Atomic orphans; /* steps that end released mappings and loans, newest first */
     atomic_ulong checkouts;       /* mappings and loans whose end has not settled */
-    atomic_ulong view_plans;      /* plans that may have sub-buffers; rises under the growth lock */
     struct bell advanced;         /* wakes waiters */
     atomic_bool waiter_spinning;
     atomic_bool delegated;         /* the submitter leaves the driver to the pool's thread; see pace.c */

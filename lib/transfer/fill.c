@@ -83,7 +83,7 @@ clpool_status plan_fill(struct plan *plan, const struct end *to, struct box box,
         return fill_buffer(plan, to, box, pattern);
     /* The driver's image fill takes a colour to convert, not a pixel as stored. */
     struct block *temporary;
-    TRY(plan_temporary(plan, box_bytes(box), 1, &temporary));
+    TRY(plan_temporary(plan, (struct request){.bytes = box_bytes(box), .depth = 1}, &temporary));
     struct end pixels = end_in_block(temporary, 0, box_packed(box));
     TRY(fill_buffer(plan, &pixels, box, pattern));
     return plan_copy_command(plan, to, &pixels, box);

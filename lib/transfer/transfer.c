@@ -123,7 +123,7 @@ static clpool_status plan_device_copy(struct plan *plan, const struct end *to, c
     if (driver_takes(to, from, box))
         return plan_copy_command(plan, to, from, box);
     struct block *temporary;
-    TRY(plan_temporary(plan, box_bytes(box), 1, &temporary));
+    TRY(plan_temporary(plan, (struct request){.bytes = box_bytes(box), .depth = 1}, &temporary));
     struct end between = end_in_block(temporary, 0, box_packed(box));
     TRY(plan_copy_command(plan, &between, from, box));
     return plan_copy_command(plan, to, &between, box);

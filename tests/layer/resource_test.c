@@ -246,9 +246,42 @@ START_TEST(the_group_size_chosen_for_a_gpu_covers_any_range) {
 }
 END_TEST
 
+static void add_through_view(clpool_kernel *adder, clpool_buffer *buffer, uint32_t *model, uint32_t offset,
+                             uint32_t count) {
+    clpool_buffer *view = NULL;
+    OK(clpool_buffer_view(buffer, offset, 0, count, NULL, &view, &error));
+    OK(adder_launch(adder, on_device(view), on_device(view), offset, count, NULL, NULL, &error));
+    clpool_release(view);
+    for (uint32_t at = offset; at < offset + count; at++)
+        model[at] += offset;
+}
+
+START_TEST(on_a_gpu_no_two_sub_buffers_overlap) {
+    static const uint32_t views[][2] = {{2048, 1024}, {2048, 512}, {1024, 2048},
+                                        {2560, 2048}, {3072, 256}, {1024, 1024}};
+    static uint32_t model[COUNT];
+    static uint32_t found[COUNT];
+    layer_pose_as_gpu(true);
+    clpool_pool *pool = OPEN();
+    clpool_kernel *adder = rig_adder(pool);
+    clpool_buffer *buffer = rig_buffer(pool, COUNT);
+    ramp_write(model, COUNT, 1);
+    ramp_upload(buffer, 1);
+    for (int round = 0; round < 3; round++)
+        for (size_t index = 0; index < sizeof views / sizeof *views; index++)
+            add_through_view(adder, buffer, model, views[index][0], views[index][1]);
+    OK(clpool_download(CLPOOL_HOST(.data = found, .count = COUNT), buffer, 0, NULL, NULL, &error));
+    OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+    ck_assert_mem_eq(found, model, BYTES);
+    ck_assert_uint_eq(layer_calls(LAYER_clCreateSubBuffer), 3); /* the first and the last two */
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
 void add_resource_tests(TCase *tests) {
     tcase_add_test(tests, the_group_size_chosen_for_a_gpu_covers_any_range);
     rig_add(tests, close_releases_every_object_though_handles_survive, LAYER_CALLBACK_MODES);
+    rig_add(tests, on_a_gpu_no_two_sub_buffers_overlap, 1);
     rig_add(tests, release_calls_no_opencl_function, 2);
     rig_add(tests, ten_times_the_batches_create_and_allocate_nothing, 2);
     rig_add(tests, pitched_work_is_never_a_command_for_each_row, 2);
