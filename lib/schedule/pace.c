@@ -19,16 +19,15 @@ static void issue_at_once(struct scheduler *scheduler, uint64_t now) {
 
 /* Staged uploads that are issued together share their flushes, and so does all that waits for them. One with
  * none before it may be all there is, and goes at once. */
-static bool gathers_uploads(const struct scheduler *scheduler) {
+static bool has_upload_backlog(const struct scheduler *scheduler) {
     const struct lane *lane = &scheduler->lanes[LANE_UPLOAD];
-    return scheduler->eager && scheduler->burst > LONG_BURST && lane->unissued && lane->unissued->staged &&
-           lane->head != lane->tail;
+    return scheduler->eager && lane->unissued && lane->unissued->staged && lane->head != lane->tail;
 }
 
 /* While workers have copies to make, the pool's thread is awake anyway. It then makes all the driver's calls,
  * and drops the lock for them, so that they overlap with whatever the submitter does between its own. */
 static bool is_streaming(const struct scheduler *scheduler) {
-    return gathers_uploads(scheduler) && scheduler->lanes[LANE_UPLOAD].pieces.large_count > 0;
+    return has_upload_backlog(scheduler) && scheduler->lanes[LANE_UPLOAD].pieces.large_count > 0;
 }
 
 void pace_submission(struct scheduler *scheduler) {
@@ -43,7 +42,7 @@ void pace_submission(struct scheduler *scheduler) {
     } else if (now - scheduler->pumped_at >= PUMP_EVERY) {
         scheduler_pump_with(scheduler, LOOK_BRIEFLY);
         now = scheduler->pumped_at = clock_now();
-    } else if (gathers_uploads(scheduler)) {
+    } else if (scheduler->burst > LONG_BURST && has_upload_backlog(scheduler)) {
         pieces_fill_ahead(scheduler);
     } else {
         issue_at_once(scheduler, now);
