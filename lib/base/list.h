@@ -43,15 +43,4 @@ static inline struct link *list_pop(struct link *head) {
     return first;
 }
 
-/* Moves all of `from` to the end of `to`. */
-static inline void list_move_all(struct link *to, struct link *from) {
-    if (list_is_empty(from))
-        return;
-    from->next->previous = to->previous;
-    to->previous->next = from->next;
-    from->previous->next = to;
-    to->previous = from->previous;
-    list_init(from);
-}
-
 #endif

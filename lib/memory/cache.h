@@ -27,4 +27,10 @@ struct block *cache_take_any(struct heap *heap, const struct request *request);
 
 void cache_hand_out(struct heap *heap, struct block *block, const struct request *request);
 
+/* Makes a new block known to the heap. */
+void heap_enrol(struct heap *heap, struct block *block);
+
+/* Releases the retiring blocks that are idle, dropping the lock meanwhile. */
+void heap_release_retiring(struct heap *heap);
+
 #endif

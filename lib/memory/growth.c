@@ -11,10 +11,6 @@
 
 #define LEAST_CAP (32 * MIB)
 
-/* Beyond these, retiring blocks are released though that may stall. */
-#define MOST_RETIRING_BYTES (64 * MIB)
-enum { MOST_RETIRING_BLOCKS = 16 };
-
 void heap_init(struct heap *heap, struct domain *domain, struct device *device,
                const struct timeline *timeline, struct mutex *growth, const clpool_config *config) {
     heap->domain = domain;
@@ -44,7 +40,7 @@ static struct block *block_in_age(struct link *link) {
     return CONTAINER_OF(link, struct block, in_age);
 }
 
-static void enrol(struct heap *heap, struct block *block) {
+void heap_enrol(struct heap *heap, struct block *block) {
     uintptr_t address = (uintptr_t)block->memory;
     block->identity = (struct range){.begin = address, .end = address + 1, .stamp = 1};
     range_tree_insert(&heap->by_identity, &block->identity);
@@ -118,6 +114,13 @@ static void release_victims(struct heap *heap, struct link *victims) {
     lock(heap);
     heap->accounts.retiring -= freed;
     heap->accounts.reserved -= freed;
+}
+
+void heap_release_retiring(struct heap *heap) {
+    struct link victims;
+    list_init(&victims);
+    condemn_retiring(heap, &victims);
+    release_victims(heap, &victims);
 }
 
 /* How much may be cached if `coming` more bytes are to fit under `limit`. */
@@ -208,7 +211,7 @@ static clpool_status create(struct heap *heap, const struct request *request, ui
     block->bin = cache_bin_of(heap, request);
     if (request->format)
         block->format = *request->format;
-    enrol(heap, block);
+    heap_enrol(heap, block);
     heap->accounts.reserved += bytes;
     heap->accounts.peak_reserved = larger(heap->accounts.peak_reserved, heap->accounts.reserved);
     heap->accounts.misses++;
@@ -330,65 +333,6 @@ clpool_status heap_reserve(struct heap *heap, uint64_t bytes, uint64_t count, cl
             cache_insert(heap, block, &heap->kept);
     }
     unlock(heap);
-    return status;
-}
-
-/* ---- Adopted memory ---- */
-
-static clpool_status find_or_enrol(struct heap *heap, struct block *fresh, struct block **block,
-                                   clpool_error *error) {
-    uintptr_t address = (uintptr_t)fresh->memory;
-    struct range *known = range_tree_newest(heap->by_identity, address, address + 1);
-    *block = known ? CONTAINER_OF(known, struct block, identity) : fresh;
-    if (!(*block)->adopted)
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT,
-                    "the cl_mem is the pool's own: make a view of its buffer instead");
-    if (!known)
-        enrol(heap, fresh);
-    else if ((*block)->references == 0)
-        list_remove(&(*block)->in_age);
-    block_retain(*block);
-    return CLPOOL_OK;
-}
-
-/* Adopted memory is outside the budget, so no pressure would free it in a pool that is never idle for long.
- */
-static void return_unused_adoptions(struct heap *heap) {
-    uint64_t count = 0;
-    uint64_t bytes = 0;
-    LIST_EACH(link, &heap->retiring) {
-        count++;
-        bytes += block_in_age(link)->bytes;
-    }
-    if (count < MOST_RETIRING_BLOCKS && bytes < MOST_RETIRING_BYTES && !timeline_is_idle(heap->timeline))
-        return;
-    struct link victims;
-    list_init(&victims);
-    condemn_retiring(heap, &victims);
-    release_victims(heap, &victims);
-}
-
-clpool_status heap_adopt(struct heap *heap, cl_mem memory, struct span *span, clpool_error *error) {
-    struct foreign_buffer foreign;
-    TRY(foreign_buffer_retain(heap->device, memory, &foreign, error));
-    *span = (struct span){.offset = foreign.offset, .bytes = foreign.bytes};
-    struct block *fresh = host_alloc(sizeof *fresh);
-    clpool_status status = fresh ? CLPOOL_OK : FAIL_HOST_MEMORY(error, "a block's record");
-    if (fresh) {
-        *fresh = (struct block){.memory = foreign.root,
-                                .bytes = foreign.root_bytes,
-                                .requested = foreign.root_bytes,
-                                .adopted = true,
-                                .device_reads_only = foreign.device_reads_only};
-        lock(heap);
-        status = find_or_enrol(heap, fresh, &span->block, error);
-        return_unused_adoptions(heap);
-        unlock(heap);
-    }
-    if (!fresh || span->block != fresh) {
-        memory_release(heap->device, foreign.root, NULL);
-        host_free(fresh);
-    }
     return status;
 }
 

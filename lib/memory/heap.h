@@ -1,5 +1,5 @@
 /* The pool of device memory. reserved = live + cached + retiring, and never exceeds the budget.
- * cache.c chooses blocks, and growth.c creates and evicts them. */
+ * cache.c chooses blocks, growth.c creates and evicts them, and adoption.c takes in the caller's. */
 #ifndef LIB_MEMORY_HEAP_H
 #define LIB_MEMORY_HEAP_H
 

@@ -50,8 +50,9 @@ static bool sleep_until_reached(struct scheduler *scheduler, const struct goal *
     return reached;
 }
 
-clpool_status wait_locked(struct scheduler *scheduler, const struct goal *goal, uint64_t deadline,
-                          clpool_error *error) {
+/* Takes the lock as held, and leaves it so. CLPOOL_OK, CLPOOL_PENDING with no message, or a deadlock. */
+static clpool_status wait_locked(struct scheduler *scheduler, const struct goal *goal, uint64_t deadline,
+                                 clpool_error *error) {
     ASSERT_HELD(RANK_SCHEDULE);
     if (goal->is_reached(scheduler, goal) || pump_reaches(scheduler, goal))
         return CLPOOL_OK;

@@ -31,11 +31,7 @@ struct goal {
     uint64_t amount;          /* for is_reached */
 };
 
-/* Takes the lock as held, and leaves it so. CLPOOL_OK, CLPOOL_PENDING with no message, or a deadlock. */
-clpool_status wait_locked(struct scheduler *scheduler, const struct goal *goal, uint64_t deadline,
-                          clpool_error *error);
-
-/* As wait_locked with no deadline, or under CLPOOL_NO_WAIT gives CLPOOL_WOULD_BLOCK for `reason`. */
+/* With the lock held: waits for the goal, or under CLPOOL_NO_WAIT gives CLPOOL_WOULD_BLOCK for `reason`. */
 clpool_status wait_to_proceed(struct scheduler *scheduler, const struct goal *goal, uint32_t flags,
                               const char *reason, clpool_error *error);
 
