@@ -265,6 +265,7 @@ START_TEST(on_a_gpu_no_two_sub_buffers_overlap) {
     clpool_pool *pool = OPEN();
     clpool_kernel *adder = rig_adder(pool);
     clpool_buffer *buffer = rig_buffer(pool, COUNT);
+    uint64_t before = layer_calls(LAYER_clCreateSubBuffer);
     ramp_write(model, COUNT, 1);
     ramp_upload(buffer, 1);
     for (int round = 0; round < 3; round++)
@@ -273,7 +274,7 @@ START_TEST(on_a_gpu_no_two_sub_buffers_overlap) {
     OK(clpool_download(CLPOOL_HOST(.data = found, .count = COUNT), buffer, 0, NULL, NULL, &error));
     OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
     ck_assert_mem_eq(found, model, BYTES);
-    ck_assert_uint_eq(layer_calls(LAYER_clCreateSubBuffer), 3); /* the first and the last two */
+    ck_assert_uint_eq(layer_calls(LAYER_clCreateSubBuffer) - before, 3); /* the first and the last two */
     rig_close(pool, CLPOOL_OK);
 }
 END_TEST

@@ -109,8 +109,10 @@ void expect_no_opencl_object(void) {
 }
 
 void wait_for_shutdown(void) {
-    while (layer_tally(LAYER_CONTEXT).live > 0)
+    for (int naps = 0; layer_tally(LAYER_CONTEXT).live > 0; naps++) {
+        ck_assert_msg(naps < TIMEOUT_SECONDS * 1000, "a pool never shut down");
         usleep(1000);
+    }
 }
 
 static void expect_nothing_left(void) {
