@@ -35,7 +35,6 @@ clpool_status clpool_device_list(clpool_device_info *devices, uint32_t capacity,
     TRY(require_pointer(count, "count", error));
     *count = 0;
     TRY(array_open(&array, devices, capacity, stride, sizeof *devices, "devices", error));
-    process_watch_forks();
     TRY(discovery_list(&list, error));
     for (uint32_t i = 0; i < list.count && i < capacity; i++)
         array_write(&array, i, &list.devices[i]);

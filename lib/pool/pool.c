@@ -197,8 +197,7 @@ clpool_status pool_sampler(struct pool *pool, const clpool_sampler_mode *mode, c
 void pool_trim(struct pool *pool, uint64_t keep_bytes) {
     /* What has ended on the device is idle, whether or not anyone has looked yet. */
     scheduler_lock(&pool->scheduler);
-    if (scheduler_pump(&pool->scheduler))
-        serve_nudge(&pool->scheduler);
+    scheduler_catch_up(&pool->scheduler);
     scheduler_unlock(&pool->scheduler);
     heap_trim(&pool->heap, keep_bytes);
     staging_trim(&pool->staging);

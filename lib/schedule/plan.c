@@ -167,8 +167,7 @@ static char *room_for_copy(struct scheduler *scheduler, struct step *step, uint6
     if (bytes <= ring->most_bytes && ring_fit(ring, scheduler->device, scheduler->growth, bytes)) {
         if (!ring_claim(ring, bytes, &step->claim)) {
             scheduler_lock(scheduler);
-            if (scheduler_pump(scheduler))
-                serve_nudge(scheduler);
+            scheduler_catch_up(scheduler);
             scheduler_unlock(scheduler);
             ring_claim(ring, bytes, &step->claim);
         }

@@ -203,6 +203,12 @@ void serve_nudge(struct scheduler *scheduler);
 /* Hands over to it at once, for a thread that is going to sleep. Needs no lock. */
 void serve_summon(struct scheduler *scheduler);
 
+/* A pump by another thread, which tells the pool's of anything that it leaves to do. */
+static inline void scheduler_catch_up(struct scheduler *scheduler) {
+    if (scheduler_pump(scheduler))
+        serve_nudge(scheduler);
+}
+
 /* ---- For the pool's thread ---- */
 
 struct service {

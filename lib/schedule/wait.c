@@ -8,8 +8,7 @@
 #define MODEST_POLLING (50 * MICROSECOND)
 
 static bool pump_reaches(struct scheduler *scheduler, const struct goal *goal) {
-    if (scheduler_pump(scheduler))
-        serve_nudge(scheduler);
+    scheduler_catch_up(scheduler);
     return goal->is_reached(scheduler, goal);
 }
 
