@@ -3,6 +3,7 @@
 #include "lib/base/basics.h"
 #include "lib/base/process.h"
 #include "lib/device/discovery.h"
+#include "lib/device/signal_handlers.h"
 
 #include <string.h>
 
@@ -65,7 +66,10 @@ static clpool_status open_context(struct device *device, cl_context given, clpoo
         clGetDeviceInfo(device->info.id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
     if (code == CL_SUCCESS) {
         cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+        struct signal_handlers handlers;
+        signal_handlers_save(&handlers);
         device->context = clCreateContext(properties, 1, &device->info.id, NULL, NULL, &code);
+        signal_handlers_reclaim(&handlers);
     }
     return driver_check(error, code, "creating an OpenCL context");
 }

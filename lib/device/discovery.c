@@ -4,6 +4,7 @@
 #include "lib/base/host_alloc.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
+#include "lib/device/signal_handlers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -92,7 +93,10 @@ clpool_status discovery_list(struct device_list *list, clpool_error *error) {
     cl_uint count = 0;
     process_watch_forks();
     pthread_mutex_lock(&one_at_a_time);
+    struct signal_handlers handlers;
+    signal_handlers_save(&handlers);
     cl_int code = find_ids(ids, &count);
+    signal_handlers_reclaim(&handlers);
     pthread_mutex_unlock(&one_at_a_time);
     TRY(driver_check(error, code, "listing the OpenCL devices"));
     *list = (struct device_list){host_alloc(count * sizeof *list->devices), count};

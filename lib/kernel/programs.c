@@ -2,6 +2,7 @@
 
 #include "lib/base/host_alloc.h"
 #include "lib/base/text.h"
+#include "lib/device/signal_handlers.h"
 #include "lib/kernel/disk_cache.h"
 #include "lib/kernel/source_file.h"
 
@@ -164,7 +165,10 @@ static clpool_status find_or_build(struct programs *programs, const struct build
     if (!program)
         return FAIL_HOST_MEMORY(error, "a program");
     program->key = build->key;
+    struct signal_handlers handlers;
+    signal_handlers_save(&handlers);
     clpool_status status = load_or_compile(programs, program, build, error);
+    signal_handlers_reclaim(&handlers);
     if (status != CLPOOL_OK) {
         discard(program);
         return status;
