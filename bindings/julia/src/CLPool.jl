@@ -49,6 +49,7 @@ const PUBLIC = [
 VERSION >= v"1.11" && eval(Expr(:public, PUBLIC...))
 
 function __init__()::Nothing
+    DRIVERS_STARTED[] = false # a system image may hold its builder's
     atexit(close_pools_at_exit)
     return nothing
 end

@@ -34,12 +34,29 @@ function Base.show(io::IO, device::Device)
     return print(io, "CLPool.Device(", repr(device.name), ", ", repr(device.kind), ")")
 end
 
+const DRIVERS_STARTED = Threads.Atomic{Bool}(false)
+
+# Threads stop for a collection by taking SIGSEGV, and a driver may hold that signal's handler until the
+# first listing returns. Only once, since `GC.gc()` does nothing on any thread meanwhile.
+function start_drivers()::Nothing
+    DRIVERS_STARTED[] && return nothing
+    Lib.load() # it may yield, and a pause belongs to its thread
+    disable_sigint() do
+        was_enabled = GC.enable(false)
+        Lib.device_list(C_NULL, 0, sizeof(Lib.DeviceInfo), Ref{UInt32}(0), C_NULL)
+        GC.enable(was_enabled)
+    end
+    DRIVERS_STARTED[] = true
+    return nothing
+end
+
 """
     CLPool.devices() -> Vector{CLPool.Device}
 
 The machine's OpenCL devices, any of which can be given to [`Pool`](@ref).
 """
 function devices()::Vector{Device}
+    start_drivers()
     count = Ref{UInt32}(0)
     stride = sizeof(Lib.DeviceInfo)
     checked(record -> Lib.device_list(C_NULL, 0, stride, count, record))

@@ -38,6 +38,7 @@ mutable struct Pool <: Resource
     reports_leaks::Bool
 
     function Pool(config::Lib.Config)
+        config.context == config.device_id == C_NULL && start_drivers()
         pool = finalizer(release_when_idle, new(NO_HANDLE, false, 0, 0, 0, ReentrantLock()))
         checked(record -> Lib.pool_open(config, Into(pool), record))
         info, device_info = Lib.blank(Lib.PoolInfo), Lib.blank(Lib.DeviceInfo)

@@ -37,8 +37,31 @@ end
 
 @testset "the solver leaves 100 times its budget in dead temporaries" begin
     outcome = outcome_of(julia_command(joinpath(PACKAGE, "examples", "solver.jl")))
-    @test (outcome.exitcode, outcome.complaints) == (0, "")
+    @test outcome == cleanly(outcome.output)
     @test parse(Int, match(r"solved with (\d+) times", outcome.output)[1]) >= 100
+end
+
+# Threads stop for a collection by taking SIGSEGV, whose handler the driver replaces as it starts.
+@testset "other threads collect during and after $first_call" for first_call in ("Pool()", "CLPool.devices()")
+    script = """
+    using CLPool
+    done, rounds = Threads.Atomic{Bool}(false), Threads.Atomic{Int}(0)
+    collect_until_done() = while !done[]
+        Threads.atomic_add!(rounds, 1) % 4 == 0 ? GC.gc(false) : GC.safepoint()
+        yield()
+    end
+    await_rounds() = (goal = rounds[] + 200; timedwait(() -> rounds[] > goal, 50; pollint=0.005))
+    collectors = [Threads.@spawn collect_until_done() for _ in 1:3]
+    await_rounds()
+    $first_call
+    await_rounds()
+    done[] = true
+    foreach(wait, collectors)
+    print(GC.enable(true))"""
+    # A run meets the race only now and then.
+    for _ in 1:4
+        @test outcome_of(julia_command("--threads=4", "-e", script)) == cleanly("true")
+    end
 end
 
 @testset "exit with work in flight, in a pool that is held and one that was dropped" begin
