@@ -236,29 +236,36 @@ build_haskell() {
 
 PASSED=0
 OUTCOMES=()
+FAILURE_ENDINGS=()
+ENDING_LINES=120
 
 # run_step NAME COMMAND...: runs the command, which stops at its first error, and notes the outcome for
 # report_steps. Never call it as a condition: the shell would then ignore errors inside the command.
 run_step() {
-    local name=$1 start=$SECONDS status outcome=FAILED
+    local name=$1 start=$SECONDS status outcome=FAILED log
+    log=$(mktemp)
     echo "==== $name"
     set +e
     (
         set -e
         "${@:2}"
-    )
-    status=$?
+    ) 2>&1 | tee "$log"
+    status=${PIPESTATUS[0]}
     set -e
     if ((status == 0)); then
         outcome=passed
         PASSED=$((PASSED + 1))
+    else
+        FAILURE_ENDINGS+=("==== $name FAILED; its output ended with:" "$(tail -n "$ENDING_LINES" "$log")")
     fi
+    rm -f "$log"
     OUTCOMES+=("$(printf '%-6s %4d s  %s' "$outcome" $((SECONDS - start)) "$name")")
 }
 
-# report_steps: prints each step's outcome and time, and fails if any step did.
+# report_steps: prints each step's outcome and time, and fails if any step did. It repeats how failed steps ended,
+# since a CI service may keep only the end of the output.
 report_steps() {
     local failed=$((${#OUTCOMES[@]} - PASSED))
-    printf '%s\n' '' "${OUTCOMES[@]}" "$PASSED passed, $failed failed"
+    printf '%s\n' "${FAILURE_ENDINGS[@]}" '' "${OUTCOMES[@]}" "$PASSED passed, $failed failed"
     ((failed == 0))
 }

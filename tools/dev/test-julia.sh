@@ -25,9 +25,9 @@ for threads in 1 4; do
     runs[$threads]=$!
 done
 
-status=0
+passed=() failed=()
 for threads in 1 4; do
-    wait "${runs[$threads]}" || status=1
-    sed -E '/^ +(Status `|\[[0-9a-f]{8}\] )/d' "$scratch/$threads.log"
+    if wait "${runs[$threads]}"; then passed+=("$scratch/$threads.log"); else failed+=("$scratch/$threads.log"); fi
 done
-exit "$status"
+sed -E '/^ +(Status `|\[[0-9a-f]{8}\] )/d' "${passed[@]}" "${failed[@]}"
+((${#failed[@]} == 0))
