@@ -50,6 +50,27 @@ TEST(each_pool_compiles_a_source_with_its_options_once) {
     expect_new_pool_gives("off", one, 1, COMPILED);
 }
 
+static clpool_kernel *numbered_kernel(clpool_pool *pool, int number) {
+    return kernel_from(pool, text_of(ANSWER("%d"), number), "answer");
+}
+
+HEAVY_TEST(a_full_pool_drops_its_oldest_unused_program) {
+    enum { MOST_PROGRAMS = 256, HELD = 0, OLDEST_UNUSED = 1 };
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.cache = "off"));
+    clpool_kernel *held = numbered_kernel(pool, HELD);
+    for (int number = OLDEST_UNUSED; number <= MOST_PROGRAMS; number++)
+        clpool_release(numbered_kernel(pool, number));
+    int32_t *result = memset(scratch(sizeof *result), 0xFF, sizeof *result);
+    OK(LAUNCH(held, 1, NULL, NULL, host_arg(CLPOOL_WRITE, result, 1)));
+    finish(pool);
+    EXPECT_EQ(*result, HELD);
+    numbered_kernel(pool, HELD);
+    numbered_kernel(pool, OLDEST_UNUSED + 1);
+    EXPECT_EQ(stats_of(pool).programs_compiled, MOST_PROGRAMS + 1);
+    numbered_kernel(pool, OLDEST_UNUSED);
+    EXPECT_EQ(stats_of(pool).programs_compiled, MOST_PROGRAMS + 2);
+}
+
 TEST(a_changed_include_is_seen_by_the_pool_and_the_disk) {
     const char *cache = fresh_path("cache");
     const char *folder = fresh_path("kernels");
