@@ -40,6 +40,16 @@ end
 
 is_too_early(status::Status)::Bool = status == Lib.WOULD_BLOCK || status == Lib.PENDING
 
+const IDLE_PAUSE_SECONDS = 0.001
+
+# An idle pool signals progress at once, although a copy may be waiting for its source's pool.
+function pause_if_idle(pool::Pool)::Nothing
+    counts = Lib.blank(Lib.Stats)
+    Lib.pool_stats(pool, counts, C_NULL)
+    counts[].operations_in_flight == 0 && sleep(IDLE_PAUSE_SECONDS)
+    return nothing
+end
+
 function retry_after_progress(call::Retry, pool::Pool, status::Status, record::ErrorRecord)::Status
     while is_too_early(status)
         signal = Signal()
@@ -51,6 +61,7 @@ function retry_after_progress(call::Retry, pool::Pool, status::Status, record::E
         is_too_early(status) || break
         asked == Lib.OK ? wait(signal) : yield()
         status = call(record)
+        is_too_early(status) && pause_if_idle(pool)
     end
     return status
 end

@@ -73,6 +73,26 @@ end
     end
 end
 
+@testset "a copy that its source's pool holds up does not spin" begin
+    source_pool, pool = Pool(; max_operations=1), Pool()
+    x, y = DeviceArray(source_pool, [3f0]), DeviceArray(pool, [0f0])
+    foreach(wait, (source_pool, pool))
+    with_gate(source_pool) do gate
+        transfer!(x, [4f0]; after=gate.event)
+        requests() = @lock pool.tokens.lock pool.tokens.latest
+        copier = @async transfer!(y, x)
+        @test eventually(() -> requests() > 10)
+        start, before = time(), requests()
+        sleep(0.2)
+        @test requests() - before <= 10 + 2 * (time() - start) / CLPool.IDLE_PAUSE_SECONDS
+        @test !istaskdone(copier)
+        open_gate(gate)
+        wait(copier)
+    end
+    @test Array(y) == [4]
+    foreach(close, (source_pool, pool))
+end
+
 @testset "close lets other tasks run, and wakes the waiters" begin
     pool = Pool()
     x = DeviceArray(pool, ones(Float32, 4))
