@@ -241,3 +241,19 @@ TEST(an_event_that_has_already_failed_is_refused_and_the_pool_goes_on) {
     CL_OK(clReleaseEvent(failed));
     EXPECT_HOLDS(buffer, words(1));
 }
+
+PATHS_TEST(an_event_that_fails_later_fails_the_pool_and_the_token_returns) {
+    clpool_pool *pool = open_pool(NULL);
+    clpool_buffer *buffer = buffer_of_words(pool, words(1));
+    finish(pool); /* PoCL can abort if an event fails just as earlier work ends */
+    token *receipt = new_token();
+    clpool_submit *submit = with_token(receipt);
+    cl_event event = clCreateUserEvent(shared_context(), NULL);
+    submit->wait_events = &event;
+    submit->wait_event_count = 1;
+    OK(clpool_download(LENT(scratch(WORD_BYTES), WORDS), buffer, 0, submit, NULL, ERR));
+    CL_OK(clSetUserEventStatus(event, CL_OUT_OF_RESOURCES));
+    GIVES(CLPOOL_ERROR_FAILED, clpool_pool_close(pool, ERR));
+    EXPECT_RETURNED(receipt, CLPOOL_ERROR_FAILED);
+    CL_OK(clReleaseEvent(event));
+}

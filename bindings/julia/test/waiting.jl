@@ -128,8 +128,10 @@ end
 
 @testset "work that fails wakes its waiter, and gives its host array back" begin
     pool = Pool()
+    x = DeviceArray(pool, ones(Float32, 4))
+    wait(pool) # PoCL can abort if an event fails just as earlier work ends
     with_gate(pool) do gate
-        op = transfer!(zeros(Float32, 4), DeviceArray(pool, ones(Float32, 4)); after=gate.event)
+        op = transfer!(zeros(Float32, 4), x; after=gate.event)
         waiter = Threads.@spawn thrown(() -> fetch(op))
         @test eventually(() -> sleepers(pool) == 1)
         open_gate(gate, -5)
