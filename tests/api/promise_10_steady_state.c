@@ -69,13 +69,14 @@ PATHS_TEST(regions_views_and_odd_fills_are_free_once_warm) {
     expect_no_growth(pool, warm);
 }
 
-/* Together the phases need several times the memory that is ever live at once. */
+/* Together the phases need five times the memory that is ever live at once, and more than a pool caches
+ * unasked. */
 static void run_phases(clpool_pool *pool, int rounds) {
     for (int round = 0; round < rounds; round++) {
         for (size_t count = 1; count <= 16; count *= 2) {
             clpool_buffer *buffers[16];
             for (size_t i = 0; i < count; i++) {
-                buffers[i] = new_buffer(pool, CLPOOL_UCHAR, 4 * MIB / count);
+                buffers[i] = new_buffer(pool, CLPOOL_UCHAR, 16 * MIB / count);
                 OK(touch(buffers[i], NULL, NULL));
             }
             for (size_t i = 0; i < count; i++)
@@ -87,9 +88,15 @@ static void run_phases(clpool_pool *pool, int rounds) {
 
 TEST(a_loop_whose_phases_use_different_sizes_settles) {
     clpool_pool *pool = open_pool(NULL);
-    run_phases(pool, 5);
-    clpool_stats warm = stats_of(pool);
-    run_phases(pool, 10);
+    /* How soon it settles depends on when the device is idle, since only then are blocks evicted. */
+    clpool_stats warm;
+    int tries = 0;
+    do {
+        warm = stats_of(pool);
+        run_phases(pool, 10);
+    } while ((stats_of(pool).misses > warm.misses || stats_of(pool).evictions > warm.evictions) &&
+             ++tries < 8);
+    EXPECT(warm.evictions > 0);
     expect_no_growth(pool, warm);
 }
 
