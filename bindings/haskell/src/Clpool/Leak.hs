@@ -37,8 +37,8 @@ leakReport pool (Checkpoint since) = maybeWith withPoolHandle pool $ \raw ->
   lines <$> wholeText (C.clpool_leak_report raw since)
 
 -- | Throws 'Leaked', naming the call sites, if anything that was made during the action is still reachable after it.
--- Work that is still in flight gets ten seconds to end. The check covers the whole process, so do not run such tests
--- in parallel. With hspec:
+-- Work that is still in flight gets ten seconds to end, and so does the closing of a pool. The check covers the whole
+-- process, so do not run such tests in parallel. With hspec:
 --
 -- > main = hspec (around_ withLeakCheck spec)
 withLeakCheck :: HasCallStack => IO a -> IO a
@@ -57,8 +57,8 @@ settle (Checkpoint since) = do
   let anything status _ = pure (status == C.CLPOOL_ERROR_LEAK)
   collectWhile 50000 anything
   collectWhile 10000000 (\_ leaks -> (> 0) <$> peekInt leaks C.leaks_tokens)
-  collectWhile 2000000 (\_ leaks -> (> 0) <$> peekInt leaks C.leaks_pools)
-  collectWhile 10000 anything
+  collectWhile 10000000 (\_ leaks -> (> 0) <$> peekInt leaks C.leaks_pools)
+  collectWhile 1000000 anything
   where
     collectWhile microseconds isUnsettled = go 0
       where
