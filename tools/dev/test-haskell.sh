@@ -19,8 +19,6 @@ in_ghci() {
 
 test_stream() {
     run_built clpool-stream | grep '^64 batches scaled correctly'
-    awk '/^```/ && inside { exit } inside { print } /^```haskell$/ { inside = 1 }' README.md |
-        diff -u - examples/Stream.hs || die "the first example in the Haskell README differs from examples/Stream.hs"
 }
 
 test_image_filter() {

@@ -18,7 +18,7 @@ julia=(julia --startup-file=no --project="$scratch")
 # allocation counts and the precompiled code are theirs.
 declare -A runs
 for threads in 1 4; do
-    "${julia[@]}" -e '
+    CLPOOL_CACHE=$scratch/cache-$threads timeout -k 10 900 "${julia[@]}" -e '
         using Pkg
         Pkg.test("CLPool"; julia_args=["--check-bounds=auto", "-t", ARGS[1]], test_args=ARGS[2:end])
     ' "$threads" "$@" >"$scratch/$threads.log" 2>&1 &

@@ -65,6 +65,7 @@ spec = do
     withPoolOf defaultConfig {configMaxOperations = Just 8} $ \pool -> do
       add <- kernel pool "add"
       buffer <- bufferFromVector pool (counting 4)
+      finish pool -- or the upload's end would make room
       behindGate pool buffer $ \open ->
         withAsync (replicateM_ 100 (launchAsync add (range1 4) buffer (1 :: Int32))) $ \submitter -> do
           eventually ((> 0) . statsStalls <$> poolStats pool)

@@ -1,6 +1,7 @@
 module PoolSpec (spec) where
 
 import Clpool
+import Control.Concurrent.Async (wait, withAsync)
 import Control.Exception
 import Control.Monad
 import Data.Int (Int32)
@@ -87,7 +88,9 @@ spec = do
     buffer <- bufferFromVector pool (counting 100)
     job <- behindGate pool buffer $ \_ -> do
       job <- downloadAsync buffer
-      staysBlocked (closePool pool)
+      withAsync (closePool pool) $ \closer -> do
+        eventually (either ((== PoolClosed) . errorKind) (const False) <$> try (poolStats pool))
+        staysBlocked (wait closer)
       fill buffer 0 `refusedAs` (PoolClosed, "closed")
       pure job
     await job `shouldReturn` counting 100

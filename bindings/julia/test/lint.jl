@@ -47,9 +47,9 @@ end
         undefined = Set{GlobalRef}()
         visit(node) = node isa GlobalRef ? isdefined(node.mod, node.name) || push!(undefined, node) :
             node isa Expr && foreach(visit, node.args)
-        for name in names(owner; all=true)
-            value = isdefined(owner, name) ? getfield(owner, name) : nothing
-            value isa Function || continue
+        for home in (owner, Base, Core), name in names(home; all=true)
+            value = isdefined(home, name) && !Base.isdeprecated(home, name) ? getfield(home, name) : nothing
+            value isa Union{Function,Type} || continue
             for method in methods(value)
                 method.module == owner && isdefined(method, :source) && method.source !== nothing || continue
                 foreach(visit, Base.uncompressed_ast(method).code)

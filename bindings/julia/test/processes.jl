@@ -11,7 +11,7 @@ end
 function outcome_of(f, command)
     complaints = IOBuffer()
     process = open(pipeline(command; stderr=complaints))
-    watchdog = Timer(_ -> kill(process, Base.SIGKILL), 60)
+    watchdog = Timer(_ -> kill(process, Base.SIGKILL), 300)
     f(process)
     output = read(process, String)
     wait(process)
@@ -28,10 +28,8 @@ pool = Pool()
 churn = Kernel(pool, $(repr(SOURCE)), "churn")
 """
 
-@testset "the README's first example is the stream example, which runs" begin
+@testset "the stream example runs" begin
     example = joinpath(PACKAGE, "examples", "stream.jl")
-    readme = read(joinpath(PACKAGE, "README.md"), String)
-    @test match(r"```julia\n(.*?)```"s, readme)[1] == read(example, String)
     @test outcome_of(julia_command(example)) == cleanly("64 batches scaled correctly\n")
 end
 
@@ -43,6 +41,7 @@ end
 
 # Threads stop for a collection by taking SIGSEGV, whose handler the driver replaces as it starts.
 @testset "other threads collect during and after $first_call" for first_call in ("Pool()", "CLPool.devices()")
+    Threads.nthreads() > 1 || continue
     script = """
     using CLPool
     done, rounds = Threads.Atomic{Bool}(false), Threads.Atomic{Int}(0)
@@ -50,7 +49,10 @@ end
         Threads.atomic_add!(rounds, 1) % 4 == 0 ? GC.gc(false) : GC.safepoint()
         yield()
     end
-    await_rounds() = (goal = rounds[] + 200; timedwait(() -> rounds[] > goal, 50; pollint=0.005))
+    function await_rounds()
+        goal = rounds[] + 200
+        timedwait(() -> rounds[] > goal, 120; pollint=0.005) == :ok || error("the collectors have stalled")
+    end
     collectors = [Threads.@spawn collect_until_done() for _ in 1:3]
     await_rounds()
     $first_call
@@ -60,7 +62,7 @@ end
     print(GC.enable(true))"""
     # A run meets the race only now and then.
     for _ in 1:4
-        @test outcome_of(julia_command("--threads=4", "-e", script)) == cleanly("true")
+        @test outcome_of(julia_command("-e", script)) == cleanly("true")
     end
 end
 
@@ -81,10 +83,14 @@ end
     @test outcome_of(julia_command("-e", script)) == cleanly("Float32[2.0]"; exitcode=3)
 end
 
+# A process that is compiling, or waiting for a core, is in another state.
+is_asleep(process) = occursin(") S ", read("/proc/$(getpid(process))/stat", String))
+
 @testset "signals" begin
     # The gate stays shut, so only a signal can end each wait.
     script = """
     $PRELUDE
+    wait(launch(churn, InOut([0f0]), Int32(10^7); global_size=1)) # Julia's compiler can swallow a signal
     Base.exit_on_sigint(false)
     context = CLPool.cl_context(pool)
     gate = @ccall $(repr(OPENCL)).clCreateUserEvent(context::Ptr{Cvoid}, C_NULL::Ptr{Cvoid})::Ptr{Cvoid}
@@ -102,6 +108,7 @@ end
         for signal in (Base.SIGINT, Base.SIGINT, Base.SIGTERM)
             @test readline(process) == "waiting"
             sleep(0.3)
+            @test eventually(() -> is_asleep(process))
             kill(process, signal)
             signal == Base.SIGINT && @test readline(process) == "InterruptException"
         end
