@@ -1,4 +1,5 @@
 /* A caller's own cl_mem as a buffer of the pool. */
+#include "tests/support/outside.h"
 #include "tests/support/suite.h"
 
 static void release_memory(void *memory) {
@@ -9,16 +10,6 @@ static cl_mem kept_memory(cl_mem memory) {
     EXPECT(memory);
     scope_defer(SCOPE_FREE, release_memory, memory);
     return memory;
-}
-
-static cl_mem memory_with(cl_context context, uint32_t *data) {
-    return clCreateBuffer(context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, WORD_BYTES, data, NULL);
-}
-
-static clpool_buffer *adopt(clpool_pool *pool, cl_mem memory, clpool_type type, cl_event ready) {
-    clpool_buffer *buffer = NULL;
-    OK(clpool_buffer_adopt(pool, memory, type, ready, NULL, &buffer, ERR));
-    return keep(buffer);
 }
 
 PATHS_TEST(adopted_memory_works_like_any_buffer_outside_the_budget) {

@@ -145,16 +145,10 @@ TEST(a_context_of_several_devices_needs_a_device_id) {
     EXPECT_BYTES(data, stirred(words(1), 1), WORD_BYTES);
 }
 
-static cl_uint references_to(cl_context context) {
-    cl_uint count = 0;
-    CL_OK(clGetContextInfo(context, CL_CONTEXT_REFERENCE_COUNT, sizeof count, &count, NULL));
-    return count;
-}
-
 /* Where a driver's objects each hold a reference to their context, as PoCL's do, this sees any that is left.
  */
 PATHS_TEST(close_gives_back_every_reference_to_the_context) {
-    cl_uint before = references_to(shared_context());
+    cl_uint before = context_references();
     clpool_pool *pool = open_pool(NULL);
     clpool_buffer *buffer = buffer_of_words(pool, words(1));
     clpool_buffer *view = new_view(buffer, test_device()->alignment_bytes, 0, GROUP);
@@ -163,7 +157,7 @@ PATHS_TEST(close_gives_back_every_reference_to_the_context) {
     OK(clpool_fill(buffer, 0, WORDS, words(2), 12, NULL, new_op(), ERR));
     OK(clpool_download(STAGED(pinned, WORDS), buffer, 0, NULL, new_op(), ERR));
     clpool_release(pinned.handle);
-    EXPECT(references_to(shared_context()) > before);
+    EXPECT(context_references() > before);
     OK(clpool_pool_close(pool, ERR));
-    EVENTUALLY(references_to(shared_context()) <= before);
+    EVENTUALLY(context_references() <= before);
 }

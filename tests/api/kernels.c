@@ -99,11 +99,7 @@ TEST(an_option_that_the_compiler_refuses_is_a_build_error) {
 }
 
 static void build_and_run(unsigned index, void *pool) {
-    uint32_t *data = words(index);
-    OK(LAUNCH(kernel_named(pool, "stir"), WORDS, NULL, NULL, host_arg(CLPOOL_READ_WRITE, data, WORDS),
-              UINT_ARG(index)));
-    finish(pool);
-    EXPECT_BYTES(data, stirred(words(index), index), WORD_BYTES);
+    expect_stir_works(pool, index);
 }
 
 TEST(threads_may_build_the_same_source_at_once) {

@@ -13,12 +13,6 @@ TEST(null_stale_and_invented_handles_are_ignored) {
     EXPECT_EQ(leaks_of(pool, 0).buffers, 1);
 }
 
-static cl_uint context_references(void) {
-    cl_uint count = 0;
-    CL_OK(clGetContextInfo(shared_context(), CL_CONTEXT_REFERENCE_COUNT, sizeof count, &count, NULL));
-    return count;
-}
-
 /* Releases the handles in the order that has this number among all `count` factorial. */
 static void release_in_order(void **handles, unsigned count, unsigned order) {
     for (unsigned left = count; left > 0; order /= left--) {

@@ -1,20 +1,13 @@
 /* Meetings of threads, pools and outside code that each need a particular order to go wrong. */
+#include "tests/support/outside.h"
 #include "tests/support/suite.h"
 
 enum { ADOPTIONS = 200, MOST_RETAINED = 32, FINISHERS = 15 };
 
-static cl_mem outside_words(uint32_t *data) {
-    cl_int code = CL_SUCCESS;
-    cl_mem memory = clCreateBuffer(shared_context(), CL_MEM_COPY_HOST_PTR, WORD_BYTES, data, &code);
-    CL_OK(code);
-    return memory;
-}
-
 static clpool_buffer *adopted(clpool_pool *pool, cl_mem memory) {
-    clpool_buffer *buffer = NULL;
-    OK(clpool_buffer_adopt(pool, memory, CLPOOL_UINT, NULL, NULL, &buffer, ERR));
+    clpool_buffer *buffer = adopt(pool, memory, CLPOOL_UINT, NULL);
     CL_OK(clReleaseMemObject(memory));
-    return keep(buffer);
+    return buffer;
 }
 
 static void CL_CALLBACK count_destruction(cl_mem memory, void *count) {
@@ -27,7 +20,7 @@ TEST(a_pool_that_never_rests_lets_go_of_adopted_memory) {
     clpool_pool *pool = open_pool(NULL);
     uint32_t *data = words(1);
     for (int made = 0; made < ADOPTIONS; made++) {
-        cl_mem memory = outside_words(data);
+        cl_mem memory = memory_with(shared_context(), data);
         CL_OK(clSetMemObjectDestructorCallback(memory, count_destruction, &destroyed));
         clpool_buffer *buffer = adopted(pool, memory);
         OK(touch(buffer, NULL, NULL));
@@ -39,7 +32,7 @@ TEST(a_pool_that_never_rests_lets_go_of_adopted_memory) {
 
 PATHS_TEST(a_copy_between_pools_reads_its_source_after_the_outside_events) {
     clpool_pool *receiver = open_pool(NULL);
-    cl_mem memory = outside_words(words(1));
+    cl_mem memory = memory_with(shared_context(), words(1));
     clpool_buffer *from = adopted(open_pool(NULL), memory);
     clpool_buffer *to = buffer_of_words(receiver, words(2));
     gate *barrier = shut_gate(receiver);
@@ -55,7 +48,7 @@ PATHS_TEST(a_copy_between_pools_reads_its_source_after_the_outside_events) {
 
 PATHS_TEST(an_upload_does_not_overtake_one_that_awaits_the_same_source) {
     clpool_pool *pool = open_pool(NULL);
-    cl_mem memory = outside_words(words(3));
+    cl_mem memory = memory_with(shared_context(), words(3));
     clpool_buffer *first = buffer_of_words(pool, words(2));
     clpool_buffer *second = buffer_of_words(pool, words(2));
     uint32_t *source = words(1);

@@ -11,14 +11,6 @@ TEST(pocl_offers_the_tests_two_devices) {
     EXPECT(info_of(open_far_pool()).device_id != info_of(open_pool(NULL)).device_id);
 }
 
-static void expect_stir_works(clpool_pool *pool, uint32_t amount) {
-    uint32_t *data = words(amount);
-    OK(LAUNCH(kernel_named(pool, "stir"), WORDS, NULL, NULL, host_arg(CLPOOL_READ_WRITE, data, WORDS),
-              UINT_ARG(amount)));
-    finish(pool);
-    EXPECT_BYTES(data, stirred(words(amount), amount), WORD_BYTES);
-}
-
 TEST(one_source_runs_in_two_live_contexts_and_in_a_recreated_one) {
     clpool_pool *near = open_pool(NULL);
     expect_stir_works(near, 1);

@@ -19,7 +19,7 @@ struct callback {
 };
 
 static _Atomic enum layer_callbacks current_mode;
-static _Atomic uint64_t callbacks_run, callbacks_due;
+static _Atomic uint64_t callbacks_due;
 static _Thread_local bool inside_callback;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -31,7 +31,6 @@ static void callback_run(struct callback *callback, cl_event event) {
     callback->function(event, callback->status, callback->data);
     inside_callback = false;
     free(callback);
-    atomic_fetch_add_explicit(&callbacks_run, 1, memory_order_relaxed);
     atomic_fetch_sub_explicit(&callbacks_due, 1, memory_order_release);
 }
 
@@ -129,10 +128,6 @@ cl_int clSetEventCallback(cl_event event, cl_int type, callback_function functio
 
 void layer_set_callbacks(enum layer_callbacks mode) {
     current_mode = mode;
-}
-
-uint64_t layer_callbacks_run(void) {
-    return callbacks_run;
 }
 
 bool layer_in_callback(void) {

@@ -75,10 +75,9 @@ enum layer_callbacks {
 };
 
 void layer_set_callbacks(enum layer_callbacks mode);
-uint64_t layer_callbacks_run(void);
 bool layer_in_callback(void);
 
-/* Waits until every callback that will run has run. */
+/* Waits, for about a second at most, until every callback that will run has run. */
 void layer_settle(void);
 
 /* ---- Failing ---- */

@@ -166,7 +166,9 @@ START_TEST(runs_callbacks_as_asked) {
     CL(clWaitForEvents(1, &event));
     CL(clSetEventCallback(event, CL_COMPLETE, count_run, NULL));
     CL(clReleaseEvent(event));
-    layer_settle();
+    do
+        layer_settle();
+    while (_i == LAYER_CALLBACKS_LATE && !runs_elsewhere);
     ck_assert_int_eq(runs_here, _i == LAYER_CALLBACKS_INLINE);
     ck_assert_int_eq(runs_elsewhere, _i == LAYER_CALLBACKS_LATE);
 }

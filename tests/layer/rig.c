@@ -122,10 +122,16 @@ static void expect_nothing_left(void) {
     expect_no_opencl_object();
 }
 
+/* Check's own timeout needs a forked test. */
+static void begin_test(void) {
+    alarm(TIMEOUT_SECONDS);
+    layer_reset();
+}
+
 static void suite_add(Suite *suite, const char *name, void (*add_tests)(TCase *), SFun last_check) {
     TCase *tests = tcase_create(name);
     tcase_set_timeout(tests, TIMEOUT_SECONDS);
-    tcase_add_checked_fixture(tests, layer_reset, last_check);
+    tcase_add_checked_fixture(tests, begin_test, last_check);
     add_tests(tests);
     suite_add_tcase(suite, tests);
 }

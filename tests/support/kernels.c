@@ -1,6 +1,7 @@
 #include "tests/support/kernels.h"
 
 #include "tests/support/data.h"
+#include "tests/support/pools.h"
 #include "tests/support/scope.h"
 
 const char shared_source[] =
@@ -81,4 +82,12 @@ uint32_t *added(const uint32_t *input, uint32_t amount) {
 
 uint32_t *stirred(const uint32_t *data, uint32_t amount) {
     return scaled_and_added(data, 3, amount);
+}
+
+void expect_stir_works(clpool_pool *pool, uint32_t amount) {
+    uint32_t *data = words(amount);
+    OK(LAUNCH(kernel_named(pool, "stir"), WORDS, NULL, NULL, host_arg(CLPOOL_READ_WRITE, data, WORDS),
+              UINT_ARG(amount)));
+    finish(pool);
+    EXPECT_BYTES(data, stirred(words(amount), amount), WORD_BYTES);
 }

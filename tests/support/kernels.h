@@ -43,4 +43,7 @@ clpool_status launch_over(clpool_kernel *kernel, uint64_t items, const clpool_su
 uint32_t *added(const uint32_t *input, uint32_t amount);
 uint32_t *stirred(const uint32_t *data, uint32_t amount);
 
+/* Builds `stir` in the pool, runs it and checks the result. */
+void expect_stir_works(clpool_pool *pool, uint32_t amount);
+
 #endif

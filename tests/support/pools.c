@@ -169,3 +169,9 @@ cl_command_queue new_queue(void) {
     scope_defer(SCOPE_RELEASE, release_queue, queue);
     return queue;
 }
+
+cl_uint context_references(void) {
+    cl_uint count = 0;
+    CL_OK(clGetContextInfo(shared_context(), CL_CONTEXT_REFERENCE_COUNT, sizeof count, &count, NULL));
+    return count;
+}

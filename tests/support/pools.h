@@ -14,6 +14,7 @@
 /* The device that a default pool picks, and a context on it. */
 const clpool_device_info *test_device(void);
 cl_context shared_context(void);
+cl_uint context_references(void);
 
 /* A context on a second device of the same platform if there is one, else on the same device. */
 cl_context other_context(void);

@@ -1,6 +1,6 @@
 #include "tests/support/runner.h"
 
-#include <ftw.h>
+#include <limits.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "clpool_check.h"
+#include "tests/layer/scratch.h"
 #include "tests/support/expect.h"
 #include "tests/support/scope.h"
 
@@ -131,19 +132,12 @@ static int run_tests(void) {
 
 static int run_program_named(const char *name) {
     expect_begin();
-    alarm(1 + (unsigned)(TEST_SECONDS * time_scale));
+    alarm(1 + (unsigned)(HEAVY_TEST_SECONDS * time_scale)); /* its test may be a heavy one */
     for (size_t i = 0; i < program_count; i++)
         if (strcmp(programs[i].name, name) == 0)
             return programs[i].body();
     (void)fprintf(stderr, "there is no program '%s'; choose tests with CK_RUN_SUITE or CK_RUN_CASE\n", name);
     return EXIT_FAILURE;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
-    (void)status;
-    (void)kind;
-    (void)place;
-    return remove(path);
 }
 
 /* The process that forks the tests never touches OpenCL: a driver's threads would not survive the fork. */
@@ -155,19 +149,11 @@ int main(int argc, char **argv) {
     if (argc > 1)
         return run_program_named(argv[1]);
 
-    const char *parent = getenv("TEST_TMPDIR");
-    char folder[2048];
-    char cache[sizeof folder + 8];
-    (void)snprintf(folder, sizeof folder, "%s/clpool-test-XXXXXX", parent ? parent : "/tmp");
-    if (!mkdtemp(folder)) {
-        perror(folder);
-        return EXIT_FAILURE;
-    }
+    const char *folder = scratch_folder();
+    char cache[PATH_MAX];
     (void)snprintf(cache, sizeof cache, "%s/cache", folder);
     setenv("TEST_TMPDIR", folder, 1);
     setenv("CLPOOL_CACHE", cache, 1);
     setenv("POCL_DEVICES", "pthread pthread", 0);
-    int verdict = run_tests();
-    nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-    return verdict;
+    return run_tests();
 }

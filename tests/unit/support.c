@@ -1,7 +1,8 @@
 #include "tests/unit/support.h"
 
+#include "tests/layer/scratch.h"
+
 #include <fcntl.h>
-#include <ftw.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdio.h>
@@ -53,16 +54,6 @@ size_t count_matches(const char *pattern) {
     return count;
 }
 
-const char *only_match(const char *pattern) {
-    static char path[PATH_MAX];
-    glob_t matches;
-    ck_assert_int_eq(glob(pattern, 0, NULL, &matches), 0);
-    ck_assert_uint_eq(matches.gl_pathc, 1);
-    (void)snprintf(path, sizeof path, "%s", matches.gl_pathv[0]);
-    globfree(&matches);
-    return path;
-}
-
 void flip_byte(const char *path, size_t offset) {
     int descriptor = open(path, O_RDWR | O_CLOEXEC);
     unsigned char byte = 0;
@@ -78,19 +69,9 @@ static void enter_empty_folder(void) {
     ck_assert_int_eq(chdir(name), 0);
 }
 
-static int remove_item(const char *path, const struct stat *status, int kind, struct FTW *position) {
-    (void)status;
-    (void)kind;
-    (void)position;
-    return remove(path);
-}
-
 int main(void) {
-    const char *parent = getenv("TEST_TMPDIR");
-    char scratch[PATH_MAX];
-    (void)snprintf(scratch, sizeof scratch, "%s/clpool-unit-XXXXXX", parent ? parent : "/tmp");
-    if (!mkdtemp(scratch) || chdir(scratch) != 0) {
-        perror(scratch);
+    if (chdir(scratch_folder()) != 0) {
+        perror(scratch_folder());
         return EXIT_FAILURE;
     }
     TCase *tests = tcase_create("tests");
@@ -103,6 +84,5 @@ int main(void) {
     srunner_run_all(runner, CK_ENV);
     int failures = srunner_ntests_failed(runner);
     srunner_free(runner);
-    (void)nftw(scratch, remove_item, 16, FTW_DEPTH | FTW_PHYS);
     return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -25,9 +25,6 @@ bool file_exists(const char *path);
 size_t file_size(const char *path);
 size_t count_matches(const char *pattern);
 
-/* The one path that matches, in a buffer that the next call reuses. */
-const char *only_match(const char *pattern);
-
 void flip_byte(const char *path, size_t offset);
 
 #endif

@@ -1,0 +1,51 @@
+/* The state that the layer's parts share, and its reset between tests. */
+#include "tests/layer/internal.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+static atomic_bool posing;
+
+void layer_pose_as_gpu(bool poses) {
+    posing = poses;
+}
+
+bool poses_as_gpu(void) {
+    return atomic_load_explicit(&posing, memory_order_relaxed);
+}
+
+static pthread_mutex_t violation_lock = PTHREAD_MUTEX_INITIALIZER;
+static char first_violation[256];
+
+void violation(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    pthread_mutex_lock(&violation_lock);
+    if (!first_violation[0])
+        (void)vsnprintf(first_violation, sizeof first_violation, format, arguments);
+    pthread_mutex_unlock(&violation_lock);
+    va_end(arguments);
+}
+
+const char *layer_violation(void) {
+    pthread_mutex_lock(&violation_lock);
+    const char *text = first_violation[0] ? first_violation : NULL;
+    pthread_mutex_unlock(&violation_lock);
+    return text;
+}
+
+void layer_reset(void) {
+    layer_fail((struct layer_fault){0});
+    layer_heal();
+    layer_pose_as_gpu(false);
+    layer_hold(0);
+    layer_delay(0, 0);
+    layer_set_callbacks(LAYER_CALLBACKS_DRIVER);
+    layer_limit_memory(0, LAYER_AT_CREATION);
+    tallies_restart();
+    pthread_mutex_lock(&violation_lock);
+    first_violation[0] = '\0';
+    pthread_mutex_unlock(&violation_lock);
+}

@@ -1,0 +1,12 @@
+/* Memory as outside OpenCL code would have it. */
+#ifndef TESTS_SUPPORT_OUTSIDE_H
+#define TESTS_SUPPORT_OUTSIDE_H
+
+#include "tests/support/pools.h"
+
+/* A cl_mem, which the caller releases, with a copy of WORDS words. */
+cl_mem memory_with(cl_context context, uint32_t *data);
+
+clpool_buffer *adopt(clpool_pool *pool, cl_mem memory, clpool_type type, cl_event ready);
+
+#endif
