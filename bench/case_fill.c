@@ -142,7 +142,7 @@ static void raw_round(const struct churn *churn) {
 /* One more round, on a block that the others still use, is kept for the check. */
 static double pooled_churn(void *state) {
     const struct churn *churn = state;
-    pool_spin(churn->spin, churn->spun, 1, churn->spin_rounds, NULL);
+    pool_spin(churn->spin, churn->spun, 1, churn->spin_rounds);
     double worst = worst_round(churn, pooled_round);
     float value = (float)random_fraction(&churn->rig->random);
     clpool_buffer *kept = acquire_and_fill(churn, value);

@@ -37,7 +37,7 @@ static void submit_batch(const struct stream *stream, const struct batch *batch,
     const clpool_host *to = CLPOOL_HOST(.data = batch->out, .count = count, .staging = batch->out_region);
     clpool_buffer *buffer = pool_buffer(stream->pool, CLPOOL_FLOAT, count);
     MUST(clpool_upload, buffer, 0, from, NULL, NULL);
-    pool_spin(stream->spin, buffer, count, stream->kernel_rounds, NULL);
+    pool_spin(stream->spin, buffer, count, stream->kernel_rounds);
     MUST(clpool_download, to, buffer, 0, NULL, op);
     clpool_release(buffer);
 }

@@ -158,11 +158,11 @@ clpool_stats pool_stats(clpool_pool *pool) {
     return stats;
 }
 
-void pool_spin(clpool_kernel *spin, clpool_buffer *buffer, size_t count, int rounds, clpool_op **op) {
+void pool_spin(clpool_kernel *spin, clpool_buffer *buffer, size_t count, int rounds) {
     clpool_arg args[] = {{.kind = CLPOOL_ARG_BUFFER, .handle = buffer},
                          {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_INT, .data = &rounds}};
     const clpool_range *range = CLPOOL_RANGE(.global = {count}, .local = {group_size_for(count)});
-    MUST(clpool_launch, spin, range, CLPOOL_ARRAY(args), NULL, op);
+    MUST(clpool_launch, spin, range, CLPOOL_ARRAY(args), NULL, NULL);
 }
 
 void wait_and_release(clpool_op *op) {

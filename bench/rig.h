@@ -58,7 +58,7 @@ void pool_close(clpool_pool *pool);
 clpool_buffer *pool_buffer(clpool_pool *pool, clpool_type type, size_t count);
 clpool_kernel *pool_kernel(clpool_pool *pool, const char *name);
 clpool_stats pool_stats(clpool_pool *pool);
-void pool_spin(clpool_kernel *spin, clpool_buffer *buffer, size_t count, int rounds, clpool_op **op);
+void pool_spin(clpool_kernel *spin, clpool_buffer *buffer, size_t count, int rounds);
 void wait_and_release(clpool_op *op);
 
 /* Downloads `count` elements from `offset` on, and waits. */

@@ -1,5 +1,7 @@
 #include "lib/base/error.h"
 
+#include "lib/base/basics.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -30,8 +32,7 @@ static const char *const status_names[] = {
 };
 
 const char *status_name(clpool_status status) {
-    size_t known = sizeof status_names / sizeof *status_names;
-    return status >= 0 && (size_t)status < known ? status_names[status] : "unknown status";
+    return status >= 0 && (size_t)status < COUNT_OF(status_names) ? status_names[status] : "unknown status";
 }
 
 void error_record(clpool_error *error, clpool_status status, const char *format, ...) {

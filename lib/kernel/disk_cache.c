@@ -4,6 +4,7 @@
  * touched. */
 #include "lib/kernel/disk_cache.h"
 
+#include "lib/base/basics.h"
 #include "lib/base/host_alloc.h"
 #include "lib/kernel/sha256.h"
 #include "lib/kernel/whole_file.h"
@@ -111,8 +112,7 @@ static bool next_entry(DIR *listing, struct entry *entry) {
             continue;
         if (is_entry_name(name)) {
             entry->used = status.st_mtim;
-            entry->bytes =
-                ((uint64_t)status.st_size + DISK_BLOCK_BYTES - 1) / DISK_BLOCK_BYTES * DISK_BLOCK_BYTES;
+            entry->bytes = round_up((uint64_t)status.st_size, DISK_BLOCK_BYTES);
             memcpy(entry->name, name, sizeof entry->name);
             return true;
         }

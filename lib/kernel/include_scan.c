@@ -1,9 +1,8 @@
 #include "lib/kernel/include_scan.h"
 
-#include <stdbool.h>
-#include <string.h>
+#include "lib/base/basics.h"
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#include <string.h>
 
 static const char blanks[] = " \t\f\v";
 static const char white_space[] = " \t\f\v\r\n";

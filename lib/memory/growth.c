@@ -227,6 +227,10 @@ static clpool_status refuse_over_budget(const struct heap *heap, uint64_t bytes,
                 bytes, heap->accounts.live + heap->creating, heap->budget);
 }
 
+static clpool_status refuse_for_now(clpool_error *error) {
+    return FAIL(error, CLPOOL_WOULD_BLOCK, "work in flight still uses the memory that would make room");
+}
+
 /* The ladder's lower rungs: evict, try again, and see whether waiting could help. */
 static clpool_status create_under_pressure(struct heap *heap, const struct request *request, uint64_t bytes,
                                            bool driver_refused, struct block **made, clpool_error *error) {
@@ -249,7 +253,7 @@ static clpool_status create_under_pressure(struct heap *heap, const struct reque
         if (heap->accounts.cached + heap->accounts.retiring == 0)
             return status;
     }
-    return FAIL(error, CLPOOL_WOULD_BLOCK, "work in flight still uses the memory that would make room");
+    return refuse_for_now(error);
 }
 
 static clpool_status climb_ladder(struct heap *heap, const struct request *request, struct block **block,
@@ -327,8 +331,7 @@ clpool_status heap_reserve(struct heap *heap, uint64_t bytes, uint64_t count, cl
             condemn_cached(heap, &heap->kept, larger(keep, (count - missing) * each), &victims);
         release_victims(heap, &victims);
         if (!fits_budget(heap, each))
-            status =
-                FAIL(error, CLPOOL_WOULD_BLOCK, "work in flight still uses the memory that would make room");
+            status = refuse_for_now(error);
         else if ((status = create(heap, &request, each, &block, error)) == CLPOOL_OK)
             cache_insert(heap, block, &heap->kept);
     }

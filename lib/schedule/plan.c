@@ -119,15 +119,11 @@ clpool_status plan_temporary(struct plan *plan, struct request request, struct b
     return CLPOOL_OK;
 }
 
-static bool source_is_written(struct scheduler *scheduler, const struct goal *goal) {
-    return timeline_has_passed(&scheduler->timeline, goal->marks);
-}
-
 clpool_status plan_read_host(struct plan *plan, const void *address, uint64_t bytes) {
     struct scheduler *scheduler = plan->scheduler;
     if (timeline_lane_is_idle(&scheduler->timeline, LANE_DOWNLOAD))
         return CLPOOL_OK;
-    struct goal goal = {.is_reached = source_is_written};
+    struct goal goal = {.is_reached = goal_has_settled};
     scheduler_lock(scheduler);
     goal.marks[LANE_DOWNLOAD] =
         order_host_mark(scheduler, LANE_DOWNLOAD, (uintptr_t)address, (uintptr_t)address + bytes);

@@ -149,13 +149,13 @@ clpool_status wait_for_all_work(struct scheduler *scheduler, uint64_t deadline, 
     return scheduler_health(scheduler, error);
 }
 
-static bool all_have_settled(struct scheduler *scheduler, const struct goal *goal) {
+bool goal_has_settled(struct scheduler *scheduler, const struct goal *goal) {
     return timeline_has_passed(&scheduler->timeline, goal->marks);
 }
 
 clpool_status wait_for_host_memory(struct scheduler *scheduler, const void *address, uint64_t bytes,
                                    uint32_t access, uint64_t deadline, clpool_error *error) {
-    struct goal goal = {.is_reached = all_have_settled};
+    struct goal goal = {.is_reached = goal_has_settled};
     uintptr_t begin = (uintptr_t)address;
     scheduler_lock(scheduler);
     goal.marks[LANE_DOWNLOAD] = order_host_mark(scheduler, LANE_DOWNLOAD, begin, begin + bytes);

@@ -31,6 +31,9 @@ struct goal {
     uint64_t amount;          /* for is_reached */
 };
 
+/* An `is_reached`: every mark has settled. */
+bool goal_has_settled(struct scheduler *scheduler, const struct goal *goal);
+
 /* With the lock held: waits for the goal, or under CLPOOL_NO_WAIT gives CLPOOL_WOULD_BLOCK for `reason`. */
 clpool_status wait_to_proceed(struct scheduler *scheduler, const struct goal *goal, uint32_t flags,
                               const char *reason, clpool_error *error);

@@ -197,6 +197,11 @@ run_program() {
     (cd "$CALLER_DIR" && "$program" "${@:2}")
 }
 
+# Plain mpiexec may belong to another MPI.
+mpi_launcher() {
+    command -v mpiexec.mpich || echo mpiexec
+}
+
 # The version, as the header states it.
 library_version() {
     sed -nE 's/^#define CLPOOL_VERSION_(MAJOR|MINOR|PATCH) //p' include/clpool.h | paste -sd.

@@ -17,8 +17,7 @@ clblast)
 halo)
     need_packages mpich libmpich-dev
     program=$(built_program //examples:halo)
-    # Plain mpiexec may belong to another MPI.
-    launcher=$(command -v mpiexec.mpich || echo mpiexec)
+    launcher=$(mpi_launcher)
     cd "$CALLER_DIR"
     for ranks in 2 4; do
         "$launcher" -n "$ranks" "$program" "$@"

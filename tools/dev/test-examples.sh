@@ -75,7 +75,7 @@ test_clblast() {
 
 test_halo() {
     local launcher checksum ranks
-    launcher=$(command -v mpiexec.mpich || echo mpiexec)
+    launcher=$(mpi_launcher)
     expect 0 '^ranks 1,' "$launcher" -n 1 "$PROGRAMS/halo"
     checksum=$(grep -Eo 'checksum [0-9a-f]{16}' "$SCRATCH/output")
     for ranks in 2 4; do
