@@ -243,6 +243,7 @@ TEST(an_event_that_has_already_failed_is_refused_and_the_pool_goes_on) {
 }
 
 PATHS_TEST(an_event_that_fails_later_fails_the_pool_and_the_token_returns) {
+    need_work_in_flight();
     clpool_pool *pool = open_pool(NULL);
     clpool_buffer *buffer = buffer_of_words(pool, words(1));
     finish(pool); /* PoCL can abort if an event fails just as earlier work ends */

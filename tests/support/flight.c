@@ -69,9 +69,13 @@ static void open_at_end(void *barrier) {
     open_gate(barrier);
 }
 
-gate *shut_gate(clpool_pool *pool) {
+void need_work_in_flight(void) {
     if (on_oclgrind())
         skip_test("Oclgrind runs commands inside clFlush, so none can be kept in flight");
+}
+
+gate *shut_gate(clpool_pool *pool) {
+    need_work_in_flight();
     gate *barrier = scratch(sizeof *barrier);
     cl_int code = CL_SUCCESS;
     barrier->pool = pool;

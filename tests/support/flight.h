@@ -7,6 +7,9 @@
 
 #include "tests/support/pools.h"
 
+/* Skips the test on a driver that cannot hold work behind a user event. */
+void need_work_in_flight(void);
+
 /* A user event that holds back the work submitted behind it. A gate that stays shut for patience_ns opens by
  * itself and fails the test, so a call that wrongly waits is a failure and not a hang. */
 typedef struct gate gate;
