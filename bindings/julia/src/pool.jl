@@ -116,6 +116,13 @@ function Base.show(io::IO, pool::Pool)
     return print(io, "Pool(", repr(pool.device.name), isopen(pool) ? ")" : ", closed)")
 end
 
+# Never throws or waits: all are zero once the pool's handle is released.
+@inline function counters(pool::Pool)::Lib.Stats
+    counts = Lib.blank(Lib.Stats)
+    Lib.pool_stats(pool, counts, C_NULL)
+    return counts[]
+end
+
 # Closing releases the pool's handle, so the library can only say that it is stale.
 @noinline function refuse(pool::Pool, record::ErrorRecord)
     error = exception_from(record)
@@ -185,8 +192,7 @@ end
 # A pool with work in flight keeps its handle until a later collection, for the exit hook's sake.
 function release_when_idle(pool::Pool)::Nothing
     (EXITING[] || pool.handle === NO_HANDLE) && return nothing
-    counts = Lib.blank(Lib.Stats)
-    is_busy = Lib.pool_stats(pool, counts, C_NULL) == Lib.OK && counts[].operations_in_flight > 0
+    is_busy = counters(pool).operations_in_flight > 0
     is_busy |= isdefined(pool, :tokens) && pool.tokens.drainer !== nothing
     is_busy ? finalizer(release_when_idle, pool) : release(pool)
     return nothing

@@ -31,9 +31,8 @@ end
 
 # Live bytes and the budget; zeros if the pool is closed.
 function usage(pool::Pool)::Tuple{Int,Int}
-    counts = Lib.blank(Lib.Stats)
-    Lib.pool_stats(pool, counts, C_NULL)
-    return counts[].live_bytes + counts[].staging_live_bytes, min(counts[].budget, typemax(Int))
+    counts = counters(pool)
+    return counts.live_bytes + counts.staging_live_bytes, min(counts.budget, typemax(Int))
 end
 
 # Near the budget, half of the room that was left is enough.

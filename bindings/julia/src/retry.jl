@@ -44,9 +44,7 @@ const IDLE_PAUSE_SECONDS = 0.001
 
 # An idle pool signals progress at once, although a copy may be waiting for its source's pool.
 function pause_if_idle(pool::Pool)::Nothing
-    counts = Lib.blank(Lib.Stats)
-    Lib.pool_stats(pool, counts, C_NULL)
-    counts[].operations_in_flight == 0 && sleep(IDLE_PAUSE_SECONDS)
+    counters(pool).operations_in_flight == 0 && sleep(IDLE_PAUSE_SECONDS)
     return nothing
 end
 
