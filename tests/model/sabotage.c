@@ -13,6 +13,8 @@ void wrap_submit(struct scheduler *scheduler, struct step *step,
                  struct step *previous) __asm__("__wrap_order_submit");
 struct block *real_take(struct heap *heap, const struct request *request) __asm__("__real_heap_take_cached");
 struct block *wrap_take(struct heap *heap, const struct request *request) __asm__("__wrap_heap_take_cached");
+clpool_status real_settings(clpool_config *config, clpool_error *error) __asm__("__real_settings_complete");
+clpool_status wrap_settings(clpool_config *config, clpool_error *error) __asm__("__wrap_settings_complete");
 
 static enum rule { NOTHING, WRITE_AFTER_READ, INHERITED_WAIT, HOST_RANGE, RULES } removed;
 
@@ -24,6 +26,12 @@ __attribute__((constructor)) static void choose_rule(void) {
             return;
     fputs("set MODEL_SABOTAGE to nothing, write-after-read, inherited-wait or host-range\n", stderr);
     exit(2);
+}
+
+/* A debug check could see the damage before the model does. */
+clpool_status wrap_settings(clpool_config *config, clpool_error *error) {
+    config->debug = 0;
+    return real_settings(config, error);
 }
 
 /* Leaves the step waiting only for the last write to each block, and for its own operation. */
@@ -47,9 +55,11 @@ void wrap_submit(struct scheduler *scheduler, struct step *step, struct step *pr
         memset(step->after, 0, sizeof step->after);
 }
 
+/* Not while a mapping is in flight: forgetting that would fail the unmap before any byte is compared. */
 struct block *wrap_take(struct heap *heap, const struct request *request) {
+    const struct scheduler *scheduler = CONTAINER_OF(heap->timeline, struct scheduler, timeline);
     struct block *block = real_take(heap, request);
-    if (block && removed == INHERITED_WAIT)
+    if (block && removed == INHERITED_WAIT && !atomic_load(&scheduler->checkouts))
         block->usage = (struct usage){0};
     return block;
 }

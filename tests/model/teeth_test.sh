@@ -2,13 +2,11 @@
 # Without any one of three ordering rules, the model test must find wrong bytes; with all of them it must not.
 set -euo pipefail
 
-# In a pool with debug checks, one of those may see the wrong bytes before the model does.
-wrong_bytes='^FAILED .*(: byte [0-9]+ of |CLPOOL_ERROR_CORRUPT)'
 model=("$1" --delay=1000 --round=1000)
 MODEL_SABOTAGE=nothing "${model[@]}" --operations=2000 | tail -n 1
 for rule in write-after-read inherited-wait host-range; do
     if output=$(MODEL_SABOTAGE=$rule "${model[@]}" --operations=50000 2>&1) ||
-        ! grep -E "$wrong_bytes" <<<"$output" | sed "s/^/without $rule: /"; then
+        ! grep -E "^FAILED .*: byte [0-9]+ of " <<<"$output" | sed "s/^/without $rule: /"; then
         printf '%s\n' "$output" "the model test found no wrong byte without the $rule rule" >&2
         exit 1
     fi
