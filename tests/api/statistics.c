@@ -1,6 +1,4 @@
 /* Statistics as structs and as JSON, and the validator. */
-#include <unistd.h>
-
 #include "tests/support/json.h"
 #include "tests/support/suite.h"
 
@@ -132,7 +130,7 @@ typedef struct observed {
 static void work_or_look(unsigned index, void *shared) {
     observed *scene = shared;
     if (index == 0) {
-        for (; scene->working; usleep(200)) {
+        for (uint64_t since = now_ns(); scene->working; pause_or_fail("the workers' end", since)) {
             clpool_stats stats = stats_of(scene->pool);
             EXPECT(stats.requested_bytes <= stats.live_bytes && stats.reserved_bytes <= stats.budget);
             OK(clpool_pool_validate(scene->pool, ERR));

@@ -166,9 +166,7 @@ START_TEST(runs_callbacks_as_asked) {
     CL(clWaitForEvents(1, &event));
     CL(clSetEventCallback(event, CL_COMPLETE, count_run, NULL));
     CL(clReleaseEvent(event));
-    do
-        layer_settle();
-    while (_i == LAYER_CALLBACKS_LATE && !runs_elsewhere);
+    layer_settle();
     ck_assert_int_eq(runs_here, _i == LAYER_CALLBACKS_INLINE);
     ck_assert_int_eq(runs_elsewhere, _i == LAYER_CALLBACKS_LATE);
 }

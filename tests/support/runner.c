@@ -132,7 +132,7 @@ static int run_tests(void) {
 
 static int run_program_named(const char *name) {
     expect_begin();
-    alarm(1 + (unsigned)(HEAVY_TEST_SECONDS * time_scale)); /* its test may be a heavy one */
+    alarm(1 + (unsigned)(TEST_SECONDS * time_scale));
     for (size_t i = 0; i < program_count; i++)
         if (strcmp(programs[i].name, name) == 0)
             return programs[i].body();
