@@ -135,14 +135,14 @@ clpool_status clpool_buffer_describe(clpool_buffer *buffer, clpool_buffer_info *
                                 .count = span.bytes / type_size(span.type),
                                 .offset_bytes = span.offset,
                                 .capacity_bytes = span.block->bytes};
-    return call_leave(&call, descriptor_give(info, &found, sizeof found, "info", error));
+    return call_leave(&call, descriptor_give(info, &found, SIZES_OF(clpool_buffer_info), "info", error));
 }
 
 static clpool_status acquire_image(struct call *call, const clpool_image_format *given, uint32_t flags,
                                    const char *label, clpool_image **image) {
     clpool_image_format format;
     TRY(require_pointer(image, "image", call->error));
-    TRY(descriptor_read(&format, sizeof format, given, "format", call->error));
+    TRY(descriptor_read(&format, SIZES_OF(clpool_image_format), given, "format", call->error));
     TRY(image_format_check(&call->pool->device, &format, call->error));
     format.size = sizeof format;
     uint64_t pixels = saturating_multiply(format.width * format.height, larger(1, format.depth));
@@ -164,8 +164,8 @@ clpool_status clpool_image_describe(clpool_image *image, clpool_image_format *fo
     struct call call;
     struct handle_value value;
     TRY(call_enter(&call, image, HANDLE_IMAGE, NEED_DEVICE, &value, error));
-    return call_leave(
-        &call, descriptor_give(format, &span_of(&value).block->format, sizeof *format, "format", error));
+    return call_leave(&call, descriptor_give(format, &span_of(&value).block->format,
+                                             SIZES_OF(clpool_image_format), "format", error));
 }
 
 static clpool_status acquire_sampler(struct call *call, const clpool_sampler_mode *given, const char *label,
@@ -174,7 +174,7 @@ static clpool_status acquire_sampler(struct call *call, const clpool_sampler_mod
     cl_sampler sampler;
     TRY(require_pointer(result, "sampler", call->error));
     if (given)
-        TRY(descriptor_read(&mode, sizeof mode, given, "mode", call->error));
+        TRY(descriptor_read(&mode, SIZES_OF(clpool_sampler_mode), given, "mode", call->error));
     TRY(pool_sampler(call->pool, &mode, &sampler, call->error));
     return call_give_handle(call, HANDLE_SAMPLER, label, (struct handle_value){.object = sampler}, result);
 }

@@ -150,7 +150,8 @@ static clpool_status read_items(struct call *call, struct borrowing *borrowing, 
     if (count > CLPOOL_MAX_ARGS)
         return FAIL(call->error, CLPOOL_ERROR_LIMIT, "%" PRIu32 " items exceed the limit of %d", count,
                     CLPOOL_MAX_ARGS);
-    TRY(array_open(&borrowing->array, items, count, stride, sizeof *items, "items", call->error));
+    TRY(array_open(&borrowing->array, items, count, stride, SIZES_OF(clpool_loan_item), "items",
+                   call->error));
     borrowing->count = count;
     borrowing->bytes = 0;
     for (uint32_t i = 0; i < count; i++) {

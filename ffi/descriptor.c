@@ -27,57 +27,83 @@ static uint32_t size_of(const void *descriptor) {
 }
 
 static bool is_zero(const char *bytes, size_t count) {
-    return count == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, count - 1) == 0);
+    return bytes[0] == 0 && memcmp(bytes, bytes + 1, count - 1) == 0;
 }
 
-clpool_status descriptor_check_room(const void *to, size_t bytes, const char *name, clpool_error *error) {
+/* No release has a size that ends in the middle of a field. */
+static bool is_valid_size(uint32_t size, struct struct_sizes sizes) {
+    if (size >= sizes.current)
+        return size <= LARGEST_DESCRIPTOR;
+    return size >= sizes.first && size % sizes.alignment == 0;
+}
+
+static void copy_resized(void *to, size_t to_bytes, const void *from, size_t from_bytes) {
+    size_t shared = smaller(to_bytes, from_bytes);
+    memcpy(to, from, shared);
+    if (to_bytes > shared)
+        memset((char *)to + shared, 0, to_bytes - shared);
+}
+
+static bool sets_unknown_fields(const char *given, size_t given_bytes, size_t known_bytes) {
+    return given_bytes > known_bytes && !is_zero(given + known_bytes, given_bytes - known_bytes);
+}
+
+clpool_status descriptor_check_size(const void *to, struct struct_sizes sizes, const char *name,
+                                    clpool_error *error) {
     TRY(require_pointer(to, name, error));
-    uint32_t size = size_of(to);
-    if (size < bytes || size > LARGEST_DESCRIPTOR)
+    if (!is_valid_size(size_of(to), sizes))
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
-                    "`%s` has a `size` of %" PRIu32 "; set it to the struct's size, which is %zu", name, size,
-                    bytes);
+                    "`%s` has a `size` of %" PRIu32 "; set it to the struct's size, which is %u", name,
+                    size_of(to), sizes.current);
     return CLPOOL_OK;
 }
 
-clpool_status descriptor_read(void *to, size_t bytes, const void *from, const char *name,
+clpool_status descriptor_read(void *to, struct struct_sizes sizes, const void *from, const char *name,
                               clpool_error *error) {
-    TRY(descriptor_check_room(from, bytes, name, error));
-    if (!is_zero((const char *)from + bytes, size_of(from) - bytes))
+    TRY(descriptor_check_size(from, sizes, name, error));
+    if (sets_unknown_fields(from, size_of(from), sizes.current))
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
                     "`%s` has a `size` of %" PRIu32 " and sets fields unknown to this version", name,
                     size_of(from));
-    memcpy(to, from, bytes);
+    copy_resized(to, sizes.current, from, size_of(from));
     return CLPOOL_OK;
 }
 
-void descriptor_write(void *to, const void *from, size_t bytes) {
-    memcpy((char *)to + sizeof(uint32_t), (const char *)from + sizeof(uint32_t), bytes - sizeof(uint32_t));
-    memset((char *)to + bytes, 0, size_of(to) - bytes);
+void descriptor_write(void *to, const void *from, struct struct_sizes sizes) {
+    uint32_t size = size_of(to);
+    ASSERT(is_valid_size(size, sizes));
+    copy_resized(to, size, from, sizes.current);
+    memcpy(to, &size, sizeof size);
 }
 
 clpool_status array_open(struct array *array, const void *start, uint32_t count, uint32_t stride,
-                         size_t entry_bytes, const char *name, clpool_error *error) {
-    *array = (struct array){(char *)(uintptr_t)start, stride, entry_bytes};
+                         struct struct_sizes sizes, const char *name, clpool_error *error) {
+    *array = (struct array){(char *)(uintptr_t)start, stride, sizes.current};
     if (count == 0)
         return CLPOOL_OK;
-    if (stride < entry_bytes || stride > LARGEST_DESCRIPTOR)
+    if (!is_valid_size(stride, sizes))
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
-                    "`%s` has a stride of %" PRIu32 "; give the size of one entry, which is %zu", name,
-                    stride, entry_bytes);
+                    "`%s` has a stride of %" PRIu32 "; give the size of one entry, which is %u", name, stride,
+                    sizes.current);
     return require_pointer(start, name, error);
 }
 
-clpool_status array_check_tail(const struct array *array, uint32_t index, clpool_error *error) {
-    if (!is_zero(array_entry(array, index) + array->entry_bytes, array->stride - array->entry_bytes))
+clpool_status array_read_resized(const struct array *array, uint32_t index, void *entry,
+                                 clpool_error *error) {
+    copy_resized(entry, array->entry_bytes, array_entry(array, index), array->stride);
+    if (sets_unknown_fields(array_entry(array, index), array->stride, array->entry_bytes))
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the entry sets fields unknown to this version");
     return CLPOOL_OK;
 }
 
 void array_write(const struct array *array, uint32_t index, const void *entry) {
-    char *to = array_entry(array, index);
-    memcpy(to, entry, array->entry_bytes);
-    memset(to + array->entry_bytes, 0, array->stride - array->entry_bytes);
+    copy_resized(array_entry(array, index), array->stride, entry, array->entry_bytes);
+}
+
+void array_write_sized(const struct array *array, uint32_t index, const void *entry) {
+    uint32_t size = (uint32_t)smaller(array->stride, array->entry_bytes);
+    array_write(array, index, entry);
+    memcpy(array_entry(array, index), &size, sizeof size);
 }
 
 clpool_status text_open(struct text *text, char *buffer, uint64_t capacity, clpool_error *error) {

@@ -1,4 +1,6 @@
-/* The caller's structs, which may come from a later header than ours and so be longer. */
+/* The caller's structs, which may come from an earlier or a later header than ours. What an earlier one lacks
+ * reads as zero and is never written. What a later one adds must be zero going in, and is zeroed coming out.
+ */
 #ifndef FFI_DESCRIPTOR_H
 #define FFI_DESCRIPTOR_H
 
@@ -6,7 +8,35 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
-/* `name` is the parameter's, for messages. */
+/* The size of each struct in the release that introduced it, which is the least that a caller may give. */
+enum {
+    FIRST_SIZE_clpool_arg = 40,
+    FIRST_SIZE_clpool_buffer_info = 32,
+    FIRST_SIZE_clpool_class_stats = 48,
+    FIRST_SIZE_clpool_config = 104,
+    FIRST_SIZE_clpool_device_info = 816,
+    FIRST_SIZE_clpool_host = 40,
+    FIRST_SIZE_clpool_image_format = 40,
+    FIRST_SIZE_clpool_kernel_info = 296,
+    FIRST_SIZE_clpool_leaks = 88,
+    FIRST_SIZE_clpool_loan_item = 32,
+    FIRST_SIZE_clpool_parameter_info = 528,
+    FIRST_SIZE_clpool_pool_info = 40,
+    FIRST_SIZE_clpool_range = 80,
+    FIRST_SIZE_clpool_record = 16,
+    FIRST_SIZE_clpool_rect = 72,
+    FIRST_SIZE_clpool_sampler_mode = 16,
+    FIRST_SIZE_clpool_source = 48,
+    FIRST_SIZE_clpool_stats = 192,
+    FIRST_SIZE_clpool_submit = 48
+};
+
+struct struct_sizes {
+    uint16_t first, current, alignment;
+};
+#define SIZES_OF(type) ((struct struct_sizes){FIRST_SIZE_##type, sizeof(type), _Alignof(type)})
+
+/* In all of these, `name` is the parameter's, for messages. */
 
 static inline clpool_status require_pointer(const void *pointer, const char *name, clpool_error *error) {
     return pointer ? CLPOOL_OK : FAIL(error, CLPOOL_ERROR_ARGUMENT, "`%s` is null", name);
@@ -15,18 +45,19 @@ static inline clpool_status require_pointer(const void *pointer, const char *nam
 clpool_status require_flags(uint32_t flags, uint32_t known, const char *name, clpool_error *error);
 clpool_status require_access(uint32_t access, clpool_error *error);
 
-/* Copies a descriptor of `bytes`, whose unknown tail must be zero. */
-clpool_status descriptor_read(void *to, size_t bytes, const void *from, const char *name,
+/* Copies the caller's descriptor into one of today's size. */
+clpool_status descriptor_read(void *to, struct struct_sizes sizes, const void *from, const char *name,
                               clpool_error *error);
 
-/* Checks that a struct to be filled has room for `bytes`; descriptor_write then leaves its size as it is. */
-clpool_status descriptor_check_room(const void *to, size_t bytes, const char *name, clpool_error *error);
-void descriptor_write(void *to, const void *from, size_t bytes);
+/* Checks the size of a struct that is to be filled. descriptor_write then leaves that size as it is. */
+clpool_status descriptor_check_size(const void *to, struct struct_sizes sizes, const char *name,
+                                    clpool_error *error);
+void descriptor_write(void *to, const void *from, struct struct_sizes sizes);
 
-static inline clpool_status descriptor_give(void *to, const void *from, size_t bytes, const char *name,
-                                            clpool_error *error) {
-    TRY(descriptor_check_room(to, bytes, name, error));
-    descriptor_write(to, from, bytes);
+static inline clpool_status descriptor_give(void *to, const void *from, struct struct_sizes sizes,
+                                            const char *name, clpool_error *error) {
+    TRY(descriptor_check_size(to, sizes, name, error));
+    descriptor_write(to, from, sizes);
     return CLPOOL_OK;
 }
 
@@ -34,28 +65,34 @@ static inline clpool_status descriptor_give(void *to, const void *from, size_t b
 struct array {
     char *start;
     uint32_t stride;
-    size_t entry_bytes; /* that we know of */
+    uint32_t entry_bytes; /* This is the size of an entry in today's header. */
 };
 
 clpool_status array_open(struct array *array, const void *start, uint32_t count, uint32_t stride,
-                         size_t entry_bytes, const char *name, clpool_error *error);
+                         struct struct_sizes sizes, const char *name, clpool_error *error);
 
 static inline char *array_entry(const struct array *array, uint32_t index) {
     return array->start + (size_t)index * array->stride;
 }
 
-clpool_status array_check_tail(const struct array *array, uint32_t index, clpool_error *error);
+clpool_status array_read_resized(const struct array *array, uint32_t index, void *entry, clpool_error *error);
 
-/* Inline, so that `entry_bytes` is a constant. */
+/* This is inline so that `entry_bytes` is a constant in the usual case. */
 static inline clpool_status array_read(const struct array *array, uint32_t index, void *entry,
                                        size_t entry_bytes, clpool_error *error) {
+    ASSERT(entry_bytes == array->entry_bytes);
+    if (array->stride != entry_bytes)
+        return array_read_resized(array, index, entry, error);
     __builtin_memcpy(entry, array_entry(array, index), entry_bytes);
-    return array->stride == entry_bytes ? CLPOOL_OK : array_check_tail(array, index, error);
+    return CLPOOL_OK;
 }
 
 void array_write(const struct array *array, uint32_t index, const void *entry);
 
-/* For a function that writes text. */
+/* Writes an entry that begins with its size, and sets that to the bytes that were filled. */
+void array_write_sized(const struct array *array, uint32_t index, const void *entry);
+
+/* Checks the caller's buffer in a function that writes text. */
 clpool_status text_open(struct text *text, char *buffer, uint64_t capacity, clpool_error *error);
 
 #endif

@@ -34,10 +34,10 @@ clpool_status clpool_device_list(clpool_device_info *devices, uint32_t capacity,
     TRY(require_unforked(error));
     TRY(require_pointer(count, "count", error));
     *count = 0;
-    TRY(array_open(&array, devices, capacity, stride, sizeof *devices, "devices", error));
+    TRY(array_open(&array, devices, capacity, stride, SIZES_OF(clpool_device_info), "devices", error));
     TRY(discovery_list(&list, error));
     for (uint32_t i = 0; i < list.count && i < capacity; i++)
-        array_write(&array, i, &list.devices[i]);
+        array_write_sized(&array, i, &list.devices[i]);
     *count = list.count;
     host_free(list.devices);
     return CLPOOL_OK;

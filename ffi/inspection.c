@@ -10,14 +10,14 @@ clpool_status clpool_pool_stats(clpool_pool *pool, clpool_stats *stats, clpool_e
     struct call call;
     TRY(call_enter(&call, pool, HANDLE_POOL, NEED_RECORD, NULL, error));
     clpool_stats found = statistics_read(call.pool);
-    return call_leave(&call, descriptor_give(stats, &found, sizeof found, "stats", error));
+    return call_leave(&call, descriptor_give(stats, &found, SIZES_OF(clpool_stats), "stats", error));
 }
 
 static clpool_status list_classes(struct pool *pool, clpool_class_stats *classes, uint32_t capacity,
                                   uint32_t stride, uint32_t *count, clpool_error *error) {
     struct array array;
     TRY(require_pointer(count, "count", error));
-    TRY(array_open(&array, classes, capacity, stride, sizeof *classes, "classes", error));
+    TRY(array_open(&array, classes, capacity, stride, SIZES_OF(clpool_class_stats), "classes", error));
     clpool_class_stats found;
     *count = 0;
     for (uint32_t next = 0; statistics_next_class(pool, &next, &found); ++*count)
@@ -80,7 +80,7 @@ clpool_status clpool_leak_check(clpool_pool *pool, uint64_t since, clpool_leaks 
                           .loans = counts[HANDLE_LOAN],
                           .tokens = counts[HANDLE_TOKEN]};
     if (leaks)
-        TRY(descriptor_give(leaks, &found, sizeof found, "leaks", error));
+        TRY(descriptor_give(leaks, &found, SIZES_OF(clpool_leaks), "leaks", error));
     return survey.total ? FAIL(error, CLPOOL_ERROR_LEAK, "%" PRIu64 " still live:\n%s", survey.total, report)
                         : CLPOOL_OK;
 }

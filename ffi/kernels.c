@@ -10,7 +10,7 @@ static clpool_status build(struct call *call, const clpool_source *given, const 
     struct kernel *kernel;
     TRY(require_pointer(result, "kernel", call->error));
     TRY(require_pointer(name, "name", call->error));
-    TRY(descriptor_read(&source, sizeof source, given, "source", call->error));
+    TRY(descriptor_read(&source, SIZES_OF(clpool_source), given, "source", call->error));
     TRY(require_flags(source.reserved, 0, "reserved", call->error));
     TRY(handle_check_label(label, call->error));
     TRY(programs_get_kernel(&call->pool->programs, &source, name, &kernel, call->error));
@@ -36,11 +36,12 @@ static clpool_status describe(const struct kernel *kernel, clpool_kernel_info *i
                                 .required_group_size = {required[0], required[1], required[2]}};
     text_copy(found.name, sizeof found.name, kernel->name);
     struct array array;
-    TRY(array_open(&array, parameters, capacity, stride, sizeof *parameters, "parameters", error));
+    TRY(array_open(&array, parameters, capacity, stride, SIZES_OF(clpool_parameter_info), "parameters",
+                   error));
     if (info)
-        TRY(descriptor_give(info, &found, sizeof found, "info", error));
+        TRY(descriptor_give(info, &found, SIZES_OF(clpool_kernel_info), "info", error));
     for (uint32_t i = 0; i < capacity && i < compiled->parameter_count; i++)
-        array_write(&array, i, &kernel->parameters[i]);
+        array_write_sized(&array, i, &kernel->parameters[i]);
     return CLPOOL_OK;
 }
 
@@ -78,9 +79,9 @@ static clpool_status launch(struct submission *submission, struct kernel *kernel
     struct call *call = &submission->call;
     clpool_range range;
     struct array array;
-    TRY(descriptor_read(&range, sizeof range, given, "range", call->error));
+    TRY(descriptor_read(&range, SIZES_OF(clpool_range), given, "range", call->error));
     TRY(check_count(kernel, count, call->error));
-    TRY(array_open(&array, args, count, stride, sizeof *args, "args", call->error));
+    TRY(array_open(&array, args, count, stride, SIZES_OF(clpool_arg), "args", call->error));
     struct argument arguments[CLPOOL_MAX_ARGS];
     clpool_status status = CLPOOL_OK;
     uint32_t index = 0;

@@ -18,7 +18,7 @@ clpool_status clpool_pool_open(const clpool_config *given, clpool_pool **result,
     TRY(require_pointer(result, "pool", error));
     clpool_config config = {0};
     if (given)
-        TRY(descriptor_read(&config, sizeof config, given, "config", error));
+        TRY(descriptor_read(&config, SIZES_OF(clpool_config), given, "config", error));
     const char *own_trace = config.trace;
     TRY(handle_check_label(config.label, error));
     TRY(settings_complete(&config, error));
@@ -80,14 +80,14 @@ static clpool_pool_info info_of(struct pool *pool) {
 static clpool_status describe(struct pool *pool, clpool_pool_info *info, clpool_device_info *device,
                               clpool_error *error) {
     if (info)
-        TRY(descriptor_check_room(info, sizeof *info, "info", error));
+        TRY(descriptor_check_size(info, SIZES_OF(clpool_pool_info), "info", error));
     if (device) {
-        TRY(descriptor_check_room(device, sizeof *device, "device", error));
-        descriptor_write(device, &pool->device.info, sizeof *device);
+        TRY(descriptor_check_size(device, SIZES_OF(clpool_device_info), "device", error));
+        descriptor_write(device, &pool->device.info, SIZES_OF(clpool_device_info));
     }
     if (info) {
         clpool_pool_info found = info_of(pool);
-        descriptor_write(info, &found, sizeof found);
+        descriptor_write(info, &found, SIZES_OF(clpool_pool_info));
     }
     return CLPOOL_OK;
 }

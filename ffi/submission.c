@@ -5,7 +5,7 @@ static clpool_status read_options(clpool_submit *options, const clpool_submit *g
         *options = (clpool_submit){0};
         return CLPOOL_OK;
     }
-    TRY(descriptor_read(options, sizeof *options, given, "submit", error));
+    TRY(descriptor_read(options, SIZES_OF(clpool_submit), given, "submit", error));
     TRY(require_flags(options->flags, CLPOOL_NO_WAIT, "submit", error));
     return handle_check_label(options->label, error);
 }
@@ -44,7 +44,7 @@ clpool_status submission_host(struct submission *submission, const clpool_host *
     struct call *call = &submission->call;
     clpool_host host;
     struct handle_value region = {0};
-    TRY(descriptor_read(&host, sizeof host, given, "host", call->error));
+    TRY(descriptor_read(&host, SIZES_OF(clpool_host), given, "host", call->error));
     TRY(require_flags(host.reserved, 0, "reserved", call->error));
     if (host.staging)
         TRY(call_resolve(call, host.staging, HANDLE_STAGING, &region));

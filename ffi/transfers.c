@@ -139,7 +139,7 @@ static clpool_status read_side(struct rect_side *side, const clpool_rect *given,
                                const char *role, clpool_error *error) {
     *side = (struct rect_side){.role = role};
     const clpool_rect *rect = &side->given;
-    TRY(descriptor_read(&side->given, sizeof side->given, given, name, error));
+    TRY(descriptor_read(&side->given, SIZES_OF(clpool_rect), given, name, error));
     TRY(require_flags(rect->reserved, 0, "reserved", error));
     if ((rect->buffer != NULL) + (rect->image != NULL) + (rect->host != NULL) != 1)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the %s needs exactly one of `buffer`, `image` and `host`",

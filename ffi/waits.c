@@ -144,7 +144,7 @@ static clpool_status drain(struct scheduler *scheduler, clpool_record *records, 
                            uint32_t stride, uint32_t *count, clpool_error *error) {
     struct array array;
     TRY(require_pointer(count, "count", error));
-    TRY(array_open(&array, records, capacity, stride, sizeof *records, "records", error));
+    TRY(array_open(&array, records, capacity, stride, SIZES_OF(clpool_record), "records", error));
     clpool_status status = CLPOOL_OK;
     for (clpool_record record;
          *count < capacity && (status = tokens_drain_one(scheduler, &record)) == CLPOOL_OK;)

@@ -1,0 +1,697 @@
+/* clpool: pooled OpenCL memory, with transfers and launches that are asynchronous and ordered by their data.
+ * SPDX-License-Identifier: MIT
+ *
+ * This header is the whole contract. These rules hold for every function unless its comment says otherwise.
+ *
+ * Status.      A call returns CLPOOL_OK or another status. With any other status it fills `error`, which may be
+ *              null, and sets the handles it would have returned to null. A refused call changes no data and
+ *              takes no token.
+ * Handles.     A handle is an index and a generation, never an address: a stale, foreign or wrong-kind one is an
+ *              error. It uses all 64 bits. The caller owns each handle it is given and passes it to clpool_release.
+ * Descriptors. The first field is the struct's size, and zero in any other field is the default. Arrays have a
+ *              stride instead. Unknown flags and a non-zero unknown tail are refused. Descriptors and strings
+ *              are the caller's again on return. Structs that the library fills also begin with their size.
+ * Order.       Within a pool, results equal running the calls one after another as submitted. That covers
+ *              buffers, memory that was released and handed out again, and host memory.
+ * Threads.     Any thread may call any function at any time. In a forked child every call fails.
+ * Blocking.    Only these can take long: the functions with a timeout; clpool_device_list; clpool_pool_open, _close,
+ *              _trim and _reserve; clpool_kernel_build; clpool_loan_begin; growth of the pool, in any call that takes
+ *              memory; and a submission, while it copies a copied source, waits for earlier work to write that, or
+ *              is at the pool's limits of work in flight. CLPOOL_NO_WAIT turns each wait for earlier work into
+ *              CLPOOL_WOULD_BLOCK.
+ * Failure.     If accepted work fails, the pool fails: every unretired operation and every later call reports the
+ *              first cause, and every token still returns. Close the pool and open another.
+ * Units.       Counts, offsets and pitches are in elements; fields named `bytes` or `budget` are in bytes.
+ * Text.        It is meant as UTF-8, but may be cut short or quote raw bytes: decode it leniently.
+ */
+#ifndef CLPOOL_H
+#define CLPOOL_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define CLPOOL_API __attribute__((visibility("default")))
+#else
+#define CLPOOL_API
+#endif
+
+#define CLPOOL_VERSION_MAJOR 1
+#define CLPOOL_VERSION_MINOR 0
+#define CLPOOL_VERSION_PATCH 0
+
+/* ---- Statuses and errors ---------------------------------------------------------------------------------- */
+
+typedef int32_t clpool_status;
+enum {
+    CLPOOL_OK = 0,
+    CLPOOL_PENDING = 1,             /* not complete within the timeout; ask again */
+    CLPOOL_WOULD_BLOCK = 2,         /* CLPOOL_NO_WAIT was set, and the call would wait for earlier work */
+    CLPOOL_ERROR_ARGUMENT = 3,      /* a null pointer, a bad descriptor, flag, setting or work size */
+    CLPOOL_ERROR_HANDLE = 4,        /* a null, stale or wrong-kind handle, or one from another pool */
+    CLPOOL_ERROR_TYPE = 5,          /* an element type or argument kind that does not match */
+    CLPOOL_ERROR_RANGE = 6,         /* out of bounds, overflowing, overlapping or misaligned */
+    CLPOOL_ERROR_OUT_OF_MEMORY = 7, /* release something, or collect garbage, and try again */
+    CLPOOL_ERROR_LIMIT = 8,         /* beyond a stated limit of the library or the device */
+    CLPOOL_ERROR_NO_DEVICE = 9,
+    CLPOOL_ERROR_BUILD = 10,       /* the message holds the compiler's log */
+    CLPOOL_ERROR_FILE = 11,        /* a kernel file cannot be read, or the trace cannot be written */
+    CLPOOL_ERROR_UNSUPPORTED = 12, /* the device lacks the feature or image format */
+    CLPOOL_ERROR_BUSY = 13,        /* the memory is mapped or on loan */
+    CLPOOL_ERROR_CLOSED = 14,
+    CLPOOL_ERROR_FORKED = 15,
+    CLPOOL_ERROR_DEADLOCK = 16, /* a release function tried to wait for its own pool */
+    CLPOOL_ERROR_DRIVER = 17,   /* the driver refused a call; the pool goes on */
+    CLPOOL_ERROR_FAILED = 18,   /* accepted work failed, and the pool with it */
+    CLPOOL_ERROR_CORRUPT = 19,  /* a debug check or the validator found damage; a debug check fails the pool */
+    CLPOOL_ERROR_LEAK = 20
+};
+
+enum {
+    CLPOOL_MAX_MESSAGE = 4084, /* bytes, with the terminator */
+    CLPOOL_MAX_NAME = 256,     /* bytes of a name in an info struct, with the terminator */
+    CLPOOL_MAX_LABEL = 1024,   /* bytes */
+    CLPOOL_MAX_ARGS = 256,
+    CLPOOL_MAX_SOURCE = 67108864, /* bytes */
+    CLPOOL_MAX_HANDLES = 16777216 /* live at once in a process */
+};
+
+/* Needs no initialisation, and is left alone by a call that returns CLPOOL_OK. */
+typedef struct clpool_error {
+    clpool_status status;
+    int32_t cl_code;  /* the OpenCL error behind it, or 0 */
+    int32_t argument; /* index of the kernel argument or array entry at fault, or -1 */
+    char message[CLPOOL_MAX_MESSAGE];
+} clpool_error;
+
+/* The library's version: major * 10000 + minor * 100 + patch. */
+CLPOOL_API uint32_t clpool_version(void);
+
+/* A static string such as "CLPOOL_ERROR_RANGE"; "unknown status" for any other value. */
+CLPOOL_API const char *clpool_status_name(clpool_status status);
+
+/* ---- Element types ---------------------------------------------------------------------------------------- */
+
+/* A scalar is one of these values. A vector is `scalar + 256 * lanes`, with 2, 3, 4, 8 or 16 lanes; three lanes
+ * take the room of four. An opaque record is `CLPOOL_RECORD + 256 * bytes`. */
+typedef uint32_t clpool_type;
+enum {
+    CLPOOL_CHAR = 1,
+    CLPOOL_UCHAR = 2,
+    CLPOOL_SHORT = 3,
+    CLPOOL_USHORT = 4,
+    CLPOOL_INT = 5,
+    CLPOOL_UINT = 6,
+    CLPOOL_LONG = 7,
+    CLPOOL_ULONG = 8,
+    CLPOOL_HALF = 9,
+    CLPOOL_FLOAT = 10,
+    CLPOOL_DOUBLE = 11,
+    CLPOOL_RECORD = 12
+};
+
+/* Bytes in one element, or 0 if `type` is no type. */
+CLPOOL_API uint64_t clpool_type_size(clpool_type type);
+
+/* Writes a name such as "float4" or "record[12]", cut to `capacity` with its terminator. Returns its full length. */
+CLPOOL_API uint64_t clpool_type_name(clpool_type type, char *text, uint64_t capacity);
+
+/* ---- Handles ---------------------------------------------------------------------------------------------- */
+
+typedef struct clpool_pool clpool_pool;       /* one device in one context */
+typedef struct clpool_buffer clpool_buffer;   /* typed device memory, or a view of it */
+typedef struct clpool_image clpool_image;     /* a 2D or 3D image */
+typedef struct clpool_sampler clpool_sampler; /* how a kernel reads an image */
+typedef struct clpool_staging clpool_staging; /* pinned host memory */
+typedef struct clpool_kernel clpool_kernel;
+typedef struct clpool_op clpool_op;           /* a submitted operation */
+typedef struct clpool_mapping clpool_mapping; /* host access to a buffer */
+typedef struct clpool_loan clpool_loan;       /* memory lent to other OpenCL code */
+
+/* The structs behind cl_context, cl_mem and so on: OpenCL's own types fit with no cast and no CL header. */
+struct _cl_command_queue;
+struct _cl_context;
+struct _cl_device_id;
+struct _cl_event;
+struct _cl_mem;
+
+/* Gives up a handle of any kind. Never waits, calls no OpenCL function and runs no user code, so a finalizer may
+ * call it from any thread and in any order. Null and stale handles are ignored, as is a call in a forked child.
+ * Work in flight is unaffected. A pool that was never closed shuts down after its last handle, children included. */
+CLPOOL_API void clpool_release(void *handle);
+
+/* Flags of the calls that take memory or submit work. */
+enum { CLPOOL_NO_WAIT = 1 };
+
+/* What is done to memory, by a kernel, the host or outside code. */
+enum { CLPOOL_READ = 1, CLPOOL_WRITE = 2, CLPOOL_READ_WRITE = 3 };
+
+/* Timeouts are in nanoseconds; 0 polls. */
+#define CLPOOL_FOREVER UINT64_MAX
+
+/* ---- Devices and pools ------------------------------------------------------------------------------------ */
+
+enum { CLPOOL_DEVICE_CPU = 1, CLPOOL_DEVICE_GPU = 2, CLPOOL_DEVICE_ACCELERATOR = 3, CLPOOL_DEVICE_OTHER = 4 };
+
+typedef struct clpool_device_info {
+    uint32_t size;
+    uint32_t kind;               /* CLPOOL_DEVICE_... */
+    uint32_t shares_host_memory; /* 0 or 1, as the next */
+    uint32_t has_images;
+    uint64_t memory_bytes;
+    uint64_t max_buffer_bytes;
+    uint64_t alignment_bytes; /* of a view that is passed as a pointer */
+    struct _cl_device_id *id;
+    char name[CLPOOL_MAX_NAME];
+    char platform[CLPOOL_MAX_NAME];
+    char driver[CLPOOL_MAX_NAME];
+} clpool_device_info;
+
+/* Sets `count` to the number of devices, which may be 0, and describes the first `capacity` of them. */
+CLPOOL_API clpool_status clpool_device_list(clpool_device_info *devices, uint32_t capacity, uint32_t stride,
+                                            uint32_t *count, clpool_error *error);
+
+/* How ordinary host memory travels: through pinned chunks, or straight to the driver. */
+enum { CLPOOL_TRANSFER_AUTO = 0, CLPOOL_TRANSFER_STAGED = 1, CLPOOL_TRANSFER_DIRECT = 2 };
+
+enum {
+    CLPOOL_DEBUG_LEAKS = 1,  /* print live handles to stderr at close or exit */
+    CLPOOL_DEBUG_GUARD = 2,  /* catch a kernel that writes up to CLPOOL_GUARD_BYTES past a buffer's end */
+    CLPOOL_DEBUG_POISON = 4, /* fill buffers, images and staging regions with CLPOOL_POISON_BYTE when acquired */
+    CLPOOL_DEBUG_LENT = 8    /* catch a lent or staging source that changes before it has been uploaded */
+};
+enum { CLPOOL_GUARD_BYTES = 1024, CLPOOL_POISON_BYTE = 0xDB };
+
+/* A field left zero takes the environment variable named beside it, and failing that the default. */
+typedef struct clpool_config {
+    uint32_t size;
+    uint32_t debug;    /* CLPOOL_DEBUG_... flags, added to those in CLPOOL_DEBUG (leaks,guard,poison,lent) */
+    uint32_t transfer; /* CLPOOL_TRANSFER (auto, staged, direct); auto stages unless host memory is shared */
+    uint32_t workers;  /* CLPOOL_WORKERS: most copy threads; by default fitted to the usable cores */
+    /* CLPOOL_DEVICE: "gpu", "cpu", "accelerator", an index into clpool_device_list, or part of a device's or
+     * platform's name. By default the best device: a GPU before a CPU. */
+    const char *device;
+    struct _cl_device_id *device_id; /* instead of `device`: exactly this one */
+    struct _cl_context *context;     /* the caller's own, retained; needs `device_id` if it has several */
+    uint64_t budget;                 /* CLPOOL_BUDGET: device memory; by default 90% of the device's */
+    uint64_t staging_budget;         /* CLPOOL_STAGING_BUDGET: staging regions; a quarter of host memory */
+    uint64_t ring_bytes;             /* CLPOOL_RING: largest of each of the three pinned rings; 64 MiB */
+    uint64_t max_operations;         /* in flight before a submission waits; 4096 */
+    uint64_t max_copied_bytes;       /* of copied sources in flight before a submission waits; 256 MiB */
+    const char *cache;               /* CLPOOL_CACHE: folder for compiled programs, or "off"; ~/.cache/clpool */
+    const char *trace;               /* CLPOOL_TRACE: file for a Perfetto timeline, complete at close or exit */
+    const char *label;               /* for leak reports */
+} clpool_config;
+
+/* Opens a pool; `config` may be null. Starts one thread, and pins and allocates nothing large. */
+CLPOOL_API clpool_status clpool_pool_open(const clpool_config *config, clpool_pool **pool, clpool_error *error);
+
+/* Waits for all work, returns every token and frees every OpenCL object, but for those behind staging regions,
+ * mappings and loans that are still held: these keep their memory until they are released. Surviving handles
+ * report CLPOOL_ERROR_CLOSED, except that a wait still gives its outcome. All of them, and the pool's own, must
+ * still be released. A failed pool is closed too, and returns its first cause. May be repeated. */
+CLPOOL_API clpool_status clpool_pool_close(clpool_pool *pool, clpool_error *error);
+
+/* Waits until everything submitted before the call has retired, or gives CLPOOL_PENDING. May be repeated. */
+CLPOOL_API clpool_status clpool_pool_finish(clpool_pool *pool, uint64_t timeout_ns, clpool_error *error);
+
+/* Frees idle cached device memory until at most `keep_bytes` are cached, and all empty staging slabs. With 0 and
+ * no work in flight, it frees the pinned rings too. Memory that work in flight still uses stays. */
+CLPOOL_API clpool_status clpool_pool_trim(clpool_pool *pool, uint64_t keep_bytes, clpool_error *error);
+
+/* Sees to it that `count` buffers of `bytes` each can be acquired without the driver. They stay cached until a
+ * trim, or until the budget needs the room. */
+CLPOOL_API clpool_status clpool_pool_reserve(clpool_pool *pool, uint64_t bytes, uint64_t count, clpool_error *error);
+
+typedef struct clpool_pool_info {
+    uint32_t size;
+    clpool_status status; /* CLPOOL_OK, CLPOOL_ERROR_CLOSED, or the status that failed the pool */
+    uint32_t transfer;    /* the path in use: staged or direct */
+    uint32_t debug;
+    /* Readable while clpool_pool_drain has records, and for good once the pool is closed. Poll it, but neither
+     * read nor close it. Valid until the pool's handle is released. */
+    int32_t token_fd;
+    uint32_t reserved;
+    struct _cl_context *context; /* borrowed until close; null afterwards */
+    struct _cl_device_id *device_id;
+} clpool_pool_info;
+
+/* Fills `info` and `device`; either may be null. Works on a closed or failed pool. */
+CLPOOL_API clpool_status clpool_pool_describe(clpool_pool *pool, clpool_pool_info *info, clpool_device_info *device,
+                                              clpool_error *error);
+
+/* ---- Buffers, images and staging regions ------------------------------------------------------------------ */
+
+/* Hands out `count` elements, which may be 0, with undefined contents. `label` may be null; it is copied and
+ * appears in leak reports. Over budget, the call frees cached memory, waiting for work that still uses it. */
+CLPOOL_API clpool_status clpool_buffer_acquire(clpool_pool *pool, clpool_type type, uint64_t count, uint32_t flags,
+                                               const char *label, clpool_buffer **buffer, clpool_error *error);
+
+/* Makes a view of `count` elements of `type` (0: the parent's), starting `offset` of the parent's elements in.
+ * The start must be a multiple of the new type's alignment. A view keeps its memory alive, is ordered as its
+ * parent, and goes wherever a buffer goes. */
+CLPOOL_API clpool_status clpool_buffer_view(clpool_buffer *parent, uint64_t offset, clpool_type type, uint64_t count,
+                                            const char *label, clpool_buffer **view, clpool_error *error);
+
+/* Wraps the caller's buffer or sub-buffer, of the pool's context, as the whole elements that fit in it. The pool
+ * retains it, never caches it and does not count it against the budget. Work on it waits for `ready`, if given. */
+CLPOOL_API clpool_status clpool_buffer_adopt(clpool_pool *pool, struct _cl_mem *memory, clpool_type type,
+                                             struct _cl_event *ready, const char *label, clpool_buffer **buffer,
+                                             clpool_error *error);
+
+typedef struct clpool_buffer_info {
+    uint32_t size;
+    clpool_type type;
+    uint64_t count;
+    uint64_t offset_bytes;   /* of a view, from the start of its memory */
+    uint64_t capacity_bytes; /* of the block behind it */
+} clpool_buffer_info;
+
+CLPOOL_API clpool_status clpool_buffer_describe(clpool_buffer *buffer, clpool_buffer_info *info, clpool_error *error);
+
+typedef struct clpool_image_format {
+    uint32_t size;
+    clpool_type channel_type; /* CHAR, UCHAR, SHORT, USHORT, INT, UINT, HALF or FLOAT */
+    uint32_t channels;        /* 1, 2 or 4 */
+    uint32_t normalized;      /* 1: kernels see 8- and 16-bit integers as floats in [0, 1] or [-1, 1] */
+    uint64_t width;
+    uint64_t height;
+    uint64_t depth; /* 0 for a 2D image; at least 2 for a 3D one */
+} clpool_image_format;
+
+/* Hands out a pooled image with undefined contents; otherwise as clpool_buffer_acquire. */
+CLPOOL_API clpool_status clpool_image_acquire(clpool_pool *pool, const clpool_image_format *format, uint32_t flags,
+                                              const char *label, clpool_image **image, clpool_error *error);
+
+CLPOOL_API clpool_status clpool_image_describe(clpool_image *image, clpool_image_format *format, clpool_error *error);
+
+enum {
+    CLPOOL_ADDRESS_CLAMP_TO_EDGE = 0,
+    CLPOOL_ADDRESS_CLAMP = 1, /* to the border colour */
+    CLPOOL_ADDRESS_NONE = 2,
+    CLPOOL_ADDRESS_REPEAT = 3, /* this and the next need normalised coordinates */
+    CLPOOL_ADDRESS_MIRRORED_REPEAT = 4
+};
+enum { CLPOOL_FILTER_NEAREST = 0, CLPOOL_FILTER_LINEAR = 1 };
+
+typedef struct clpool_sampler_mode {
+    uint32_t size;
+    uint32_t normalized_coordinates; /* 0 or 1 */
+    uint32_t addressing;
+    uint32_t filter;
+} clpool_sampler_mode;
+
+/* Hands out a sampler; `mode` may be null. */
+CLPOOL_API clpool_status clpool_sampler_acquire(clpool_pool *pool, const clpool_sampler_mode *mode, const char *label,
+                                                clpool_sampler **sampler, clpool_error *error);
+
+/* Hands out pinned host memory, which transfers use with no copy. It is idle, aligned to 128 bytes and undefined
+ * in content. `address` stays valid until the region is released, even past close. Releasing it with work in
+ * flight is safe. Over the staging budget, the call waits for regions that only work in flight still holds. */
+CLPOOL_API clpool_status clpool_staging_acquire(clpool_pool *pool, clpool_type type, uint64_t count, uint32_t flags,
+                                                const char *label, clpool_staging **staging, void **address,
+                                                clpool_error *error);
+
+/* Waits until the host may read (CLPOOL_READ) or change (CLPOOL_WRITE) the region, or gives CLPOOL_PENDING. */
+CLPOOL_API clpool_status clpool_staging_wait(clpool_staging *staging, uint32_t access, uint64_t timeout_ns,
+                                             clpool_error *error);
+
+/* ---- Submitting work -------------------------------------------------------------------------------------- */
+
+/* Gives a token back. Runs on the pool's own thread with no lock held. Keep it short: it may release handles,
+ * poll, and submit as if with CLPOOL_NO_WAIT, but waiting for its own pool is CLPOOL_ERROR_DEADLOCK. */
+typedef void (*clpool_release_fn)(void *token, clpool_status status);
+
+/* Options of a submission; null means none. Every submitting function ends in `submit, op, error`, and `op` may
+ * be null too. An accepted operation starts without further calls and retires exactly once, whether or not its
+ * handle is held. Its token then returns exactly once, also on failure: through `release` if that is set, else,
+ * unless the token is null, as a record for clpool_pool_drain. That can happen before the submitting call
+ * returns. A wait for the operation ends after it. */
+typedef struct clpool_submit {
+    uint32_t size;
+    uint32_t flags; /* CLPOOL_NO_WAIT */
+    void *token;    /* stands for all host memory that the operation was lent */
+    clpool_release_fn release;
+    const char *label; /* for leak reports and the trace */
+    /* Outside events, of the pool's context, to wait for on the device. Copied sources are read at once. */
+    struct _cl_event *const *wait_events;
+    uint64_t wait_event_count;
+} clpool_submit;
+
+/* Flags of host memory. */
+enum { CLPOOL_LENT = 1 };
+
+/* Host memory, in one of three ways.
+ * Copied: the default for a source. It is the caller's again when the call returns.
+ * Lent: a source with CLPOOL_LENT, and every destination. The caller keeps it alive and unchanged, and does not
+ *   read a destination, until the token returns or the operation is known to have retired: a wait for it, a finish
+ *   or a close has given CLPOOL_OK or the failure of the pool.
+ * Staging: `staging` is set. As lent, but the operation keeps the region alive. `data` points into the region,
+ *   or is null for its start. */
+typedef struct clpool_host {
+    uint32_t size;
+    uint32_t flags;
+    clpool_type type; /* 0: the staging region's, else that of the other end */
+    uint32_t reserved;
+    const void *data; /* written if it is a destination */
+    uint64_t count;
+    clpool_staging *staging;
+} clpool_host;
+
+/* Moves `host->count` elements to or from the buffer, starting `offset` elements in. */
+CLPOOL_API clpool_status clpool_upload(clpool_buffer *to, uint64_t offset, const clpool_host *from,
+                                       const clpool_submit *submit, clpool_op **op, clpool_error *error);
+CLPOOL_API clpool_status clpool_download(const clpool_host *to, clpool_buffer *from, uint64_t offset,
+                                         const clpool_submit *submit, clpool_op **op, clpool_error *error);
+
+/* Copies between buffers of one type; overlap is refused. Between two pools the data passes through the host,
+ * in order with the work of both. The operation belongs to the destination's pool, and fails if the source's does.
+ * The limits of both pools apply, so CLPOOL_WOULD_BLOCK may come from either. If they share a context, both wait
+ * for the `wait_events`, and both fail if one of those does. */
+CLPOOL_API clpool_status clpool_copy(clpool_buffer *to, uint64_t to_offset, clpool_buffer *from, uint64_t from_offset,
+                                     uint64_t count, const clpool_submit *submit, clpool_op **op, clpool_error *error);
+
+/* Fills `count` elements with a pattern of any whole number of elements, which starts at `offset` and is cut
+ * short at the end. The pattern is copied. */
+CLPOOL_API clpool_status clpool_fill(clpool_buffer *to, uint64_t offset, uint64_t count, const void *pattern,
+                                     uint64_t pattern_bytes, const clpool_submit *submit, clpool_op **op,
+                                     clpool_error *error);
+
+/* One end of a 2D or 3D transfer: exactly one of `buffer`, `image` and `host`. The last row needs no padding. */
+typedef struct clpool_rect {
+    uint32_t size;
+    uint32_t reserved;
+    clpool_buffer *buffer;
+    clpool_image *image;
+    const clpool_host *host; /* its count bounds the transfer */
+    uint64_t origin[3];      /* x, y, z */
+    uint64_t row_pitch;      /* 0: the extent's width. Images have no pitches. */
+    uint64_t slice_pitch;    /* 0: row pitch times the extent's height; a multiple of the row pitch */
+} clpool_rect;
+
+/* Copies a box of `extent[0..2]` (width, height, depth; give 1 for an unused one) between any two ends but host
+ * and host. Overlap is refused. With an image, x and width count pixels at both ends, and the other end's type is
+ * the channel type, a vector of it or a record, each no wider than a pixel; its pitches stay in its own elements. */
+CLPOOL_API clpool_status clpool_copy_rect(const clpool_rect *to, const clpool_rect *from, const uint64_t *extent,
+                                          const clpool_submit *submit, clpool_op **op, clpool_error *error);
+
+/* Fills a box of a buffer or image. The pattern, whole elements or pixels as stored, starts anew in each row. */
+CLPOOL_API clpool_status clpool_fill_rect(const clpool_rect *to, const uint64_t *extent, const void *pattern,
+                                          uint64_t pattern_bytes, const clpool_submit *submit, clpool_op **op,
+                                          clpool_error *error);
+
+/* ---- Kernels ---------------------------------------------------------------------------------------------- */
+
+/* Exactly one of `text` and `path`. A file's folder is searched for its includes. */
+typedef struct clpool_source {
+    uint32_t size;
+    uint32_t reserved;
+    const char *text;
+    const char *path;
+    const char *options; /* for the OpenCL compiler */
+    char *log;           /* optional: receives the log if the compiler runs, for logs too long for a message */
+    uint64_t log_capacity;
+} clpool_source;
+
+/* Returns the kernel `name`, building its program unless the pool or the disk cache has it. Can take long. */
+CLPOOL_API clpool_status clpool_kernel_build(clpool_pool *pool, const clpool_source *source, const char *name,
+                                             const char *label, clpool_kernel **kernel, clpool_error *error);
+
+typedef struct clpool_kernel_info {
+    uint32_t size;
+    uint32_t parameter_count;
+    uint64_t max_group_size;
+    uint64_t required_group_size[3]; /* zeros unless the source fixes it */
+    char name[CLPOOL_MAX_NAME];
+} clpool_kernel_info;
+
+enum {
+    CLPOOL_PARAMETER_UNKNOWN = 0, /* the driver does not tell: the argument is passed unchecked */
+    CLPOOL_PARAMETER_GLOBAL = 1,
+    CLPOOL_PARAMETER_CONSTANT = 2,
+    CLPOOL_PARAMETER_LOCAL = 3,
+    CLPOOL_PARAMETER_VALUE = 4,
+    CLPOOL_PARAMETER_IMAGE_2D = 5,
+    CLPOOL_PARAMETER_IMAGE_3D = 6,
+    CLPOOL_PARAMETER_SAMPLER = 7
+};
+
+typedef struct clpool_parameter_info {
+    uint32_t size;
+    uint32_t kind;    /* CLPOOL_PARAMETER_... */
+    uint32_t access;  /* what the kernel may do to the memory; 0 if it is none */
+    clpool_type type; /* 0 for the kernel's own struct or typedef, which takes any type */
+    char name[CLPOOL_MAX_NAME];
+    char type_name[CLPOOL_MAX_NAME];
+} clpool_parameter_info;
+
+/* Fills `info`, which may be null, and describes the first `capacity` parameters. */
+CLPOOL_API clpool_status clpool_kernel_describe(clpool_kernel *kernel, clpool_kernel_info *info,
+                                                clpool_parameter_info *parameters, uint32_t capacity, uint32_t stride,
+                                                clpool_error *error);
+
+/* Kinds of kernel argument, and the fields of clpool_arg that each uses. The others must be zero. A view passed as
+ * a buffer becomes a sub-buffer. On a GPU, one of adopted memory, or one that overlaps another that its block has
+ * served, becomes a temporary copy on the device instead. Parent and offset need neither. */
+enum {
+    CLPOOL_ARG_BUFFER = 1,  /* handle, access. A view must start at the device's alignment. */
+    CLPOOL_ARG_HOST = 2,    /* data, count, type, flags, access, and a staging region as handle: see clpool_host */
+    CLPOOL_ARG_VALUE = 3,   /* data, type: one scalar, vector or record, copied */
+    CLPOOL_ARG_LOCAL = 4,   /* count, type */
+    CLPOOL_ARG_NULL = 5,    /* a null pointer */
+    CLPOOL_ARG_IMAGE = 6,   /* handle */
+    CLPOOL_ARG_SAMPLER = 7, /* handle */
+    CLPOOL_ARG_PARENT = 8,  /* handle, access: the start of a view's memory, whatever the view's alignment */
+    CLPOOL_ARG_OFFSET = 9   /* handle: the view's distance from there in elements, for an int or long parameter */
+};
+
+typedef struct clpool_arg {
+    uint32_t kind;
+    /* A buffer: 0 reads if the parameter is const or constant, else writes; CLPOOL_READ vouches for a kernel
+     * that omits const. A host array: CLPOOL_READ or 0 is in, CLPOOL_WRITE out, CLPOOL_READ_WRITE in-out. The
+     * kernel must write every element of an out array. Out and in-out arrays are lent, and may not overlap. */
+    uint32_t access;
+    clpool_type type; /* for a host array, 0 is the staging region's, else the parameter's */
+    uint32_t flags;   /* CLPOOL_LENT */
+    void *handle;
+    const void *data;
+    uint64_t count;
+} clpool_arg;
+
+typedef struct clpool_range {
+    uint32_t size;
+    uint32_t dimensions; /* 1 to 3; 0 is 1 */
+    uint64_t global[3];  /* with a 0 no work-item runs, and out arrays are left alone */
+    uint64_t local[3];   /* all zero: chosen for you */
+    uint64_t offset[3];
+} clpool_range;
+
+/* Checks the arguments against the kernel's signature, then submits one operation that uploads the host arrays
+ * to pooled buffers, runs the kernel, downloads the outputs and takes those buffers back. */
+CLPOOL_API clpool_status clpool_launch(clpool_kernel *kernel, const clpool_range *range, const clpool_arg *args,
+                                       uint32_t count, uint32_t stride, const clpool_submit *submit, clpool_op **op,
+                                       clpool_error *error);
+
+/* ---- Waiting, and getting tokens back --------------------------------------------------------------------- */
+
+/* CLPOOL_OK once the operation has retired with its bytes at their destination, the pool's first cause if it
+ * failed, CLPOOL_PENDING if it is still in flight after the timeout. Each may be repeated. */
+CLPOOL_API clpool_status clpool_op_poll(clpool_op *op, clpool_error *error);
+CLPOOL_API clpool_status clpool_op_wait(clpool_op *op, uint64_t timeout_ns, clpool_error *error);
+
+/* The same for several operations, of any pools. wait_all reports a failure only once all have retired. wait_any
+ * needs at least one, and sets `index` to the first that has retired. */
+CLPOOL_API clpool_status clpool_op_wait_all(clpool_op *const *ops, uint64_t count, uint64_t timeout_ns,
+                                            clpool_error *error);
+CLPOOL_API clpool_status clpool_op_wait_any(clpool_op *const *ops, uint64_t count, uint64_t timeout_ns, uint64_t *index,
+                                            clpool_error *error);
+
+/* Waiting without blocking a thread: `token` returns as in clpool_submit, with the operation's outcome, once the
+ * operation has retired, which may be at once. Take the outcome from the token, or wait: a poll may lag
+ * while release functions run. CLPOOL_ERROR_CLOSED means that it has retired; a wait gives the outcome. */
+CLPOOL_API clpool_status clpool_op_notify(clpool_op *op, void *token, clpool_release_fn release, clpool_error *error);
+
+enum {
+    CLPOOL_WHEN_FINISHED = 1, /* everything submitted so far has retired */
+    /* Any work has advanced, or none is in flight. After CLPOOL_WOULD_BLOCK or CLPOOL_PENDING: ask for this, try
+     * the call once more, and only then sleep until the token returns. */
+    CLPOOL_WHEN_PROGRESS = 2
+};
+
+/* As clpool_op_notify, for a whole pool. Works on a failed pool, whose status the token then carries. */
+CLPOOL_API clpool_status clpool_pool_notify(clpool_pool *pool, uint32_t when, void *token, clpool_release_fn release,
+                                            clpool_error *error);
+
+typedef struct clpool_record {
+    void *token;
+    clpool_status status;
+    uint32_t reserved;
+} clpool_record;
+
+/* Moves up to `capacity` returned tokens to `records`, oldest first, and sets `count`. Never waits: sleep on the
+ * pool's token_fd. Meant for one drainer. Works on a failed or closed pool, and gives CLPOOL_ERROR_CLOSED only
+ * when the pool is closed and no record is left. Keep the pool's handle until then: the records go with it. */
+CLPOOL_API clpool_status clpool_pool_drain(clpool_pool *pool, clpool_record *records, uint32_t capacity,
+                                           uint32_t stride, uint32_t *count, clpool_error *error);
+
+/* ---- Mapped access and other OpenCL code ------------------------------------------------------------------ */
+
+/* Submits a mapping of the buffer or view for the host, with no copy where the device shares host memory. Until
+ * the mapping ends, other work on that memory is refused with CLPOOL_ERROR_BUSY. */
+CLPOOL_API clpool_status clpool_mapping_begin(clpool_buffer *buffer, uint32_t access, clpool_mapping **mapping,
+                                              const clpool_submit *submit, clpool_op **op, clpool_error *error);
+
+/* Waits for the mapping and sets `address`, valid until the mapping ends, or gives CLPOOL_PENDING. */
+CLPOOL_API clpool_status clpool_mapping_wait(clpool_mapping *mapping, uint64_t timeout_ns, void **address,
+                                             clpool_error *error);
+
+/* Submits the end of the mapping and, if that is accepted, releases the handle. clpool_release ends it too. */
+CLPOOL_API clpool_status clpool_mapping_end(clpool_mapping *mapping, const clpool_submit *submit, clpool_op **op,
+                                            clpool_error *error);
+
+typedef struct clpool_loan_item {
+    void *handle;    /* a buffer, view or image */
+    uint32_t access; /* 0 is CLPOOL_READ_WRITE */
+    uint32_t reserved;
+    struct _cl_mem *memory; /* set by the call; borrowed until the loan ends */
+    uint64_t offset_bytes;  /* set by the call: where a view starts in `memory` */
+} clpool_loan_item;
+
+/* Lends up to CLPOOL_MAX_ARGS items to outside code. `*queue` is the caller's queue, or null to borrow one of the
+ * pool's; what is enqueued there from now on runs after the pool's earlier work on the items. The call waits only
+ * until that work has been handed to the driver. No lock is held during the loan, and work that conflicts with it
+ * is refused with CLPOOL_ERROR_BUSY. */
+CLPOOL_API clpool_status clpool_loan_begin(clpool_pool *pool, clpool_loan_item *items, uint32_t count, uint32_t stride,
+                                           struct _cl_command_queue **queue, uint32_t flags, const char *label,
+                                           clpool_loan **loan, clpool_error *error);
+
+/* Takes the items back and, if that is accepted, releases the handle. Later work on them waits for everything
+ * enqueued on the loan's queue so far, and for the submission's wait_events: pass the outside code's event there,
+ * so that its failure is seen. clpool_release ends a loan too. */
+CLPOOL_API clpool_status clpool_loan_end(clpool_loan *loan, const clpool_submit *submit, clpool_op **op,
+                                         clpool_error *error);
+
+/* Gives an event, which the caller releases, for the end of the operation on the device; a download's bytes may
+ * reach ordinary host memory later. Waits only until the operation has been handed to the driver. */
+CLPOOL_API clpool_status clpool_op_event(clpool_op *op, uint64_t timeout_ns, struct _cl_event **event,
+                                         clpool_error *error);
+
+/* ---- Looking inside --------------------------------------------------------------------------------------- */
+
+/* All of these work on a closed or failed pool. Those that write text cut it to `capacity` with its terminator,
+ * and set `length`, which may be null, to its full length. */
+
+typedef struct clpool_stats {
+    uint32_t size;
+    uint32_t workers; /* copy threads started */
+    /* Device memory: reserved = live + cached + retiring. */
+    uint64_t budget;
+    uint64_t reserved_bytes;
+    uint64_t live_bytes;
+    uint64_t cached_bytes;
+    uint64_t retiring_bytes;  /* on its way back to the driver */
+    uint64_t requested_bytes; /* the part of live_bytes that was asked for; the rest is waste */
+    uint64_t peak_reserved_bytes;
+    uint64_t peak_requested_bytes;
+    uint64_t hits;      /* buffers and images served from the cache */
+    uint64_t busy_hits; /* those of them that inherited work in flight */
+    uint64_t misses;    /* those created by the driver */
+    uint64_t evictions;
+    /* Pinned host memory. */
+    uint64_t staging_live_bytes;
+    uint64_t staging_reserved_bytes;
+    uint64_t ring_bytes;
+    uint64_t memory_objects_created; /* every cl_mem: blocks, images, sub-buffers, slabs and rings */
+    /* Work. */
+    uint64_t operations;
+    uint64_t operations_in_flight;
+    uint64_t uploaded_bytes;
+    uint64_t downloaded_bytes;
+    uint64_t stalls; /* calls that waited for earlier work, or would have */
+    /* Programs. */
+    uint64_t programs_compiled;
+    uint64_t programs_loaded; /* from the disk cache */
+} clpool_stats;
+
+/* Takes constant time and never waits behind a submission. */
+CLPOOL_API clpool_status clpool_pool_stats(clpool_pool *pool, clpool_stats *stats, clpool_error *error);
+
+typedef struct clpool_class_stats {
+    uint64_t class_bytes;
+    uint64_t live_blocks;
+    uint64_t cached_blocks;
+    uint64_t waste_bytes; /* in live blocks, beyond what was asked for */
+    uint64_t hits;
+    uint64_t misses;
+} clpool_class_stats;
+
+/* Sets `count` to the number of buffer size classes ever used, and describes the smallest `capacity` of them. */
+CLPOOL_API clpool_status clpool_pool_class_stats(clpool_pool *pool, clpool_class_stats *classes, uint32_t capacity,
+                                                 uint32_t stride, uint32_t *count, clpool_error *error);
+
+/* One JSON object: "device", "label", the fields of clpool_stats, and "classes", an array of clpool_class_stats. */
+CLPOOL_API clpool_status clpool_pool_stats_json(clpool_pool *pool, char *text, uint64_t capacity, uint64_t *length,
+                                                clpool_error *error);
+
+/* Walks the pool's lists and checks its accounts; CLPOOL_ERROR_CORRUPT names what is wrong. For tests. */
+CLPOOL_API clpool_status clpool_pool_validate(clpool_pool *pool, clpool_error *error);
+
+typedef struct clpool_leaks {
+    uint32_t size;
+    uint32_t reserved;
+    uint64_t pools;
+    uint64_t buffers; /* views included */
+    uint64_t images;
+    uint64_t samplers;
+    uint64_t staging_regions;
+    uint64_t kernels;
+    uint64_t operations;
+    uint64_t mappings;
+    uint64_t loans;
+    uint64_t tokens; /* not yet returned, or not yet drained */
+} clpool_leaks;
+
+/* A point in time for the next two functions' `since`; 0 is the start of the process. */
+CLPOOL_API uint64_t clpool_leak_checkpoint(void);
+
+/* Counts the handles and tokens made since a checkpoint and still live: the children of `pool`, or with null all
+ * in the process. If there are any, gives CLPOOL_ERROR_LEAK with the report as its message. `leaks` may be null. */
+CLPOOL_API clpool_status clpool_leak_check(clpool_pool *pool, uint64_t since, clpool_leaks *leaks, clpool_error *error);
+
+/* Writes the whole report, a line for each with its kind, type, size and label; empty if nothing is live. */
+CLPOOL_API clpool_status clpool_leak_report(clpool_pool *pool, uint64_t since, char *text, uint64_t capacity,
+                                            uint64_t *length, clpool_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* ---- Shorthand for C; no binding needs it ----------------------------------------------------------------- */
+
+#define CLPOOL_VECTOR_OF(scalar, lanes) ((clpool_type)(scalar) + 256u * (clpool_type)(lanes))
+#define CLPOOL_RECORD_OF(bytes) ((clpool_type)CLPOOL_RECORD + 256u * (clpool_type)(bytes))
+
+/* Labels: "file.c:12", and "weights at file.c:12". */
+#define CLPOOL_QUOTE_(text) #text
+#define CLPOOL_LINE_(line) CLPOOL_QUOTE_(line)
+#define CLPOOL_HERE __FILE__ ":" CLPOOL_LINE_(__LINE__)
+#define CLPOOL_AT(name) name " at " CLPOOL_HERE
+
+/* Pointers to descriptors with their size set, which live to the end of the block: CLPOOL_RANGE(.global = {n}). */
+#define CLPOOL_DESCRIPTOR_(type, ...) (&(type){.size = sizeof(type), __VA_ARGS__})
+#define CLPOOL_CONFIG(...) CLPOOL_DESCRIPTOR_(clpool_config, __VA_ARGS__)
+#define CLPOOL_HOST(...) CLPOOL_DESCRIPTOR_(clpool_host, __VA_ARGS__)
+#define CLPOOL_IMAGE_FORMAT(...) CLPOOL_DESCRIPTOR_(clpool_image_format, __VA_ARGS__)
+#define CLPOOL_RANGE(...) CLPOOL_DESCRIPTOR_(clpool_range, __VA_ARGS__)
+#define CLPOOL_RECT(...) CLPOOL_DESCRIPTOR_(clpool_rect, __VA_ARGS__)
+#define CLPOOL_SAMPLER_MODE(...) CLPOOL_DESCRIPTOR_(clpool_sampler_mode, __VA_ARGS__)
+#define CLPOOL_SOURCE(...) CLPOOL_DESCRIPTOR_(clpool_source, __VA_ARGS__)
+#define CLPOOL_SUBMIT(...) CLPOOL_DESCRIPTOR_(clpool_submit, __VA_ARGS__)
+
+/* An array as the three arguments `items, count, stride`. */
+#define CLPOOL_ARRAY(array) (array), (uint32_t)(sizeof(array) / sizeof *(array)), (uint32_t)sizeof *(array)
+
+#endif
