@@ -2,10 +2,8 @@
  * kernel. */
 #include "bench/cases.h"
 
-#include <limits.h>
-
 enum { FILL_FLOATS = 64 << 20, MAX_PATTERN_FLOATS = 1024, CHECKED_FLOATS = 1 << 16 };
-enum { CHURN_ROUNDS = 100, LONG_KERNEL_MS = 40, TRIAL_SPIN_ROUNDS = 1000000, TRIALS = 3 };
+enum { CHURN_ROUNDS = 100, LONG_KERNEL_MS = 40 };
 
 /* Checks the buffer's last CHECKED_FLOATS, or all of it. */
 static void check_filled(struct rig *rig, clpool_buffer *buffer, size_t count, const float *pattern,
@@ -97,19 +95,6 @@ struct churn {
     cl_mem raw_spun;
 };
 
-static int spin_rounds_for_long_kernel(const struct churn *churn) {
-    double fastest = 0;
-    for (int trial = 0; trial < TRIALS; trial++) {
-        double start = seconds_now();
-        raw_spin(churn->rig, churn->raw_spun, 1, TRIAL_SPIN_ROUNDS, NULL, NULL);
-        MUST_CL(clFinish, churn->rig->compute);
-        double seconds = seconds_now() - start;
-        fastest = trial == 0 || seconds < fastest ? seconds : fastest;
-    }
-    double rounds = TRIAL_SPIN_ROUNDS * (LONG_KERNEL_MS * 1e-3) / fastest;
-    return rounds < INT_MAX ? (int)rounds : INT_MAX;
-}
-
 static double worst_round(const struct churn *churn, void (*round)(const struct churn *)) {
     double worst = 0;
     for (int i = 0; i < CHURN_ROUNDS; i++) {
@@ -167,7 +152,7 @@ struct result fill_churn(struct rig *rig, size_t size) {
     churn.spin = pool_kernel(churn.pool, "spin");
     churn.spun = pool_buffer(churn.pool, CLPOOL_FLOAT, 1);
     churn.raw_spun = raw_buffer(rig, sizeof(float));
-    churn.spin_rounds = spin_rounds_for_long_kernel(&churn);
+    churn.spin_rounds = spin_rounds_for(rig, LONG_KERNEL_MS * 1e-3);
     struct result seconds =
         contest_run(rig, &(struct contest){.clpool = pooled_churn, .baseline = raw_churn}, &churn);
     clReleaseMemObject(churn.raw_spun);

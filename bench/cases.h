@@ -26,6 +26,8 @@ case_function stream_lent, stream_copied, stream_staging, stream_roundtrips;
 case_function transfer_upload, transfer_download;
 case_function calls_launch, calls_acquire_release;
 case_function fill_pattern, fill_churn;
+case_function overlap_kernel, overlap_download, overlap_halo, overlap_narrow_kernels;
+case_function solver_bare_launches, solver_steps;
 case_function trace_mixed, trace_drift, trace_mixed_misses, trace_phases_misses;
 case_function scaling_acquire_release, scaling_launch, scaling_submit;
 

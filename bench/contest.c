@@ -65,6 +65,10 @@ static struct result scaled(struct result result, double factor) {
                            .rounds = result.rounds};
 }
 
+struct result as_milliseconds(struct result seconds) {
+    return scaled(seconds, 1e3);
+}
+
 struct result as_microseconds_each(struct result seconds, size_t calls) {
     return scaled(seconds, 1e6 / (double)calls);
 }

@@ -30,6 +30,7 @@ struct contest {
 struct result contest_run(const struct rig *rig, const struct contest *contest, void *state);
 
 struct result as_gigabytes_per_second(struct result seconds, size_t bytes);
+struct result as_milliseconds(struct result seconds);
 struct result as_microseconds_each(struct result seconds, size_t calls);
 struct result as_nanoseconds_each(struct result seconds, size_t calls);
 

@@ -1,9 +1,10 @@
 #include "bench/rig.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { GROUP_SIZE = 256 };
+enum { GROUP_SIZE = 256, TRIALS = 3, TRIAL_ROUNDS = 1000000 };
 
 static const char source[] =
     "kernel void spin(global float *x, int rounds) {\n"
@@ -11,6 +12,9 @@ static const char source[] =
     "    for (int i = 0; i < rounds; i++)\n"
     "        value = value * 0.999f + 0.5f;\n"
     "    x[get_global_id(0)] = value;\n"
+    "}\n"
+    "kernel void affine(global const uint *x, global uint *y) {\n"
+    "    y[get_global_id(0)] = 3 * x[get_global_id(0)] + 1;\n"
     "}\n"
     "#define FOUR(p) global float *p##0, global float *p##1, global float *p##2, global float *p##3\n"
     "kernel void empty_1(global float *a) {}\n"
@@ -20,6 +24,10 @@ float spin_on_host(float value, int rounds) {
     for (int i = 0; i < rounds; i++)
         value = value * 0.999F + 0.5F;
     return value;
+}
+
+uint32_t affine_on_host(uint32_t value) {
+    return 3 * value + 1;
 }
 
 static size_t group_size_for(size_t count) {
@@ -40,7 +48,7 @@ static void open_context(struct rig *rig, const char *device) {
     pool_close(pool);
 }
 
-static cl_command_queue open_queue(const struct rig *rig) {
+cl_command_queue raw_queue(const struct rig *rig) {
     cl_int code;
     cl_command_queue queue = clCreateCommandQueue(rig->context, rig->device.id, 0, &code);
     must_succeed_cl(code, "clCreateCommandQueue");
@@ -51,9 +59,9 @@ void rig_open(struct rig *rig, const char *device) {
     open_context(rig, device);
     rig->is_gpu = rig->device.kind != CLPOOL_DEVICE_CPU;
     rig->array_bytes = (rig->is_gpu ? 512 : 256) * MIB;
-    rig->upload = open_queue(rig);
-    rig->compute = open_queue(rig);
-    rig->download = open_queue(rig);
+    rig->upload = raw_queue(rig);
+    rig->compute = raw_queue(rig);
+    rig->download = raw_queue(rig);
     cl_int code;
     rig->program = clCreateProgramWithSource(rig->context, 1, (const char *[]){source}, NULL, &code);
     must_succeed_cl(code, "clCreateProgramWithSource");
@@ -124,6 +132,21 @@ void raw_spin(const struct rig *rig, cl_mem buffer, size_t count, int rounds, co
             done);
 }
 
+int spin_rounds_for(const struct rig *rig, double seconds) {
+    cl_mem buffer = raw_buffer(rig, sizeof(float));
+    double fastest = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        double start = seconds_now();
+        raw_spin(rig, buffer, 1, TRIAL_ROUNDS, NULL, NULL);
+        MUST_CL(clFinish, rig->compute);
+        double taken = seconds_now() - start;
+        fastest = trial == 0 || taken < fastest ? taken : fastest;
+    }
+    clReleaseMemObject(buffer);
+    double rounds = TRIAL_ROUNDS * seconds / fastest;
+    return rounds < INT_MAX ? (int)rounds : INT_MAX;
+}
+
 /* ---- clpool's side ---- */
 
 clpool_pool *pool_open(const struct rig *rig) {
@@ -163,6 +186,13 @@ void pool_spin(clpool_kernel *spin, clpool_buffer *buffer, size_t count, int rou
                          {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_INT, .data = &rounds}};
     const clpool_range *range = CLPOOL_RANGE(.global = {count}, .local = {group_size_for(count)});
     MUST(clpool_launch, spin, range, CLPOOL_ARRAY(args), NULL, NULL);
+}
+
+void pool_affine(clpool_kernel *affine, clpool_buffer *from, clpool_buffer *to, size_t count) {
+    clpool_arg args[] = {{.kind = CLPOOL_ARG_BUFFER, .handle = from},
+                         {.kind = CLPOOL_ARG_BUFFER, .handle = to}};
+    const clpool_range *range = CLPOOL_RANGE(.global = {count}, .local = {group_size_for(count)});
+    MUST(clpool_launch, affine, range, CLPOOL_ARRAY(args), NULL, NULL);
 }
 
 void wait_and_release(clpool_op *op) {

@@ -35,17 +35,23 @@ void rig_close(const struct rig *rig);
 float *rig_host_array(struct rig *rig, enum host_array which);
 float *rig_pinned_array(struct rig *rig, enum pinned_array which);
 
-/* The kernels are spin(x, rounds), which iterates on each float in place, and empty_1 and empty_32. */
+/* The kernels are spin(x, rounds), which iterates on each float in place; affine(x, y), which sets y = 3x + 1
+ * in integers, so that a chain of any length can be checked; and empty_1 and empty_32. */
 float spin_on_host(float value, int rounds);
+uint32_t affine_on_host(uint32_t value);
 
 /* ---- The baseline's side ---- */
 
+cl_command_queue raw_queue(const struct rig *rig);
 cl_mem raw_buffer(const struct rig *rig, size_t bytes);
 cl_kernel raw_kernel(const struct rig *rig, const char *name);
 
 /* Enqueues on the compute queue; `after` and `done` may be null. */
 void raw_spin(const struct rig *rig, cl_mem buffer, size_t count, int rounds, const cl_event *after,
               cl_event *done);
+
+/* The rounds with which one work-item of spin takes this long. */
+int spin_rounds_for(const struct rig *rig, double seconds);
 
 /* ---- clpool's side ---- */
 
@@ -59,6 +65,7 @@ clpool_buffer *pool_buffer(clpool_pool *pool, clpool_type type, size_t count);
 clpool_kernel *pool_kernel(clpool_pool *pool, const char *name);
 clpool_stats pool_stats(clpool_pool *pool);
 void pool_spin(clpool_kernel *spin, clpool_buffer *buffer, size_t count, int rounds);
+void pool_affine(clpool_kernel *affine, clpool_buffer *from, clpool_buffer *to, size_t count);
 void wait_and_release(clpool_op *op);
 
 /* Downloads `count` elements from `offset` on, and waits. */
