@@ -9,7 +9,7 @@ struct command {
     enum layer_function function;
     cl_command_queue queue;
     cl_bool blocking;
-    cl_mem memory[2];
+    cl_mem read, written; /* Either may be null. */
     cl_uint given_count;
     const cl_event *given_waits;
     cl_event *result;
@@ -21,8 +21,29 @@ struct command {
     cl_event event;
 };
 
+static unsigned hold_kind_of(enum layer_function function) {
+    switch (function) {
+    case LAYER_clEnqueueWriteBuffer:
+    case LAYER_clEnqueueWriteBufferRect:
+    case LAYER_clEnqueueWriteImage:
+    case LAYER_clEnqueueUnmapMemObject:
+        return LAYER_UPLOADS;
+    case LAYER_clEnqueueReadBuffer:
+    case LAYER_clEnqueueReadBufferRect:
+    case LAYER_clEnqueueReadImage:
+    case LAYER_clEnqueueMapBuffer:
+        return LAYER_DOWNLOADS;
+    case LAYER_clEnqueueMigrateMemObjects:
+        return 0;
+    default:
+        return LAYER_COMPUTE;
+    }
+}
+
 static cl_int command_check_memory(struct command *command, cl_mem memory) {
     enum layer_refusal refusal = LAYER_AT_CREATION;
+    if (!memory)
+        return CL_SUCCESS;
     if (!object_check(LAYER_MEMORY, memory, command->function))
         return CL_INVALID_MEM_OBJECT;
     if (memory_commit(memory, &refusal))
@@ -39,10 +60,8 @@ static cl_int command_check(struct command *command) {
     for (cl_uint index = 0; index < command->given_count; index++)
         if (!object_check(LAYER_EVENT, command->given_waits[index], command->function))
             return CL_INVALID_EVENT_WAIT_LIST;
-    cl_int code = CL_SUCCESS;
-    for (int index = 0; index < 2 && command->memory[index] && code == CL_SUCCESS; index++)
-        code = command_check_memory(command, command->memory[index]);
-    return code;
+    cl_int code = command_check_memory(command, command->read);
+    return code == CL_SUCCESS ? command_check_memory(command, command->written) : code;
 }
 
 static cl_int command_begin(struct command *command) {
@@ -51,7 +70,7 @@ static cl_int command_begin(struct command *command) {
         return code;
     if (command_fails(command->function))
         command->failure = LAYER_COMMAND_FAILURE;
-    command->gate = command->blocking ? NULL : gate_make(command->queue);
+    command->gate = command->blocking ? NULL : gate_make(command->queue, hold_kind_of(command->function));
     command->wait_count = command->given_count + (command->gate != NULL);
     if (command->wait_count > 0)
         command->waits = record_alloc(command->wait_count * sizeof(cl_event));
@@ -90,8 +109,8 @@ static cl_int enqueue_stand_in(struct command *command) {
 #define REAL_WAITS command.wait_count, command.waits, &command.event
 
 /* The body of a call whose command does nothing if it is to fail. */
-#define ENQUEUE(name, blocks, first_memory, second_memory, ...)                                              \
-    struct command command = COMMAND(name, .blocking = (blocks), .memory = {first_memory, second_memory});   \
+#define ENQUEUE(name, blocks, source, target, ...)                                                           \
+    struct command command = COMMAND(name, .blocking = (blocks), .read = (source), .written = (target));     \
     cl_int code = command_begin(&command);                                                                   \
     if (code != CL_SUCCESS)                                                                                  \
         return code;                                                                                         \
@@ -105,7 +124,7 @@ cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem from, cl_bool blocking
 
 cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem to, cl_bool blocking, size_t offset, size_t bytes,
                             const void *from, WAITS) {
-    ENQUEUE(clEnqueueWriteBuffer, blocking, to, NULL, queue, to, blocking, offset, bytes, from);
+    ENQUEUE(clEnqueueWriteBuffer, blocking, NULL, to, queue, to, blocking, offset, bytes, from);
 }
 
 cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t from_offset,
@@ -115,7 +134,7 @@ cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem from, cl_mem to, size_
 
 cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem to, const void *pattern, size_t pattern_bytes,
                            size_t offset, size_t bytes, WAITS) {
-    ENQUEUE(clEnqueueFillBuffer, CL_FALSE, to, NULL, queue, to, pattern, pattern_bytes, offset, bytes);
+    ENQUEUE(clEnqueueFillBuffer, CL_FALSE, NULL, to, queue, to, pattern, pattern_bytes, offset, bytes);
 }
 
 #define RECT_PARAMETERS                                                                                      \
@@ -130,7 +149,7 @@ cl_int clEnqueueReadBufferRect(cl_command_queue queue, cl_mem from, cl_bool bloc
 
 cl_int clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem to, cl_bool blocking, RECT_PARAMETERS,
                                 const void *from, WAITS) {
-    ENQUEUE(clEnqueueWriteBufferRect, blocking, to, NULL, queue, to, blocking, RECT_ARGUMENTS, from);
+    ENQUEUE(clEnqueueWriteBufferRect, blocking, NULL, to, queue, to, blocking, RECT_ARGUMENTS, from);
 }
 
 cl_int clEnqueueCopyBufferRect(cl_command_queue queue, cl_mem from, cl_mem to, RECT_PARAMETERS, WAITS) {
@@ -144,7 +163,7 @@ cl_int clEnqueueReadImage(cl_command_queue queue, cl_mem from, cl_bool blocking,
 
 cl_int clEnqueueWriteImage(cl_command_queue queue, cl_mem to, cl_bool blocking, const size_t *origin,
                            const size_t *extent, size_t row, size_t slice, const void *from, WAITS) {
-    ENQUEUE(clEnqueueWriteImage, blocking, to, NULL, queue, to, blocking, origin, extent, row, slice, from);
+    ENQUEUE(clEnqueueWriteImage, blocking, NULL, to, queue, to, blocking, origin, extent, row, slice, from);
 }
 
 cl_int clEnqueueCopyImage(cl_command_queue queue, cl_mem from, cl_mem to, const size_t *from_origin,
@@ -160,6 +179,15 @@ cl_int clEnqueueCopyImageToBuffer(cl_command_queue queue, cl_mem from, cl_mem to
 cl_int clEnqueueCopyBufferToImage(cl_command_queue queue, cl_mem from, cl_mem to, size_t offset,
                                   const size_t *origin, const size_t *extent, WAITS) {
     ENQUEUE(clEnqueueCopyBufferToImage, CL_FALSE, from, to, queue, from, to, offset, origin, extent);
+}
+
+cl_int clEnqueueMigrateMemObjects(cl_command_queue queue, cl_uint count, const cl_mem *memory,
+                                  cl_mem_migration_flags flags, WAITS) {
+    if (count != 1) {
+        violation("the layer follows only the migration of one memory object, not of %u", count);
+        return CL_INVALID_VALUE;
+    }
+    ENQUEUE(clEnqueueMigrateMemObjects, CL_FALSE, *memory, NULL, queue, count, memory, flags);
 }
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
@@ -178,7 +206,7 @@ cl_int clEnqueueBarrierWithWaitList(cl_command_queue queue, WAITS) {
 /* Maps and unmaps take place even if they are to report failure: the caller needs an address either way. */
 void *clEnqueueMapBuffer(cl_command_queue queue, cl_mem memory, cl_bool blocking, cl_map_flags flags,
                          size_t offset, size_t bytes, WAITS, cl_int *code) {
-    struct command command = COMMAND(clEnqueueMapBuffer, .blocking = blocking, .memory = {memory});
+    struct command command = COMMAND(clEnqueueMapBuffer, .blocking = blocking, .read = memory);
     void *address = NULL;
     cl_int outcome = command_begin(&command);
     if (outcome == CL_SUCCESS) {
@@ -196,7 +224,7 @@ void *clEnqueueMapBuffer(cl_command_queue queue, cl_mem memory, cl_bool blocking
 }
 
 cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem memory, void *address, WAITS) {
-    struct command command = COMMAND(clEnqueueUnmapMemObject, .memory = {memory});
+    struct command command = COMMAND(clEnqueueUnmapMemObject, .read = memory);
     cl_int code = command_begin(&command);
     if (code == CL_SUCCESS)
         code = command_end(&command, real()->clEnqueueUnmapMemObject(queue, memory, address, REAL_WAITS));

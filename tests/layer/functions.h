@@ -65,6 +65,7 @@
     X(clEnqueueCopyBufferToImage)                                                                            \
     X(clEnqueueMapBuffer)                                                                                    \
     X(clEnqueueUnmapMemObject)                                                                               \
+    X(clEnqueueMigrateMemObjects)                                                                            \
     X(clEnqueueNDRangeKernel)                                                                                \
     X(clEnqueueMarkerWithWaitList)                                                                           \
     X(clEnqueueBarrierWithWaitList)

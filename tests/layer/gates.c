@@ -13,6 +13,7 @@ enum { NS_PER_SECOND = 1000000000, DELAYED_ONE_IN = 8 };
 struct gate {
     struct gate *next;
     cl_event event;
+    unsigned kind;
     uint64_t number;
     uint64_t due_ns;
 };
@@ -21,14 +22,14 @@ struct lane {
     struct lane *next;
     cl_command_queue queue; /* null once released: the lane goes when its last gate has opened */
     cl_context context;
-    unsigned position; /* among the queues of its context */
+    bool is_service;
     uint64_t random;
     uint64_t made, flushed; /* numbers of gates */
     struct gate *first, *last;
 };
 
 static _Atomic uint32_t longest_delay_us;
-static atomic_uint held_queues;
+static atomic_uint held_kinds;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the lanes and all below */
 static pthread_cond_t changed;
@@ -49,14 +50,13 @@ static struct lane *lane_find(cl_command_queue queue) {
     return lane;
 }
 
-static bool lane_is_held(const struct lane *lane) {
-    return lane->position < 3 &&
-           (atomic_load_explicit(&held_queues, memory_order_relaxed) >> lane->position) & 1;
+static bool lane_holds(const struct lane *lane, unsigned kind) {
+    return !lane->is_service && atomic_load_explicit(&held_kinds, memory_order_relaxed) & kind;
 }
 
 /* When the lane's first gate opens; UINT64_MAX if time alone will not open it. */
 static uint64_t lane_due_ns(const struct lane *lane) {
-    if (!lane->first || lane_is_held(lane))
+    if (!lane->first || lane_holds(lane, lane->first->kind))
         return UINT64_MAX;
     if (suspensions > 0)
         return 0;
@@ -135,12 +135,10 @@ static void lane_seed(struct lane *lane) {
     lane->random = random_next(&schedule_seed);
 }
 
-void lane_open(cl_command_queue queue, cl_context context) {
+void lane_open(cl_command_queue queue, cl_context context, bool is_service) {
     struct lane *lane = record_alloc(sizeof *lane);
     lanes_lock();
-    *lane = (struct lane){.next = lanes, .queue = queue, .context = context};
-    for (const struct lane *other = lanes; other; other = other->next)
-        lane->position += other->queue && other->context == context;
+    *lane = (struct lane){.next = lanes, .queue = queue, .context = context, .is_service = is_service};
     lane_seed(lane);
     lanes = lane;
     lanes_unlock_changed();
@@ -148,7 +146,7 @@ void lane_open(cl_command_queue queue, cl_context context) {
 
 bool gates_wanted(void) {
     return atomic_load_explicit(&longest_delay_us, memory_order_relaxed) > 0 ||
-           atomic_load_explicit(&held_queues, memory_order_relaxed) != 0;
+           atomic_load_explicit(&held_kinds, memory_order_relaxed) != 0;
 }
 
 static atomic_bool ever_gated;
@@ -174,10 +172,10 @@ void lane_close(cl_command_queue queue) {
     lanes_unlock_changed();
 }
 
-static void lane_append(struct lane *lane, cl_event event) {
+static void lane_append(struct lane *lane, cl_event event, unsigned kind) {
     struct gate *gate = record_alloc(sizeof *gate);
     uint64_t now = now_ns();
-    *gate = (struct gate){.event = event, .number = ++lane->made};
+    *gate = (struct gate){.event = event, .kind = kind, .number = ++lane->made};
     gate->due_ns = lane->first && lane->last->due_ns > now ? lane->last->due_ns : now;
     if (random_one_in(&lane->random, DELAYED_ONE_IN))
         gate->due_ns += 1000 * random_up_to(&lane->random, longest_delay_us);
@@ -185,23 +183,23 @@ static void lane_append(struct lane *lane, cl_event event) {
     lane->last = gate;
 }
 
-static cl_context context_to_gate(cl_command_queue queue) {
+static cl_context context_to_gate(cl_command_queue queue, unsigned kind) {
     lanes_lock();
     const struct lane *lane = lane_find(queue);
-    cl_context context = lane && (longest_delay_us > 0 || lane_is_held(lane)) ? lane->context : NULL;
+    cl_context context = lane && (longest_delay_us > 0 || lane_holds(lane, kind)) ? lane->context : NULL;
     pthread_mutex_unlock(&lock);
     return context;
 }
 
-cl_event gate_make(cl_command_queue queue) {
-    cl_context context = gates_wanted() ? context_to_gate(queue) : NULL;
+cl_event gate_make(cl_command_queue queue, unsigned kind) {
+    cl_context context = gates_wanted() ? context_to_gate(queue, kind) : NULL;
     cl_event event = context ? real()->clCreateUserEvent(context, NULL) : NULL;
     if (!event)
         return NULL;
     real()->clRetainEvent(event);
     ever_gated = true;
     lanes_lock();
-    lane_append(lane_find(queue), event);
+    lane_append(lane_find(queue), event, kind);
     if (suspensions > 0)
         pthread_cond_signal(&changed);
     pthread_mutex_unlock(&lock);
@@ -231,8 +229,8 @@ void layer_delay(uint64_t seed, uint32_t longest_us) {
     lanes_unlock_changed();
 }
 
-void layer_hold(unsigned queues) {
+void layer_hold(unsigned kinds) {
     lanes_lock();
-    held_queues = queues;
+    held_kinds = kinds;
     lanes_unlock_changed();
 }

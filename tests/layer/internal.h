@@ -63,13 +63,13 @@ cl_int event_failure(cl_event event);
 /* ---- gates.c ---- */
 
 bool gates_wanted(void);
-void lane_open(cl_command_queue queue, cl_context context);
+void lane_open(cl_command_queue queue, cl_context context, bool is_service);
 void lane_flush(cl_command_queue queue);
 void lane_close(cl_command_queue queue);
 
 /* An event for the queue's next command to wait on, which the caller releases; null if it may start at once.
- */
-cl_event gate_make(cl_command_queue queue);
+ * `kind` is the bit of layer_hold that holds the command, or 0. */
+cl_event gate_make(cl_command_queue queue, unsigned kind);
 
 /* Between these two calls nothing is delayed. Some drivers stall every thread in a release until they are
  * idle. */

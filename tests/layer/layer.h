@@ -59,12 +59,17 @@ void layer_stop_tracking(void);
  * Each queue draws its own sequence from the seed, so queues overtake one another. 0 turns it off. */
 void layer_delay(uint64_t seed, uint32_t longest_us);
 
-/* A context's queues, in the order in which a pool makes them. The fourth, which prepares memory, is never
- * held. */
-enum { LAYER_UPLOADS = 1, LAYER_COMPUTE = 2, LAYER_DOWNLOADS = 4, LAYER_ALL_WORK = 7 };
+enum {
+    LAYER_UPLOADS = 1,   /* writes and unmaps */
+    LAYER_COMPUTE = 2,   /* kernels, fills, copies, barriers and markers */
+    LAYER_DOWNLOADS = 4, /* reads and maps */
+    LAYER_ALL_WORK = 7
+};
 
-/* Later commands on these queues do not start until a call leaves their queue out. */
-void layer_hold(unsigned queues);
+/* Later commands of these kinds do not start until a call leaves their kind out, and so hold up the rest of
+ * their queue. Migrations are never held. Nor is a pool's service queue, which the layer knows as the first
+ * queue that a thread makes after it has created or retained a context. */
+void layer_hold(unsigned kinds);
 
 enum layer_callbacks {
     LAYER_CALLBACKS_DRIVER, /* whenever the driver likes */

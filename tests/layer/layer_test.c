@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 static cl_context context;
-static cl_command_queue queues[2];
+static cl_command_queue service_queue, queues[2];
 static cl_mem memory;
 static const uint32_t one = 1, two = 2;
 
@@ -36,11 +36,18 @@ static uint32_t read_word(void) {
     return word;
 }
 
+static cl_event migrate(cl_command_queue queue, cl_mem moved) {
+    cl_event event = NULL;
+    CL(clEnqueueMigrateMemObjects(queue, 1, &moved, 0, 0, NULL, &event));
+    return event;
+}
+
 static void plain_open(void) {
     clpool_device_info device;
     uint32_t count = 0;
     OK(clpool_device_list(&device, 1, sizeof device, &count, &error));
     context = clCreateContext(NULL, 1, &device.id, NULL, NULL, NULL);
+    service_queue = clCreateCommandQueue(context, device.id, 0, NULL);
     for (int index = 0; index < 2; index++)
         queues[index] = clCreateCommandQueue(context, device.id, 0, NULL);
     memory = clCreateBuffer(context, CL_MEM_READ_WRITE, BYTES, NULL, NULL);
@@ -52,6 +59,7 @@ static void plain_close(void) {
     CL(clReleaseMemObject(memory));
     for (int index = 0; index < 2; index++)
         CL(clReleaseCommandQueue(queues[index]));
+    CL(clReleaseCommandQueue(service_queue));
     CL(clReleaseContext(context));
     expect_no_opencl_object();
 }
@@ -87,7 +95,7 @@ START_TEST(notes_a_dead_event) {
 }
 END_TEST
 
-START_TEST(a_held_queue_is_overtaken) {
+START_TEST(a_held_command_is_overtaken) {
     layer_hold(LAYER_UPLOADS);
     cl_event event = write_word(queues[0], &two);
     CL(clFlush(queues[0]));
@@ -95,6 +103,64 @@ START_TEST(a_held_queue_is_overtaken) {
     layer_hold(0);
     CL(event_end(event));
     ck_assert_uint_eq(read_word(), two);
+}
+END_TEST
+
+static cl_event command_of_kind(unsigned kind) {
+    static uint32_t word;
+    cl_event event = NULL;
+    if (kind == LAYER_UPLOADS)
+        event = write_word(queues[0], &two);
+    else if (kind == LAYER_COMPUTE)
+        CL(clEnqueueFillBuffer(queues[0], memory, &two, sizeof two, 0, sizeof two, 0, NULL, &event));
+    else
+        CL(clEnqueueReadBuffer(queues[0], memory, CL_FALSE, 0, sizeof word, &word, 0, NULL, &event));
+    CL(clFlush(queues[0]));
+    return event;
+}
+
+START_TEST(holds_one_kind_of_command_and_no_other) {
+    const unsigned held = 1U << _i;
+    layer_hold(held);
+    for (unsigned kind = 1; kind & LAYER_ALL_WORK; kind <<= 1)
+        if (kind != held)
+            CL(event_end(command_of_kind(kind)));
+    cl_event event = command_of_kind(held);
+    usleep(20000);
+    ck_assert_int_gt(event_status(event), CL_COMPLETE);
+    layer_hold(0);
+    CL(event_end(event));
+}
+END_TEST
+
+START_TEST(holds_neither_the_service_queue_nor_a_migration) {
+    layer_hold(LAYER_ALL_WORK);
+    CL(event_end(write_word(service_queue, &two)));
+    CL(event_end(migrate(queues[0], memory)));
+    layer_hold(0);
+    ck_assert_uint_eq(read_word(), two);
+}
+END_TEST
+
+START_TEST(a_migration_is_counted_and_can_fail) {
+    uint64_t commands = layer_commands();
+    layer_fail((struct layer_fault){LAYER_COMMAND, LAYER_clEnqueueMigrateMemObjects, 1, false});
+    ck_assert_int_eq(event_end(migrate(queues[0], memory)), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+    ck_assert_uint_eq(layer_commands(), commands + 1);
+}
+END_TEST
+
+START_TEST(a_migration_takes_device_memory_unless_it_is_of_pinned_memory) {
+    static _Alignas(4096) char pages[BYTES];
+    layer_limit_memory(BYTES + BYTES / 2, LAYER_AT_FIRST_ENQUEUE);
+    cl_mem extra = clCreateBuffer(context, CL_MEM_READ_WRITE, BYTES, NULL, NULL);
+    cl_mem wrapper = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, BYTES, pages, NULL);
+    ck_assert_int_eq(clEnqueueMigrateMemObjects(queues[0], 1, &extra, 0, 0, NULL, NULL),
+                     CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    CL(event_end(migrate(queues[0], wrapper)));
+    ck_assert_uint_eq(layer_memory_in_use(), BYTES);
+    CL(clReleaseMemObject(extra));
+    CL(clReleaseMemObject(wrapper));
 }
 END_TEST
 
@@ -178,7 +244,11 @@ void add_layer_tests(TCase *tests) {
     tcase_add_test(tests, notes_a_blocking_transfer);
     tcase_add_test(tests, notes_a_finish);
     tcase_add_test(tests, notes_a_dead_event);
-    tcase_add_test(tests, a_held_queue_is_overtaken);
+    tcase_add_test(tests, a_held_command_is_overtaken);
+    tcase_add_loop_test(tests, holds_one_kind_of_command_and_no_other, 0, 3);
+    tcase_add_test(tests, holds_neither_the_service_queue_nor_a_migration);
+    tcase_add_test(tests, a_migration_is_counted_and_can_fail);
+    tcase_add_test(tests, a_migration_takes_device_memory_unless_it_is_of_pinned_memory);
     tcase_add_test(tests, a_delayed_command_needs_a_flush);
     tcase_add_test(tests, a_failed_command_moves_nothing);
     tcase_add_loop_test(tests, fails_the_nth_call_once_or_for_good, 0, 2);

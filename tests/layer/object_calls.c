@@ -79,14 +79,19 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t capacity
     return code;
 }
 
+/* A pool makes its service queue straight after it has created or retained its context. */
+static _Thread_local bool service_queue_is_next;
+
 cl_context clCreateContext(const cl_context_properties *properties, cl_uint count,
                            const cl_device_id *devices,
                            void(CL_CALLBACK *notify)(const char *, const void *, size_t, void *), void *data,
                            cl_int *code) {
+    service_queue_is_next = true;
     return CREATE(LAYER_CONTEXT, clCreateContext, properties, count, devices, notify, data);
 }
 
 cl_int clRetainContext(cl_context context) {
+    service_queue_is_next = true;
     RETAIN(LAYER_CONTEXT, clRetainContext, context);
 }
 
@@ -98,7 +103,8 @@ cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
                                       cl_command_queue_properties properties, cl_int *code) {
     cl_command_queue queue = CREATE(LAYER_QUEUE, clCreateCommandQueue, context, device, properties);
     if (queue)
-        lane_open(queue, context);
+        lane_open(queue, context, service_queue_is_next);
+    service_queue_is_next = false;
     return queue;
 }
 

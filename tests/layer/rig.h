@@ -9,7 +9,7 @@
 #include <check.h>
 #include <stdatomic.h>
 
-/* Too large to join the compute queue, as small transfers do: tests hold one queue at a time. */
+/* Too large to join a kernel's queue, as small transfers do, where holding one kind would hold both. */
 enum { COUNT = 8192, BYTES = COUNT * sizeof(uint32_t) };
 
 /* For the test's own thread. */

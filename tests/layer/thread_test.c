@@ -1,4 +1,4 @@
-/* Which thread runs the caller's code, and what is ordered while one queue stands still. */
+/* Which thread runs the caller's code, and what is ordered while one kind of command stands still. */
 #include "tests/layer/rig.h"
 
 #include <pthread.h>
@@ -78,7 +78,7 @@ START_TEST(the_pools_thread_is_not_the_one_that_the_driver_calls_back_on) {
 }
 END_TEST
 
-/* Gives the queues that run a head start on the one that is held. */
+/* Gives the commands that run a head start on those that are held. */
 static void release_hold_later(clpool_pool *pool) {
     EXPECT(CLPOOL_PENDING, clpool_pool_finish(pool, 30000000, &error));
     layer_hold(0);
