@@ -10,6 +10,7 @@ struct command {
     cl_command_queue queue;
     cl_bool blocking;
     cl_mem read, written; /* Either may be null. */
+    cl_kernel kernel;
     cl_uint given_count;
     const cl_event *given_waits;
     cl_event *result;
@@ -70,6 +71,8 @@ static cl_int command_begin(struct command *command) {
         return code;
     if (command_fails(command->function))
         command->failure = LAYER_COMMAND_FAILURE;
+    if (!command->failure)
+        command->failure = history_queue_failure(command->queue);
     command->gate = command->blocking ? NULL : gate_make(command->queue, hold_kind_of(command->function));
     command->wait_count = command->given_count + (command->gate != NULL);
     if (command->wait_count > 0)
@@ -85,6 +88,9 @@ static cl_int command_end(struct command *command, cl_int code) {
         real()->clReleaseEvent(command->gate);
     if (code != CL_SUCCESS)
         return code;
+    history_add(&(struct enqueued){command->function, command->queue, command->read, command->written,
+                                   command->kernel, command->given_count, command->given_waits,
+                                   command->result ? command->event : NULL, command->failure});
     if (!command->result)
         return real()->clReleaseEvent(command->event);
     object_add(LAYER_EVENT, command->event);
@@ -108,14 +114,17 @@ static cl_int enqueue_stand_in(struct command *command) {
     }
 #define REAL_WAITS command.wait_count, command.waits, &command.event
 
-/* The body of a call whose command does nothing if it is to fail. */
-#define ENQUEUE(name, blocks, source, target, ...)                                                           \
-    struct command command = COMMAND(name, .blocking = (blocks), .read = (source), .written = (target));     \
+/* Enqueues `command`, which does nothing if it is to fail, and returns. */
+#define RUN(name, ...)                                                                                       \
     cl_int code = command_begin(&command);                                                                   \
     if (code != CL_SUCCESS)                                                                                  \
         return code;                                                                                         \
     return command_end(&command,                                                                             \
                        command.failure ? enqueue_stand_in(&command) : real()->name(__VA_ARGS__, REAL_WAITS))
+
+#define ENQUEUE(name, blocks, source, target, ...)                                                           \
+    struct command command = COMMAND(name, .blocking = (blocks), .read = (source), .written = (target));     \
+    RUN(name, __VA_ARGS__)
 
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem from, cl_bool blocking, size_t offset, size_t bytes,
                            void *to, WAITS) {
@@ -192,7 +201,8 @@ cl_int clEnqueueMigrateMemObjects(cl_command_queue queue, cl_uint count, const c
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
                               const size_t *offset, const size_t *global, const size_t *local, WAITS) {
-    ENQUEUE(clEnqueueNDRangeKernel, CL_FALSE, NULL, NULL, queue, kernel, dimensions, offset, global, local);
+    struct command command = COMMAND(clEnqueueNDRangeKernel, .kernel = kernel);
+    RUN(clEnqueueNDRangeKernel, queue, kernel, dimensions, offset, global, local);
 }
 
 cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, WAITS) {
@@ -206,7 +216,8 @@ cl_int clEnqueueBarrierWithWaitList(cl_command_queue queue, WAITS) {
 /* Maps and unmaps take place even if they are to report failure: the caller needs an address either way. */
 void *clEnqueueMapBuffer(cl_command_queue queue, cl_mem memory, cl_bool blocking, cl_map_flags flags,
                          size_t offset, size_t bytes, WAITS, cl_int *code) {
-    struct command command = COMMAND(clEnqueueMapBuffer, .blocking = blocking, .read = memory);
+    struct command command = COMMAND(clEnqueueMapBuffer, .blocking = blocking);
+    *(flags == CL_MAP_READ ? &command.read : &command.written) = memory;
     void *address = NULL;
     cl_int outcome = command_begin(&command);
     if (outcome == CL_SUCCESS) {

@@ -10,6 +10,11 @@ static void fail_next_command(enum layer_function function) {
     layer_fail((struct layer_fault){.site = LAYER_COMMAND, .function = function, .nth = 1});
 }
 
+/* The library trusts the drivers that it knows to allocate no later than at the first enqueue. */
+static void pose_for_refusal(enum layer_refusal refusal) {
+    layer_pose_as_driver(refusal == LAYER_AT_FIRST_EXECUTION ? LAYER_UNKNOWN_DRIVER : LAYER_REAL_DRIVER);
+}
+
 /* A first round makes the rings and blocks, so that a fault planned afterwards meets the work itself. */
 static clpool_buffer *warm_buffer(clpool_pool *pool) {
     clpool_buffer *buffer = rig_buffer(pool, COUNT);
@@ -42,6 +47,7 @@ START_TEST(a_failed_command_is_reported_whatever_the_callbacks_do) {
 END_TEST
 
 START_TEST(a_failure_with_no_handle_and_no_callback_reaches_close) {
+    layer_pose_as_driver((enum layer_driver)VARIANT);
     layer_set_callbacks(LAYER_CALLBACKS_NEVER);
     clpool_pool *pool = OPEN();
     clpool_buffer *buffer = warm_buffer(pool);
@@ -77,6 +83,54 @@ START_TEST(work_behind_a_failure_reports_the_first_cause) {
     rig_close(pool, CLPOOL_ERROR_FAILED);
     for (int stage = 0; stage < 3; stage++)
         ck_assert_int_eq(tokens[stage].returns, 1);
+}
+END_TEST
+
+/* Where a driver spreads failure, some of these launches have no event of their own. */
+START_TEST(a_failure_anywhere_in_a_burst_reaches_every_later_operation) {
+    enum { LAUNCHES = 12 };
+    layer_pose_as_driver((enum layer_driver)VARIANT);
+    layer_pose_as_gpu(VARIANT == LAYER_NVIDIA_DRIVER);
+    for (uint64_t nth = 1; nth <= LAUNCHES; nth++) {
+        layer_heal();
+        clpool_pool *pool = OPEN();
+        clpool_kernel *adder = rig_adder(pool);
+        clpool_buffer *buffer = warm_buffer(pool);
+        clpool_op **ops[LAUNCHES];
+        layer_hold(LAYER_COMPUTE);
+        layer_fail((struct layer_fault){LAYER_COMMAND, LAYER_clEnqueueNDRangeKernel, nth, false});
+        for (int index = 0; index < LAUNCHES; index++)
+            OK(adder_launch(adder, on_device(buffer), on_device(buffer), 1, COUNT, NULL,
+                            ops[index] = rig_op(), &error));
+        layer_hold(0);
+        for (uint64_t index = nth - 1; index < LAUNCHES; index++) {
+            EXPECT(CLPOOL_ERROR_FAILED, clpool_op_wait(*ops[index], CLPOOL_FOREVER, &error));
+            ck_assert_int_eq(error.cl_code, LAYER_COMMAND_FAILURE);
+        }
+        rig_close(pool, CLPOOL_ERROR_FAILED);
+    }
+}
+END_TEST
+
+/* The API tests do this on the real driver. */
+START_TEST(a_failed_outside_event_fails_the_pool_on_other_drivers) {
+    layer_pose_as_driver(VARIANT ? LAYER_NVIDIA_DRIVER : LAYER_UNKNOWN_DRIVER);
+    clpool_pool *pool = OPEN();
+    clpool_buffer *buffer = warm_buffer(pool);
+    clpool_pool_info info = {.size = sizeof info};
+    OK(clpool_pool_describe(pool, &info, NULL, &error));
+    cl_event outside = clCreateUserEvent(info.context, NULL);
+    struct token token = {0};
+    clpool_op **op = rig_op();
+    OK(clpool_fill(buffer, 0, COUNT, input, sizeof *input,
+                   CLPOOL_SUBMIT(.wait_events = &outside, .wait_event_count = 1), NULL, &error));
+    OK(clpool_download(CLPOOL_HOST(.data = output, .count = COUNT), buffer, 0, WITH_TOKEN(&token), op,
+                       &error));
+    ck_assert_int_eq(clSetUserEventStatus(outside, CL_OUT_OF_RESOURCES), CL_SUCCESS);
+    EXPECT(CLPOOL_ERROR_FAILED, clpool_op_wait(*op, CLPOOL_FOREVER, &error));
+    rig_close(pool, CLPOOL_ERROR_FAILED);
+    token_expect(&token, CLPOOL_ERROR_FAILED);
+    clReleaseEvent(outside);
 }
 END_TEST
 
@@ -173,6 +227,7 @@ START_TEST(a_fill_that_fails_halfway_leaks_nothing) {
 END_TEST
 
 START_TEST(a_driver_out_of_memory_is_a_refusal_however_late_it_tells) {
+    pose_for_refusal((enum layer_refusal)VARIANT);
     clpool_pool *pool = OPEN();
     clpool_kernel *adder = rig_adder(pool);
     clpool_buffer *buffer = warm_buffer(pool);
@@ -198,6 +253,7 @@ START_TEST(a_driver_out_of_memory_is_a_refusal_however_late_it_tells) {
 END_TEST
 
 START_TEST(a_driver_out_of_memory_gets_the_cache_back) {
+    pose_for_refusal((enum layer_refusal)VARIANT);
     clpool_pool *pool = OPEN();
     layer_limit_memory(8 * BYTES, (enum layer_refusal)VARIANT);
     OK(clpool_pool_reserve(pool, BYTES, 8, &error));
@@ -209,6 +265,7 @@ START_TEST(a_driver_out_of_memory_gets_the_cache_back) {
 END_TEST
 
 START_TEST(a_driver_out_of_memory_leaves_busy_blocks_to_reuse) {
+    pose_for_refusal((enum layer_refusal)VARIANT);
     clpool_pool *pool = OPEN();
     clpool_kernel *adder = rig_adder(pool);
     layer_limit_memory(2 * BYTES, (enum layer_refusal)VARIANT);
@@ -227,8 +284,10 @@ END_TEST
 
 void add_failure_tests(TCase *tests) {
     rig_add(tests, a_failed_command_is_reported_whatever_the_callbacks_do, LAYER_CALLBACK_MODES);
-    rig_add(tests, a_failure_with_no_handle_and_no_callback_reaches_close, 1);
+    rig_add(tests, a_failure_with_no_handle_and_no_callback_reaches_close, LAYER_DRIVERS);
     rig_add(tests, work_behind_a_failure_reports_the_first_cause, 3);
+    rig_add(tests, a_failure_anywhere_in_a_burst_reaches_every_later_operation, LAYER_DRIVERS);
+    rig_add(tests, a_failed_outside_event_fails_the_pool_on_other_drivers, 2);
     rig_add(tests, a_failed_pool_refuses_later_calls_and_spares_others, 1);
     rig_add(tests, a_token_outlasts_the_device_after_a_failure, 1);
     rig_add(tests, a_failed_operation_leaves_a_record_to_drain, 1);

@@ -8,6 +8,7 @@
 static _Atomic uint64_t calls[LAYER_FUNCTION_END];
 static _Atomic uint64_t commands;
 static _Thread_local uint64_t calls_here;
+static _Thread_local uintptr_t deepest_frames[LAYER_FUNCTION_END]; /* Each is 0 until the first call. */
 
 static atomic_bool armed;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the next three */
@@ -35,7 +36,19 @@ static bool fails(enum layer_site site, enum layer_function function) {
     return struck;
 }
 
+uintptr_t layer_deepest_frame(enum layer_function function) {
+    return deepest_frames[function] ? deepest_frames[function] : UINTPTR_MAX;
+}
+
+static void frame_note(enum layer_function function) {
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    if (frame < layer_deepest_frame(function))
+        deepest_frames[function] = frame;
+}
+
 bool call_fails(enum layer_function function) {
+    frame_note(function);
+    frame_note(LAYER_ANY_FUNCTION);
     atomic_fetch_add_explicit(&calls[function], 1, memory_order_relaxed);
     calls_here++;
     return fails(LAYER_CALL, function);

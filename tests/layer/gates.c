@@ -7,8 +7,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
-enum { NS_PER_SECOND = 1000000000, DELAYED_ONE_IN = 8 };
+enum { NS_PER_SECOND = 1000000000, DELAYED_ONE_IN = 8, BUILD_POLL_US = 200 };
 
 struct gate {
     struct gate *next;
@@ -22,7 +23,7 @@ struct lane {
     struct lane *next;
     cl_command_queue queue; /* null once released: the lane goes when its last gate has opened */
     cl_context context;
-    bool is_service;
+    bool is_service, needs_flush;
     uint64_t random;
     uint64_t made, flushed; /* numbers of gates */
     struct gate *first, *last;
@@ -60,7 +61,7 @@ static uint64_t lane_due_ns(const struct lane *lane) {
         return UINT64_MAX;
     if (suspensions > 0)
         return 0;
-    return lane->first->number <= lane->flushed ? lane->first->due_ns : UINT64_MAX;
+    return !lane->needs_flush || lane->first->number <= lane->flushed ? lane->first->due_ns : UINT64_MAX;
 }
 
 static struct lane *lane_due_first(void) {
@@ -135,13 +136,25 @@ static void lane_seed(struct lane *lane) {
     lane->random = random_next(&schedule_seed);
 }
 
-void lane_open(cl_command_queue queue, cl_context context, bool is_service) {
+void lane_open(cl_command_queue queue, cl_context context, bool is_service, bool needs_flush) {
     struct lane *lane = record_alloc(sizeof *lane);
     lanes_lock();
-    *lane = (struct lane){.next = lanes, .queue = queue, .context = context, .is_service = is_service};
+    *lane = (struct lane){.next = lanes,
+                          .queue = queue,
+                          .context = context,
+                          .is_service = is_service,
+                          .needs_flush = needs_flush};
     lane_seed(lane);
     lanes = lane;
     lanes_unlock_changed();
+}
+
+bool lane_is_service(cl_command_queue queue) {
+    lanes_lock();
+    const struct lane *lane = lane_find(queue);
+    bool is_service = lane && lane->is_service;
+    pthread_mutex_unlock(&lock);
+    return is_service;
 }
 
 bool gates_wanted(void) {
@@ -199,8 +212,9 @@ cl_event gate_make(cl_command_queue queue, unsigned kind) {
     real()->clRetainEvent(event);
     ever_gated = true;
     lanes_lock();
-    lane_append(lane_find(queue), event, kind);
-    if (suspensions > 0)
+    struct lane *lane = lane_find(queue);
+    lane_append(lane, event, kind);
+    if (suspensions > 0 || !lane->needs_flush)
         pthread_cond_signal(&changed);
     pthread_mutex_unlock(&lock);
     return event;
@@ -233,4 +247,26 @@ void layer_hold(unsigned kinds) {
     lanes_lock();
     held_kinds = kinds;
     lanes_unlock_changed();
+}
+
+/* ---- Builds ---- */
+
+static atomic_bool holds_builds;
+static atomic_uint builds_held;
+
+void build_pass_hold(void) {
+    if (!holds_builds)
+        return;
+    builds_held++;
+    while (holds_builds)
+        usleep(BUILD_POLL_US);
+    builds_held--;
+}
+
+void layer_hold_builds(bool holds) {
+    holds_builds = holds;
+}
+
+unsigned layer_builds_held(void) {
+    return builds_held;
 }

@@ -20,6 +20,7 @@ const struct driver *real(void);
 void *record_alloc(size_t bytes);
 
 bool poses_as_gpu(void);
+enum layer_driver posed_driver(void);
 
 void violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
@@ -34,6 +35,9 @@ bool allocation_fails(void);
 
 /* Counts what is live as just created, and forgets the rest. */
 void tallies_restart(void);
+
+bool objects_are_tracked(void);
+bool object_is_live(enum layer_kind kind, void *object);
 
 void object_add(enum layer_kind kind, void *object);
 void object_retain(enum layer_kind kind, void *object);
@@ -60,10 +64,38 @@ void event_mark_failed(cl_event event, cl_int failure);
 /* The failure that the event is to report when it ends, or CL_COMPLETE. */
 cl_int event_failure(cl_event event);
 
+/* ---- history.c, which does nothing unless the layer poses as another driver ---- */
+
+/* A command that the driver has accepted. Any of the handles but the queue may be null. */
+struct enqueued {
+    enum layer_function function;
+    cl_command_queue queue;
+    cl_mem read, written;
+    cl_kernel kernel;
+    cl_uint wait_count;
+    const cl_event *waits;
+    cl_event event;
+    cl_int failure;
+};
+
+void history_add(const struct enqueued *command);
+void history_set_argument(cl_kernel kernel, cl_uint index, size_t bytes, const void *value);
+void history_add_user_event(cl_event event);
+void history_see_complete(cl_event event);
+void history_forget(void *object);
+
+/* False if the event was not made under a pose, and so has to fail on the real driver. */
+bool history_fail_user_event(cl_event event, cl_int failure);
+
+/* The failure that the queue's next command inherits, or that an event owes to a user event; else 0. */
+cl_int history_queue_failure(cl_command_queue queue);
+cl_int history_event_failure(cl_event event);
+
 /* ---- gates.c ---- */
 
 bool gates_wanted(void);
-void lane_open(cl_command_queue queue, cl_context context, bool is_service);
+void lane_open(cl_command_queue queue, cl_context context, bool is_service, bool needs_flush);
+bool lane_is_service(cl_command_queue queue);
 void lane_flush(cl_command_queue queue);
 void lane_close(cl_command_queue queue);
 
@@ -75,5 +107,8 @@ cl_event gate_make(cl_command_queue queue, unsigned kind);
  * idle. */
 void gates_suspend(void);
 void gates_resume(void);
+
+/* Returns once builds are not held. */
+void build_pass_hold(void);
 
 #endif

@@ -11,12 +11,34 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Ends all delays, limits and faults, and starts the tallies and the record of violations anew. */
+/* Ends all poses, holds, delays, limits and faults, and starts the tallies and the record of violations anew.
+ */
 void layer_reset(void);
 
 /* Pools opened from now on see a GPU, and cores to spare: they poll, and choose work-group sizes themselves.
  */
 void layer_pose_as_gpu(bool poses);
+
+enum layer_driver {
+    LAYER_REAL_DRIVER,
+    /* Promises only what the specification does. So it is a violation if commands of two queues use one
+     * memory object, or a parent and its sub-buffer, with a write and in no order. A kernel counts as writing
+     * every parameter that is not const. */
+    LAYER_UNKNOWN_DRIVER,
+    /* Commands start without a flush, and one that fails takes all later ones of its queue with it. A service
+     * queue is spared, since a failure there stands for a lack of memory. Only a real driver that lets two
+     * queues share a buffer can play this part. */
+    LAYER_NVIDIA_DRIVER,
+    LAYER_DRIVERS
+};
+
+/* Changes the platform's name, and behaves as described above. Call it while no pool is open. Under a pose, a
+ * user event that is set to fail completes on the real driver, which might hang otherwise; it and every
+ * command that comes after it only report failure. Violations and failures need tracking. */
+void layer_pose_as_driver(enum layer_driver driver);
+
+/* The platform's name under a pose, or null for the real driver. */
+const char *layer_driver_name(enum layer_driver driver);
 
 /* ---- Counting ---- */
 
@@ -45,6 +67,9 @@ uint64_t layer_calls_on_this_thread(void);
 uint64_t layer_commands(void);
 const char *layer_function_name(enum layer_function function);
 
+/* The lowest stack address at which this thread has called the function, or UINTPTR_MAX. */
+uintptr_t layer_deepest_frame(enum layer_function function);
+
 /* The first rule that was broken, or null: a blocking transfer, clFinish, use or release of a dead object,
  * memory freed while mapped, a blocking call in a callback. */
 const char *layer_violation(void);
@@ -55,8 +80,9 @@ void layer_stop_tracking(void);
 
 /* ---- Time ---- */
 
-/* Holds every later command back until its queue is flushed, and one in eight for up to `longest_us` more.
- * Each queue draws its own sequence from the seed, so queues overtake one another. 0 turns it off. */
+/* Holds every later command back until its queue is flushed, unless the driver is or poses as NVIDIA's, and
+ * one in eight for up to `longest_us` more. Each queue draws its own sequence from the seed, so queues
+ * overtake one another. 0 turns it off. */
 void layer_delay(uint64_t seed, uint32_t longest_us);
 
 enum {
@@ -70,6 +96,10 @@ enum {
  * their queue. Migrations are never held. Nor is a pool's service queue, which the layer knows as the first
  * queue that a thread makes after it has created or retained a context. */
 void layer_hold(unsigned kinds);
+
+/* Calls of clBuildProgram wait at their start for as long as this is set. */
+void layer_hold_builds(bool holds);
+unsigned layer_builds_held(void);
 
 enum layer_callbacks {
     LAYER_CALLBACKS_DRIVER, /* whenever the driver likes */

@@ -238,6 +238,115 @@ START_TEST(runs_callbacks_as_asked) {
 }
 END_TEST
 
+/* ---- Poses ---- */
+
+/* A queue takes its manners from the pose under which it is made. */
+static void reopen_as(enum layer_driver driver) {
+    plain_close();
+    layer_pose_as_driver(driver);
+    plain_open();
+}
+
+START_TEST(a_pose_changes_the_platforms_name) {
+    clpool_device_info before, after;
+    uint32_t count = 0;
+    OK(clpool_device_list(&before, 1, sizeof before, &count, &error));
+    reopen_as((enum layer_driver)_i);
+    OK(clpool_device_list(&after, 1, sizeof after, &count, &error));
+    ck_assert_str_eq(after.platform,
+                     _i == LAYER_REAL_DRIVER ? before.platform : layer_driver_name((enum layer_driver)_i));
+}
+END_TEST
+
+START_TEST(only_nvidia_spreads_a_failure_and_only_along_its_queue) {
+    reopen_as((enum layer_driver)_i);
+    layer_fail((struct layer_fault){.site = LAYER_COMMAND, .nth = 1});
+    CL(clEnqueueWriteBuffer(queues[0], memory, CL_FALSE, 0, sizeof two, &two, 0, NULL, NULL));
+    for (int later = 0; later < 2; later++) {
+        cl_event marker = NULL;
+        CL(clEnqueueMarkerWithWaitList(queues[0], 0, NULL, &marker));
+        clWaitForEvents(1, &marker);
+        ck_assert_int_eq(event_status(marker),
+                         _i == LAYER_NVIDIA_DRIVER ? LAYER_COMMAND_FAILURE : CL_COMPLETE);
+        CL(clReleaseEvent(marker));
+    }
+    ck_assert_uint_eq(read_word(), one);
+}
+END_TEST
+
+START_TEST(nvidia_starts_a_delayed_command_without_a_flush) {
+    reopen_as(LAYER_NVIDIA_DRIVER);
+    layer_delay(1, 100);
+    cl_event event = write_word(queues[0], &two);
+    while (event_status(event) != CL_COMPLETE)
+        usleep(100);
+    CL(event_end(event));
+}
+END_TEST
+
+/* One command waits for the user event before that fails, the other only afterwards. */
+START_TEST(under_a_pose_a_failed_user_event_fails_what_follows_and_hangs_nothing) {
+    reopen_as((enum layer_driver)_i);
+    cl_event user = clCreateUserEvent(context, NULL), early = NULL, late = NULL;
+    CL(clEnqueueMarkerWithWaitList(queues[0], 1, &user, NULL));
+    CL(clEnqueueMarkerWithWaitList(queues[0], 0, NULL, &early));
+    CL(clSetUserEventStatus(user, CL_OUT_OF_HOST_MEMORY));
+    ck_assert_int_eq(event_status(user), CL_OUT_OF_HOST_MEMORY);
+    CL(clEnqueueMarkerWithWaitList(queues[1], 1, &user, &late));
+    ck_assert_int_eq(event_end(early), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+    ck_assert_int_eq(event_end(late), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+    CL(event_end(write_word(service_queue, &two)));
+    CL(clReleaseEvent(user));
+}
+END_TEST
+
+static cl_mem half_of_memory(size_t half) {
+    cl_buffer_region region = {half * BYTES / 2, BYTES / 2};
+    return clCreateSubBuffer(memory, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, NULL);
+}
+
+enum meeting { UNORDERED, AS_PARENT_AND_CHILD, AFTER_A_MARKER, AFTER_THE_HOST_SAW_IT, AS_SIBLINGS, MEETINGS };
+
+/* The write is to the first word and the read is of the last, so only the rule about objects is broken. */
+START_TEST(an_unknown_driver_notes_two_queues_on_one_object) {
+    static uint32_t word;
+    reopen_as(LAYER_UNKNOWN_DRIVER);
+    cl_mem halves[] = {half_of_memory(0), half_of_memory(1)};
+    cl_mem target = _i == AS_SIBLINGS || _i == AS_PARENT_AND_CHILD ? halves[0] : memory;
+    cl_event marker = NULL, read = NULL;
+    CL(clEnqueueWriteBuffer(queues[0], target, CL_FALSE, 0, sizeof two, &two, 0, NULL, NULL));
+    CL(clEnqueueMarkerWithWaitList(queues[0], 0, NULL, &marker));
+    CL(_i == AFTER_THE_HOST_SAW_IT ? clWaitForEvents(1, &marker) : clFlush(queues[0]));
+    CL(clEnqueueReadBuffer(queues[1], _i == AS_SIBLINGS ? halves[1] : memory, CL_FALSE,
+                           (_i == AS_SIBLINGS ? BYTES / 2 : BYTES) - sizeof word, sizeof word, &word,
+                           _i == AFTER_A_MARKER, _i == AFTER_A_MARKER ? &marker : NULL, &read));
+    CL(event_end(read));
+    CL(event_end(marker));
+    CL(clReleaseMemObject(halves[0]));
+    CL(clReleaseMemObject(halves[1]));
+    const char *expected = "clEnqueueWriteBuffer and clEnqueueReadBuffer may use one memory object on two "
+                           "queues at once";
+    ck_assert_pstr_eq(layer_violation(), _i <= AS_PARENT_AND_CHILD ? expected : NULL);
+}
+END_TEST
+
+START_TEST(an_unknown_driver_takes_a_kernel_to_write_what_is_not_const) {
+    const char *source = "kernel void reader(global const uint *p) {} kernel void writer(global uint *p) {}";
+    reopen_as(LAYER_UNKNOWN_DRIVER);
+    cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+    CL(clBuildProgram(program, 0, NULL, "-cl-kernel-arg-info", NULL, NULL));
+    cl_kernel kernel = clCreateKernel(program, _i ? "writer" : "reader", NULL);
+    cl_event event = NULL;
+    CL(clSetKernelArg(kernel, 0, sizeof(cl_mem), &memory));
+    CL(clEnqueueNDRangeKernel(queues[0], kernel, 1, NULL, &(size_t){1}, NULL, 0, NULL, &event));
+    ck_assert_uint_eq(read_word(), one);
+    CL(event_end(event));
+    CL(clReleaseKernel(kernel));
+    CL(clReleaseProgram(program));
+    ck_assert_int_eq(layer_violation() != NULL, _i);
+}
+END_TEST
+
 void add_layer_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, plain_open, plain_close);
     tcase_add_test(tests, counts_references);
@@ -254,4 +363,11 @@ void add_layer_tests(TCase *tests) {
     tcase_add_loop_test(tests, fails_the_nth_call_once_or_for_good, 0, 2);
     tcase_add_loop_test(tests, refuses_memory_where_asked, 0, LAYER_REFUSALS);
     tcase_add_loop_test(tests, runs_callbacks_as_asked, LAYER_CALLBACKS_INLINE, LAYER_CALLBACK_MODES);
+    tcase_add_loop_test(tests, a_pose_changes_the_platforms_name, 0, LAYER_DRIVERS);
+    tcase_add_loop_test(tests, only_nvidia_spreads_a_failure_and_only_along_its_queue, 0, LAYER_DRIVERS);
+    tcase_add_test(tests, nvidia_starts_a_delayed_command_without_a_flush);
+    tcase_add_loop_test(tests, under_a_pose_a_failed_user_event_fails_what_follows_and_hangs_nothing,
+                        LAYER_UNKNOWN_DRIVER, LAYER_DRIVERS);
+    tcase_add_loop_test(tests, an_unknown_driver_notes_two_queues_on_one_object, 0, MEETINGS);
+    tcase_add_loop_test(tests, an_unknown_driver_takes_a_kernel_to_write_what_is_not_const, 0, 2);
 }

@@ -1,6 +1,8 @@
 /* The calls that create, query, retain and release objects. */
 #include "tests/layer/internal.h"
 
+#include <string.h>
+
 /* The body of a call that the layer only counts and fails. */
 #define FORWARD(name, ...) return call_fails(LAYER_##name) ? LAYER_CALL_FAILURE : real()->name(__VA_ARGS__)
 
@@ -58,7 +60,6 @@ cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint capa
         FORWARD(name, object, part, what, capacity, value, bytes);                                           \
     }
 
-QUERY(clGetPlatformInfo, cl_platform_id, cl_platform_info)
 QUERY(clGetContextInfo, cl_context, cl_context_info)
 QUERY(clGetCommandQueueInfo, cl_command_queue, cl_command_queue_info)
 QUERY(clGetMemObjectInfo, cl_mem, cl_mem_info)
@@ -68,6 +69,27 @@ QUERY(clGetEventProfilingInfo, cl_event, cl_profiling_info)
 QUERY_PART(clGetProgramBuildInfo, cl_program, cl_device_id)
 QUERY_PART(clGetKernelWorkGroupInfo, cl_kernel, cl_device_id)
 QUERY_PART(clGetKernelArgInfo, cl_kernel, cl_uint)
+
+static cl_int platform_query(cl_platform_id platform, cl_platform_info what, size_t capacity, void *value,
+                             size_t *bytes) {
+    const char *name = what == CL_PLATFORM_NAME ? layer_driver_name(posed_driver()) : NULL;
+    if (!name)
+        return real()->clGetPlatformInfo(platform, what, capacity, value, bytes);
+    size_t needed = strlen(name) + 1;
+    if (value && capacity < needed)
+        return CL_INVALID_VALUE;
+    if (value)
+        memcpy(value, name, needed);
+    if (bytes)
+        *bytes = needed;
+    return CL_SUCCESS;
+}
+
+cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info what, size_t capacity, void *value,
+                         size_t *bytes) {
+    return call_fails(LAYER_clGetPlatformInfo) ? LAYER_CALL_FAILURE
+                                               : platform_query(platform, what, capacity, value, bytes);
+}
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t capacity, void *value,
                        size_t *bytes) {
@@ -99,11 +121,19 @@ cl_int clReleaseContext(cl_context context) {
     RELEASE(LAYER_CONTEXT, clReleaseContext, context);
 }
 
+static bool device_needs_flush(cl_device_id device) {
+    cl_platform_id platform = NULL;
+    char name[256] = "";
+    real()->clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
+    platform_query(platform, CL_PLATFORM_NAME, sizeof name, name, NULL);
+    return strcmp(name, layer_driver_name(LAYER_NVIDIA_DRIVER)) != 0;
+}
+
 cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
                                       cl_command_queue_properties properties, cl_int *code) {
     cl_command_queue queue = CREATE(LAYER_QUEUE, clCreateCommandQueue, context, device, properties);
     if (queue)
-        lane_open(queue, context, service_queue_is_next);
+        lane_open(queue, context, service_queue_is_next, device_needs_flush(device));
     service_queue_is_next = false;
     return queue;
 }
@@ -198,6 +228,7 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl
 
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
                       void(CL_CALLBACK *notify)(cl_program, void *), void *data) {
+    build_pass_hold();
     FORWARD(clBuildProgram, program, count, devices, options, notify, data);
 }
 
@@ -222,7 +253,12 @@ cl_int clCreateKernelsInProgram(cl_program program, cl_uint capacity, cl_kernel 
 }
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t bytes, const void *value) {
-    FORWARD(clSetKernelArg, kernel, index, bytes, value);
+    if (call_fails(LAYER_clSetKernelArg))
+        return LAYER_CALL_FAILURE;
+    cl_int code = real()->clSetKernelArg(kernel, index, bytes, value);
+    if (code == CL_SUCCESS)
+        history_set_argument(kernel, index, bytes, value);
+    return code;
 }
 
 cl_int clReleaseKernel(cl_kernel kernel) {
@@ -232,11 +268,16 @@ cl_int clReleaseKernel(cl_kernel kernel) {
 /* ---- Events ---- */
 
 cl_event clCreateUserEvent(cl_context context, cl_int *code) {
-    return CREATE(LAYER_EVENT, clCreateUserEvent, context);
+    cl_event event = CREATE(LAYER_EVENT, clCreateUserEvent, context);
+    history_add_user_event(event);
+    return event;
 }
 
 cl_int clSetUserEventStatus(cl_event event, cl_int status) {
-    FORWARD(clSetUserEventStatus, event, status);
+    if (call_fails(LAYER_clSetUserEventStatus))
+        return LAYER_CALL_FAILURE;
+    bool is_hidden = status < 0 && history_fail_user_event(event, status);
+    return real()->clSetUserEventStatus(event, is_hidden ? CL_COMPLETE : status);
 }
 
 cl_int clRetainEvent(cl_event event) {

@@ -115,6 +115,8 @@ int object_release(enum layer_kind kind, void *object) {
         record_remove(record);
     }
     record_unlock();
+    if (left == 0 && kind != LAYER_HOST_BLOCK)
+        history_forget(object);
     if (left < 0)
         violation("a dead %s was released", layer_kind_name(kind));
     if (mapping.count > 0)
@@ -122,9 +124,18 @@ int object_release(enum layer_kind kind, void *object) {
     return left;
 }
 
-bool object_check(enum layer_kind kind, void *object, enum layer_function user) {
-    bool live = record_lock(kind, object) || !tracking;
+bool objects_are_tracked(void) {
+    return tracking;
+}
+
+bool object_is_live(enum layer_kind kind, void *object) {
+    bool live = record_lock(kind, object) != NULL;
     record_unlock();
+    return live;
+}
+
+bool object_check(enum layer_kind kind, void *object, enum layer_function user) {
+    bool live = !tracking || object_is_live(kind, object);
     if (!live)
         violation("%s was given a dead %s", layer_function_name(user), layer_kind_name(kind));
     return live;
@@ -200,7 +211,7 @@ cl_int event_failure(cl_event event) {
     struct record *record = record_lock(LAYER_EVENT, event);
     cl_int failure = record ? record->failure : CL_COMPLETE;
     record_unlock();
-    return failure;
+    return failure ? failure : history_event_failure(event);
 }
 
 void tallies_restart(void) {

@@ -25,8 +25,10 @@ cl_int clGetEventInfo(cl_event event, cl_event_info what, size_t capacity, void 
         return CL_INVALID_EVENT;
     cl_int code = real()->clGetEventInfo(event, what, capacity, value, bytes);
     cl_int *status = code == CL_SUCCESS && what == CL_EVENT_COMMAND_EXECUTION_STATUS ? value : NULL;
-    if (status && *status == CL_COMPLETE)
+    if (status && *status == CL_COMPLETE) {
+        history_see_complete(event);
         *status = event_failure(event);
+    }
     /* Intel's runtime submits at once, but behind a gate the command may yet need a flush. */
     if (status && *status == CL_SUBMITTED && gates_wanted())
         *status = CL_QUEUED;
@@ -51,8 +53,10 @@ cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
         flush_queue_of(events[index]);
     }
     cl_int code = real()->clWaitForEvents(count, events);
-    for (cl_uint index = 0; index < count; index++)
+    for (cl_uint index = 0; index < count; index++) {
+        history_see_complete(events[index]);
         if (event_failure(events[index]) != CL_COMPLETE)
             code = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+    }
     return fails ? LAYER_CALL_FAILURE : code;
 }

@@ -16,6 +16,22 @@ bool poses_as_gpu(void) {
     return atomic_load_explicit(&posing, memory_order_relaxed);
 }
 
+static _Atomic enum layer_driver driver_pose;
+
+void layer_pose_as_driver(enum layer_driver driver) {
+    driver_pose = driver;
+}
+
+enum layer_driver posed_driver(void) {
+    return atomic_load_explicit(&driver_pose, memory_order_relaxed);
+}
+
+const char *layer_driver_name(enum layer_driver driver) {
+    static const char *const names[LAYER_DRIVERS] = {
+        [LAYER_UNKNOWN_DRIVER] = "Unknown driver", [LAYER_NVIDIA_DRIVER] = "NVIDIA CUDA"};
+    return names[driver];
+}
+
 static pthread_mutex_t violation_lock = PTHREAD_MUTEX_INITIALIZER;
 static char first_violation[256];
 
@@ -40,7 +56,9 @@ void layer_reset(void) {
     layer_fail((struct layer_fault){0});
     layer_heal();
     layer_pose_as_gpu(false);
+    layer_pose_as_driver(LAYER_REAL_DRIVER);
     layer_hold(0);
+    layer_hold_builds(false);
     layer_delay(0, 0);
     layer_set_callbacks(LAYER_CALLBACKS_DRIVER);
     layer_limit_memory(0, LAYER_AT_CREATION);
