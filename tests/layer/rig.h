@@ -57,6 +57,7 @@ void add_failure_tests(TCase *tests);
 void add_resource_tests(TCase *tests);
 void add_scale_tests(TCase *tests);
 void add_thread_tests(TCase *tests);
+void add_kernel_tests(TCase *tests);
 void add_race_tests(TCase *tests);
 
 #endif
