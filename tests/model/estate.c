@@ -13,12 +13,14 @@ static clpool_config any_config(struct world *world, uint32_t threads) {
     static const uint64_t rings[] = {0, 1 << 16, 1 << 16, 1 << 18};
     static const uint64_t operations[] = {0, 0, 0, 1, 4, 32};
     static const uint64_t copied_bytes[] = {0, 1 << 12, LARGEST_BYTES};
+    static const uint64_t streams[] = {0, 0, 1, 2, 3, 64};
     clpool_config config = {.size = sizeof config, .cache = scratch_folder(), .label = "model"};
     config.transfer = one_in(world, 2) ? CLPOOL_TRANSFER_STAGED : CLPOOL_TRANSFER_DIRECT;
     config.workers = (uint32_t)up_to(world, 3);
     config.ring_bytes = ANY_OF(world, rings);
     config.max_operations = ANY_OF(world, operations);
     config.max_copied_bytes = ANY_OF(world, copied_bytes);
+    config.compute_streams = ANY_OF(world, streams);
     config.debug = one_in(world, 6) ? CLPOOL_DEBUG_GUARD | CLPOOL_DEBUG_POISON | CLPOOL_DEBUG_LENT : 0;
     config.budget = one_in(world, 2) ? (threads + 1) * (uint64_t)LARGEST_BYTES : 0;
     return config;
@@ -30,12 +32,18 @@ static void memory_release(struct memory *memory) {
     *memory = (struct memory){0};
 }
 
-void site_open(struct world *world, struct site *site, uint32_t threads) {
+void site_open(struct world *world, struct site *site, const clpool_device_info *device, uint32_t threads) {
     enum { CONSTANT_BYTES = 8192 };
     clpool_error *error = &world->error;
     clpool_config config = any_config(world, threads);
-    *site = (struct site){
-        .info.size = sizeof site->info, .device.size = sizeof site->device, .cramped = config.budget > 0};
+    config.device_id = device->id;
+    /* Oclgrind runs commands inside clFlush, where it would wait for a gate and keep the opener out. */
+    *site = (struct site){.info.size = sizeof site->info,
+                          .device.size = sizeof site->device,
+                          .cramped = config.budget > 0,
+                          .is_deep = config.max_operations == 0,
+                          .has_gates = !strstr(device->platform, "Oclgrind"),
+                          .compute_streams = config.compute_streams};
     pthread_mutex_init(&site->drainer, NULL);
     MUST(clpool_pool_open(&config, &site->pool, error));
     MUST(clpool_pool_describe(site->pool, &site->info, &site->device, error));
@@ -52,10 +60,14 @@ void site_open(struct world *world, struct site *site, uint32_t threads) {
 }
 
 void site_close(struct world *world, struct site *site) {
+    clpool_stats stats = {.size = sizeof stats};
+    MUST(clpool_pool_stats(site->pool, &stats, &world->error));
+    site->streams_made = stats.streams;
     MUST(clpool_pool_close(site->pool, &world->error));
     tokens_drain(site);
     memory_release(&site->constant);
-    void *handles[] = {site->mix, site->image_load, site->image_store, site->sampler, site->pool};
+    void *handles[] = {site->mix,         site->shift,   site->image_load,
+                       site->image_store, site->sampler, site->pool};
     for (size_t index = 0; index < sizeof handles / sizeof *handles; index++)
         clpool_release(handles[index]);
     pthread_mutex_destroy(&site->drainer);
@@ -231,6 +243,7 @@ void estate_close(struct world *world) {
     expect_bytes(&world->place, "the staging region", estate->pinned.data, estate->pinned.model,
                  LARGEST_BYTES);
     clpool_release(estate->pinned.staging);
+    gates_end(estate);
     clReleaseCommandQueue(estate->own_queue);
     free(estate->plain.data);
     free(estate->plain.model);

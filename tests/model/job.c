@@ -91,13 +91,18 @@ const clpool_submit *job_options(struct job *job) {
     struct world *world = job->world;
     if (one_in(world, 4))
         job_ticket(job);
-    if (!job->event && one_in(world, 50))
+    if (!job->event && !job->hasty && one_in(world, 50))
         job_wait_for_recent_event(job);
+    if (!job->hasty && world->here->site->has_gates && one_in(world, 20))
+        job->gate = any_gate(world);
     job->submit = *CLPOOL_SUBMIT(.token = job->ticket, .label = world->place.action);
-    job->submit.flags = !job->patient && one_in(world, 8) ? CLPOOL_NO_WAIT : 0;
+    job->submit.flags = job->hasty || (!job->patient && one_in(world, 8)) ? CLPOOL_NO_WAIT : 0;
     job->submit.release = job->ticket && !one_in(world, 3) ? ticket_return : NULL;
-    job->submit.wait_events = &job->event;
-    job->submit.wait_event_count = job->event != NULL;
+    job->submit.wait_events = job->waits;
+    if (job->event)
+        job->waits[job->submit.wait_event_count++] = job->event;
+    if (job->gate)
+        job->waits[job->submit.wait_event_count++] = job->gate->event;
     return &job->submit;
 }
 

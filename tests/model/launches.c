@@ -14,6 +14,11 @@ static const char source[] =
     "    if (i < count)\n"
     "        out[out_at + i] = (keep ? 3 * out[out_at + i] : 0) + 5 * a[a_at + i] + 9 * b[b_at + i] + i;\n"
     "}\n"
+    "kernel void shift_words(global uint *words, ulong to, ulong from, uint count) {\n"
+    "    uint i = get_global_id(0);\n"
+    "    if (i < count)\n"
+    "        words[to + i] = 3 * words[to + i] + 4 * words[from + i] + i;\n"
+    "}\n"
     "#ifdef __IMAGE_SUPPORT__\n"
     "kernel void image_load(global uint *out, long at, uint count, read_only image2d_t image, sampler_t "
     "sampler) {\n"
@@ -31,6 +36,7 @@ static const char source[] =
 void kernels_build(struct world *world, struct site *site) {
     const clpool_source *text = CLPOOL_SOURCE(.text = source);
     MUST(clpool_kernel_build(site->pool, text, "mix_words", NULL, &site->mix, &world->error));
+    MUST(clpool_kernel_build(site->pool, text, "shift_words", NULL, &site->shift, &world->error));
     if (!site->device.has_images)
         return;
     MUST(clpool_kernel_build(site->pool, text, "image_load", NULL, &site->image_load, &world->error));
@@ -48,29 +54,76 @@ static clpool_arg value_of(clpool_type type, const void *data) {
     return (clpool_arg){.kind = CLPOOL_ARG_VALUE, .type = type, .data = data};
 }
 
-static struct array any_array(struct job *job, struct memory *memory, uint32_t count, uint32_t access) {
-    static const int64_t zero = 0;
+static const int64_t zero = 0;
+
+static struct array array_on_host(struct end end, uint32_t access) {
+    const clpool_host *host = &end.host;
+    return (struct array){
+        end,
+        {CLPOOL_ARG_HOST, access, CLPOOL_UINT, host->flags, host->staging, host->data, host->count},
+        value_of(CLPOOL_LONG, &zero)};
+}
+
+/* Vouches that the kernel keeps to a footprint, which the caller fills in. */
+static clpool_footprint *footprint_add(struct job *job, clpool_arg *parent) {
+    clpool_footprint *footprint = &job->footprints[job->footprint_count++];
+    *footprint = (clpool_footprint){.size = sizeof *footprint};
+    parent->flags = CLPOOL_RANGED;
+    parent->data = footprint;
+    return footprint;
+}
+
+/* Passes words of a buffer in one of four ways: as a pointer if they are aligned, or through their parent,
+ * which counts whole, as the view, or as a footprint. With a footprint the view covers just the first word.
+ */
+static struct array array_in_buffer(struct job *job, struct span span, uint32_t access, bool needs_parent) {
     struct world *world = job->world;
-    struct array array = {.offset = value_of(CLPOOL_LONG, &zero)};
-    if (!memory) {
-        array.end = end_on_host(job, CLPOOL_UINT, count, access != CLPOOL_READ);
-        const clpool_host *host = &array.end.host;
-        array.pointer =
-            (clpool_arg){CLPOOL_ARG_HOST, access, CLPOOL_UINT, host->flags, host->staging, host->data, count};
-        return array;
-    }
-    bool aligned = one_in(world, 2);
-    uint64_t step = aligned ? world->here->site->device.alignment_bytes : WORD;
-    uint64_t start = up_to(world, (memory->bytes - (uint64_t)count * WORD) / step) * step;
-    if (start == 0 && memory->type == CLPOOL_UINT)
-        array.end = (struct end){.model = memory->model, .memory = memory, .buffer = memory->handle};
-    else
-        array.end = end_as_view(job, memory, start, CLPOOL_UINT, count);
+    struct memory *memory = span.memory;
+    bool as_pointer =
+        !needs_parent && span.start % world->here->site->device.alignment_bytes == 0 && !one_in(world, 4);
+    bool has_footprint = !as_pointer && one_in(world, 2);
+    struct array array = {{memory->model, memory, .buffer = memory->handle},
+                          .offset = value_of(CLPOOL_LONG, &zero)};
+    if (span.start > 0 || memory->type != CLPOOL_UINT || one_in(world, 2))
+        array.end = end_as_view(job, memory, span.start, CLPOOL_UINT, has_footprint ? 1 : span.bytes / WORD);
     array.pointer =
-        (clpool_arg){.kind = aligned ? CLPOOL_ARG_BUFFER : CLPOOL_ARG_PARENT, .handle = array.end.buffer};
-    if (!aligned)
-        array.offset = (clpool_arg){.kind = CLPOOL_ARG_OFFSET, .handle = array.end.buffer};
+        (clpool_arg){.kind = as_pointer ? CLPOOL_ARG_BUFFER : CLPOOL_ARG_PARENT, .handle = array.end.buffer};
+    if (as_pointer)
+        return array;
+    array.offset = (clpool_arg){.kind = CLPOOL_ARG_OFFSET, .handle = array.end.buffer};
+    array.pointer.flags = one_in(world, 4) ? 0 : CLPOOL_RANGED;
+    if (!has_footprint)
+        return array;
+    clpool_footprint *footprint = footprint_add(job, &array.pointer);
+    *(access == CLPOOL_READ ? &footprint->read_offset : &footprint->write_offset) = span.start / WORD;
+    *(access == CLPOOL_READ ? &footprint->read_count : &footprint->write_count) = span.bytes / WORD;
     return array;
+}
+
+static struct span any_span(struct world *world, struct memory *memory, uint32_t count) {
+    uint64_t bytes = (uint64_t)count * WORD;
+    uint64_t step = one_in(world, 2) ? world->here->site->device.alignment_bytes : WORD;
+    return (struct span){memory, up_to(world, (memory->bytes - bytes) / step) * step, bytes};
+}
+
+static struct array any_array(struct job *job, struct memory *memory, uint32_t count, uint32_t access) {
+    return memory ? array_in_buffer(job, any_span(job->world, memory, count), access, false)
+                  : array_on_host(end_on_host(job, CLPOOL_UINT, count, access != CLPOOL_READ), access);
+}
+
+/* The output's words once more, for a parameter that only reads. */
+static struct array array_reread(struct job *job, struct array out) {
+    const clpool_footprint *written = out.pointer.data;
+    if (written) {
+        clpool_footprint *footprint = footprint_add(job, &out.pointer);
+        footprint->read_offset = written->write_offset;
+        footprint->read_count = written->write_count;
+    }
+    return out;
+}
+
+static bool spans_overlap(struct span first, struct span second) {
+    return first.start < second.start + second.bytes && second.start < first.start + first.bytes;
 }
 
 /* Null stands for a host array. */
@@ -78,12 +131,17 @@ static struct memory *any_home(struct world *world, uint32_t count) {
     return one_in(world, 3) ? NULL : any_buffer(world, world->here, (uint64_t)count * WORD);
 }
 
-/* Work-items would race on an input that overlaps the output, unless it is the very same range. */
+/* Work-items would race on an input that overlaps the output, unless it is the very same range. The library
+ * refuses a parent beside a written view of it, so other words of the same buffer need both to be parents. */
 static struct array any_input(struct job *job, const struct array *out, uint32_t count) {
     struct world *world = job->world;
     struct memory *memory = any_home(world, count);
-    if (memory && memory == out->end.memory)
-        return *out;
+    if (memory && memory == out->end.memory) {
+        struct span read = any_span(world, memory, count);
+        struct span written = {memory, (uint64_t)(out->end.model - memory->model), read.bytes};
+        bool is_apart = out->pointer.kind == CLPOOL_ARG_PARENT && !spans_overlap(read, written);
+        return is_apart ? array_in_buffer(job, read, CLPOOL_READ, true) : array_reread(job, *out);
+    }
     if ((uint64_t)count * WORD <= world->here->site->constant.bytes && one_in(world, 8))
         memory = &world->here->site->constant;
     return any_array(job, memory, count, CLPOOL_READ);
@@ -105,11 +163,28 @@ static void mix_model(uint32_t *out, const uint32_t *a, const uint32_t *b, uint3
     free(result);
 }
 
-/* PoCL compiles a kernel a second time for grids of 65,535 items or more. */
 static uint32_t any_item_count(struct world *world) {
     struct memory *like = any_buffer(world, world->here, 1);
     uint64_t most = like ? like->bytes / WORD : 1024;
-    return (uint32_t)any_count(world, most < 60000 ? most : 60000);
+    return (uint32_t)any_count(world, most < MOST_ITEMS ? most : MOST_ITEMS);
+}
+
+/* Ends the job. */
+static bool mix(struct job *job, struct array out, struct array a, struct array b, uint32_t count,
+                uint32_t keep) {
+    const clpool_arg args[] = {out.pointer,
+                               out.offset,
+                               a.pointer,
+                               a.offset,
+                               b.pointer,
+                               b.offset,
+                               value_of(CLPOOL_UINT, &count),
+                               value_of(CLPOOL_UINT, &keep)};
+    bool launched = launch(job, job->world->here->site->mix, count, args, sizeof args / sizeof *args);
+    if (launched)
+        mix_model((uint32_t *)out.end.model, (uint32_t *)a.end.model, (uint32_t *)b.end.model, count, keep);
+    job_end(job);
+    return launched;
 }
 
 bool step_launch(struct world *world) {
@@ -120,17 +195,43 @@ bool step_launch(struct world *world) {
         any_array(&job, any_home(world, count), count, keep ? CLPOOL_READ_WRITE : CLPOOL_WRITE);
     struct array a = any_input(&job, &out, count);
     struct array b = any_input(&job, &out, count);
-    const clpool_arg args[] = {out.pointer,
-                               out.offset,
-                               a.pointer,
-                               a.offset,
-                               b.pointer,
-                               b.offset,
-                               value_of(CLPOOL_UINT, &count),
-                               value_of(CLPOOL_UINT, &keep)};
-    bool launched = launch(&job, world->here->site->mix, count, args, sizeof args / sizeof *args);
-    if (launched)
-        mix_model((uint32_t *)out.end.model, (uint32_t *)a.end.model, (uint32_t *)b.end.model, count, keep);
+    return mix(&job, out, a, b, count, keep);
+}
+
+bool span_launch(struct job *job, struct span span) {
+    uint32_t count = (uint32_t)(span.bytes / WORD);
+    if (one_in(job->world, 3)) {
+        struct array out = array_on_host(end_in_parcel(job, CLPOOL_UINT, count, true), CLPOOL_WRITE);
+        struct array in = array_in_buffer(job, span, CLPOOL_READ, false);
+        return mix(job, out, in, in, count, false);
+    }
+    struct array out = array_in_buffer(job, span, CLPOOL_READ_WRITE, false);
+    struct array in = array_reread(job, out);
+    return mix(job, out, in, in, count, true);
+}
+
+/* One argument reads some words of a buffer and changes others, as a stencil does. */
+bool step_launch_on_footprint(struct world *world) {
+    struct memory *memory = any_buffer(world, world->here, 2 * WORD);
+    if (!memory)
+        return false;
+    uint32_t count = (uint32_t)any_count(world, memory->bytes / WORD / 2);
+    struct span to = any_span(world, memory, count), from = any_span(world, memory, count);
+    if (spans_overlap(to, from))
+        from = to;
+    struct job job = {.world = world};
+    uint64_t to_at = to.start / WORD, from_at = from.start / WORD;
+    clpool_arg args[] = {
+        {.kind = CLPOOL_ARG_PARENT, .handle = end_as_view(&job, memory, to.start, CLPOOL_UINT, count).buffer},
+        value_of(CLPOOL_ULONG, &to_at),
+        value_of(CLPOOL_ULONG, &from_at),
+        value_of(CLPOOL_UINT, &count)};
+    *footprint_add(&job, &args[0]) = *CLPOOL_FOOTPRINT(.read_offset = from_at, .read_count = count,
+                                                       .write_offset = to_at, .write_count = count);
+    bool launched = launch(&job, world->here->site->shift, count, args, sizeof args / sizeof *args);
+    uint32_t *words = (uint32_t *)memory->model;
+    for (uint32_t index = 0; launched && index < count; index++)
+        words[to_at + index] = 3 * words[to_at + index] + 4 * words[from_at + index] + index;
     job_end(&job);
     return launched;
 }

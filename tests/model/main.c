@@ -1,5 +1,6 @@
 /* Runs the model in rounds. A round has a seed of its own, from which it draws its pools' settings, the
- * layer's delays and every thread's program, so that a failing round can be run again alone. */
+ * driver that the layer poses as, its delays and every thread's program, so that a failing round can be run
+ * again alone. */
 #include "tests/layer/scratch.h"
 #include "tests/model/model.h"
 
@@ -11,6 +12,9 @@
 #include <time.h>
 
 enum { MOST_THREADS = 256, HANG_SECONDS = 180, ENOUGH_TO_SEE_EVERY_STEP = 5000 };
+
+/* This is more than one stream for each of uploads, kernels and downloads. */
+enum { SEVERAL_STREAMS = 4 };
 
 static struct {
     uint64_t seed, operations, seconds, round, threads, pools, delay_us, bare;
@@ -41,20 +45,42 @@ static struct step {
 } steps[] = {
 #define STEP(action, odds)                                                                                   \
     { .name = #action, .run = step_##action, .weight = (odds) }
-    STEP(upload, 60),       STEP(download, 60),
-    STEP(copy, 30),         STEP(copy_between_pools, 16),
-    STEP(fill, 16),         STEP(copy_rect, 30),
-    STEP(copy_image, 24),   STEP(fill_rect, 8),
-    STEP(launch, 60),       STEP(launch_on_image, 12),
-    STEP(renew_buffer, 40), STEP(renew_image, 8),
-    STEP(adopt, 2),         STEP(settle_plain, 8),
-    STEP(settle_pinned, 6), STEP(map, 4),
-    STEP(lend, 6),          STEP(wait, 4),
-    STEP(trim, 1),          STEP(reserve, 1),
+    STEP(upload, 60),
+    STEP(download, 60),
+    STEP(copy, 30),
+    STEP(copy_between_pools, 16),
+    STEP(fill, 16),
+    STEP(copy_rect, 30),
+    STEP(copy_image, 24),
+    STEP(fill_rect, 8),
+    STEP(launch, 60),
+    STEP(launch_on_image, 12),
+    STEP(renew_buffer, 40),
+    STEP(renew_image, 8),
+    STEP(adopt, 2),
+    STEP(settle_plain, 8),
+    STEP(settle_pinned, 6),
+    STEP(map, 4),
+    STEP(lend, 6),
+    STEP(wait, 4),
+    STEP(trim, 1),
+    STEP(reserve, 1),
+    STEP(launch_on_footprint, 16),
+    STEP(few_ranges, 8),
+    STEP(many_ranges, 2),
 };
 enum { STEP_KINDS = sizeof steps / sizeof *steps };
 
 static struct site sites[MOST_POOLS];
+static clpool_device_info device = {.size = sizeof device}; /* As it is without a pose. */
+
+/* What the rounds so far have had. */
+static struct {
+    uint64_t rounds;
+    uint64_t rounds_as[LAYER_DRIVERS]; /* These go by the platform that the pools reported. */
+    uint64_t most_streams;
+    bool allowed_several_streams, had_deep_pool;
+} coverage;
 
 static struct step *any_step(struct world *world) {
     uint64_t total = 0;
@@ -142,27 +168,60 @@ static void expect_nothing_left(struct world *world) {
             mismatch(&world->place, "a %s outlived its pool", layer_kind_name(kind));
 }
 
-/* Else posing as a GPU could change which device the pools get. */
-static bool device_is_the_only_choice(void) {
-    uint32_t count = 0;
-    return !getenv("CLPOOL_DEVICE") &&
-           clpool_device_list(NULL, 0, sizeof(clpool_device_info), &count, NULL) == CLPOOL_OK && count == 1;
+/* The device is chosen once, since a pose could change which one the pools get. */
+static void device_choose(void) {
+    struct world *world = &(struct world){.place = {.seed = options.seed, .action = "choosing the device"}};
+    clpool_pool *pool = NULL;
+    MUST(clpool_pool_open(CLPOOL_CONFIG(.cache = scratch_folder()), &pool, &world->error));
+    MUST(clpool_pool_describe(pool, NULL, &device, &world->error));
+    MUST(clpool_pool_close(pool, &world->error));
+    clpool_release(pool);
 }
 
-static void round_run(uint64_t seed, bool may_pose) {
-    struct world leader = {.random = seed, .place = {.seed = seed, .action = "opening"}};
+/* Any driver can pose as an unknown one, but only PoCL on the CPU is known to allow all that NVIDIA's does.
+ */
+static uint64_t driver_count(void) {
+    bool is_pocl = strstr(device.platform, "Portable Computing Language") && device.kind == CLPOOL_DEVICE_CPU;
+    return is_pocl ? LAYER_DRIVERS : LAYER_NVIDIA_DRIVER;
+}
+
+static const char *driver_name(enum layer_driver driver) {
+    return driver == LAYER_REAL_DRIVER ? device.platform : layer_driver_name(driver);
+}
+
+static void layer_prepare(struct world *leader, uint64_t seed) {
+    enum layer_driver driver = (enum layer_driver)(seed % driver_count());
     layer_delay(seed, (uint32_t)options.delay_us);
     layer_set_callbacks(options.delay_us > 0 ? (enum layer_callbacks)(seed % LAYER_CALLBACK_MODES)
                                              : LAYER_CALLBACKS_DRIVER);
-    layer_pose_as_gpu(may_pose && seed % 3 == 0);
+    layer_pose_as_driver(driver);
+    layer_pose_as_gpu(one_in(leader, 3) || driver == LAYER_NVIDIA_DRIVER);
+}
+
+static void coverage_add_round(void) {
+    coverage.rounds++;
+    for (enum layer_driver driver = 0; driver < driver_count(); driver++)
+        coverage.rounds_as[driver] += strcmp(sites[0].device.platform, driver_name(driver)) == 0;
+    for (const struct site *site = sites; site < sites + options.pools; site++) {
+        coverage.had_deep_pool |= site->is_deep;
+        coverage.allowed_several_streams |= site->is_deep && site->has_gates && site->compute_streams != 1;
+        if (site->streams_made > coverage.most_streams)
+            coverage.most_streams = site->streams_made;
+    }
+}
+
+static void round_run(uint64_t seed) {
+    struct world leader = {.random = seed, .place = {.seed = seed, .action = "opening"}};
+    layer_prepare(&leader, seed);
     for (uint64_t pool = 0; pool < options.pools; pool++)
-        site_open(&leader, &sites[pool], (uint32_t)options.threads);
+        site_open(&leader, &sites[pool], &device, (uint32_t)options.threads);
     threads_run(&leader);
     leader.place.action = "closing";
     for (uint64_t pool = 0; pool < options.pools; pool++)
         site_close(&leader, &sites[pool]);
     layer_settle();
     expect_nothing_left(&leader);
+    coverage_add_round();
 }
 
 static bool options_parse(int count, char **arguments) {
@@ -187,21 +246,37 @@ static bool options_parse(int count, char **arguments) {
 
 static bool step_is_possible(const struct step *step) {
     if (strstr(step->name, "image"))
-        return sites[0].device.has_images;
+        return device.has_images;
+    if (strstr(step->name, "ranges"))
+        return sites[0].has_gates && coverage.had_deep_pool;
     return step->run != step_copy_between_pools || options.pools > 1;
 }
 
-/* A run in which some kind of step never succeeded has proved less than it claims. */
+/* A run that is long enough but has missed something has proved less than it claims. */
+static const char *coverage_gap(void) {
+    for (enum layer_driver driver = 0; driver < driver_count(); driver++)
+        if (coverage.rounds >= driver_count() && coverage.rounds_as[driver] == 0)
+            return "a kind of driver never ran";
+    if (steps_done() < ENOUGH_TO_SEE_EVERY_STEP)
+        return NULL;
+    for (const struct step *step = steps; step < steps + STEP_KINDS; step++)
+        if (step->done == 0 && step_is_possible(step))
+            return "a kind of step never ran";
+    if (coverage.allowed_several_streams && coverage.most_streams < SEVERAL_STREAMS)
+        return "no pool used several streams";
+    return NULL;
+}
+
 static bool report(double seconds) {
-    bool complete = true;
-    for (const struct step *step = steps; step < steps + STEP_KINDS; step++) {
+    for (const struct step *step = steps; step < steps + STEP_KINDS; step++)
         printf("%-20s %10" PRIu64 "\n", step->name, step->done);
-        complete &= step->done > 0 || !step_is_possible(step) || steps_done() < ENOUGH_TO_SEE_EVERY_STEP;
-    }
-    printf("%s: %" PRIu64 " operations on %s in %.0f s\n",
-           complete ? "passed" : "FAILED, as a kind of step never ran", steps_done(), sites[0].device.name,
-           seconds);
-    return complete;
+    for (enum layer_driver driver = 0; driver < driver_count(); driver++)
+        printf("%" PRIu64 " rounds as %s\n", coverage.rounds_as[driver], driver_name(driver));
+    printf("up to %" PRIu64 " streams in a pool\n", coverage.most_streams);
+    const char *gap = coverage_gap();
+    printf("%s%s: %" PRIu64 " operations on %s in %.0f s\n", gap ? "FAILED, as " : "passed", gap ? gap : "",
+           steps_done(), device.name, seconds);
+    return !gap;
 }
 
 int main(int count, char **arguments) {
@@ -214,10 +289,10 @@ int main(int count, char **arguments) {
     if (options.bare)
         layer_stop_tracking();
     scratch_folder();
-    bool may_pose = device_is_the_only_choice();
+    device_choose();
     time_t reported = start = time(NULL);
     for (uint64_t seed = options.seed; steps_done() < options.operations && !time_is_up(); seed++) {
-        round_run(seed, may_pose);
+        round_run(seed);
         if (time(NULL) >= reported + 30) {
             reported = time(NULL);
             fprintf(stderr, "%" PRIu64 " operations, up to seed %" PRIu64 "\n", steps_done(), seed);

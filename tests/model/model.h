@@ -9,6 +9,7 @@
 #include "tests/layer/random.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stddef.h>
 
@@ -20,6 +21,8 @@ enum {
     RECENT_OPS = 8,
     ARENA_OPS = 32,
     MOST_ENDS = 3,
+    GATES = 6,
+    MOST_ITEMS = 60000, /* PoCL compiles a kernel a second time for grids of 65,535 items or more. */
     WORD = sizeof(uint32_t)
 };
 
@@ -30,6 +33,21 @@ struct memory {
     uint64_t bytes;
     uint64_t shape[3]; /* of an image */
     uint8_t *model;
+};
+
+/* Some bytes of a buffer. */
+struct span {
+    struct memory *memory;
+    uint64_t start, bytes;
+};
+
+/* A user event that a thread of its own completes, a short while after it is unbolted. */
+struct gate {
+    cl_event event; /* This is null if the slot is empty. */
+    pthread_t opener;
+    sem_t unbolted;
+    uint32_t delay_us;
+    atomic_bool is_open;
 };
 
 /* Host memory that many operations use at once, in overlapping ranges. */
@@ -45,8 +63,12 @@ struct site {
     clpool_pool *pool;
     clpool_pool_info info;
     clpool_device_info device;
-    bool cramped; /* so that out of memory is a fair answer */
-    clpool_kernel *mix, *image_load, *image_store;
+    bool cramped;   /* so that out of memory is a fair answer */
+    bool is_deep;   /* The limit on operations leaves room for hundreds in flight. */
+    bool has_gates; /* The driver can keep work in flight behind a user event. */
+    uint64_t compute_streams;
+    uint64_t streams_made; /* This is set at close. */
+    clpool_kernel *mix, *shift, *image_load, *image_store;
     clpool_sampler *sampler;
     struct memory constant;
     pthread_mutex_t drainer;
@@ -58,6 +80,8 @@ struct estate {
     struct memory buffers[BUFFERS], images[IMAGES];
     struct arena plain, pinned;
     clpool_op *recent[RECENT_OPS];
+    struct gate gates[GATES];
+    uint64_t gates_made;
     cl_command_queue own_queue;
 };
 
@@ -112,10 +136,15 @@ struct job {
     clpool_submit submit;
     clpool_op *op;
     bool patient; /* never asks not to wait */
+    bool hasty;   /* always asks not to wait */
     bool uses_plain_arena;
     clpool_buffer *views[MOST_ENDS];
     uint32_t view_count;
+    clpool_footprint footprints[MOST_ENDS];
+    uint32_t footprint_count;
     cl_event event;
+    struct gate *gate;
+    cl_event waits[2]; /* These are the event and the gate's, as far as there are any. */
 };
 
 /* One end of a transfer, or one array of a launch. */
@@ -155,9 +184,19 @@ struct end end_in_parcel(struct job *job, clpool_type type, uint64_t count, bool
 void tokens_drain(struct site *site);
 uint64_t tokens_outstanding(void);
 
+/* ---- gates.c ---- */
+
+/* A new gate in the current estate, which stays shut until it is unbolted, or for some tenths of a second. */
+struct gate *gate_close(struct world *world);
+void gate_unbolt(struct gate *gate);
+
+/* A gate that is about to open, or has lately. */
+struct gate *any_gate(struct world *world);
+void gates_end(struct estate *estate);
+
 /* ---- estate.c ---- */
 
-void site_open(struct world *world, struct site *site, uint32_t threads);
+void site_open(struct world *world, struct site *site, const clpool_device_info *device, uint32_t threads);
 void site_close(struct world *world, struct site *site);
 void estate_open(struct world *world, struct site *site);
 
@@ -184,6 +223,9 @@ void repeat(uint8_t *to, uint64_t bytes, const uint8_t *pattern, uint64_t period
 void memory_overwrite(struct world *world, struct memory *memory);
 void memory_verify(struct world *world, struct memory *memory);
 
+/* Uploads to, downloads or fills exactly these bytes, and ends the job. */
+bool span_transfer(struct job *job, struct span span);
+
 bool step_upload(struct world *world);
 bool step_download(struct world *world);
 bool step_copy(struct world *world);
@@ -201,8 +243,20 @@ bool step_fill_rect(struct world *world);
 /* ---- launches.c ---- */
 
 void kernels_build(struct world *world, struct site *site);
+
+/* Launches a kernel that reads or changes exactly these words, and ends the job. */
+bool span_launch(struct job *job, struct span span);
+
 bool step_launch(struct world *world);
+bool step_launch_on_footprint(struct world *world);
 bool step_launch_on_image(struct world *world);
+
+/* ---- ranges.c ---- */
+
+bool step_few_ranges(struct world *world);
+
+/* Counts as carried out only if more than 64 ranges of one buffer were in flight at once. */
+bool step_many_ranges(struct world *world);
 
 /* ---- outside.c ---- */
 

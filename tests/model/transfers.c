@@ -9,11 +9,12 @@ struct range {
     struct memory *memory;
     clpool_type type;
     uint64_t count, bytes;
+    const struct span *span; /* This is null if the range may lie anywhere in the memory. */
 };
 
 static struct range whole(struct memory *memory) {
-    return (struct range){memory, memory->type, memory->bytes / clpool_type_size(memory->type),
-                          memory->bytes};
+    return (struct range){memory, memory->type, memory->bytes / clpool_type_size(memory->type), memory->bytes,
+                          NULL};
 }
 
 /* Its memory is null if the thread has no buffer here. */
@@ -26,6 +27,20 @@ static struct range any_range(struct world *world) {
     return range;
 }
 
+static struct end range_end(struct job *job, struct range range) {
+    if (!range.span)
+        return end_in_buffer(job, range.memory, range.type, range.count);
+    struct memory *memory = range.memory;
+    uint64_t start = range.span->start, size = clpool_type_size(range.type);
+    if (range.type == memory->type && one_in(job->world, 2))
+        return (struct end){memory->model + start, memory, memory->handle, .offset = start / size};
+    uint64_t lead = start % WORD; /* A view starts at a whole element of its parent. */
+    struct end end = end_as_view(job, memory, start - lead, range.type, lead + range.count);
+    end.offset = lead;
+    end.model += lead;
+    return end;
+}
+
 /* Ends a job that moves bytes from one end to the other. */
 static bool move_end(struct job *job, clpool_status status, struct end to, struct end from, uint64_t bytes) {
     bool moved = job_accepted(job, status);
@@ -36,13 +51,13 @@ static bool move_end(struct job *job, clpool_status status, struct end to, struc
 }
 
 static bool upload(struct job *job, struct range range) {
-    struct end to = end_in_buffer(job, range.memory, range.type, range.count);
+    struct end to = range_end(job, range);
     struct end from = end_on_host(job, range.type, range.count, false);
     return move_end(job, clpool_upload(to.buffer, to.offset, &from.host, SUBMIT(job)), to, from, range.bytes);
 }
 
 static bool download(struct job *job, struct end to, struct range range) {
-    struct end from = end_in_buffer(job, range.memory, range.type, range.count);
+    struct end from = range_end(job, range);
     return move_end(job, clpool_download(&to.host, from.buffer, from.offset, SUBMIT(job)), to, from,
                     range.bytes);
 }
@@ -52,7 +67,7 @@ static bool fill(struct job *job, struct range range) {
     uint8_t pattern[LONGEST_PATTERN * 12];
     uint64_t period = any_count(world, one_in(world, 4) ? LONGEST_PATTERN : 8) * clpool_type_size(range.type);
     scramble(world, pattern, period);
-    struct end to = end_in_buffer(job, range.memory, range.type, range.count);
+    struct end to = range_end(job, range);
     bool filled =
         job_accepted(job, clpool_fill(to.buffer, to.offset, range.count, pattern, period, SUBMIT(job)));
     if (filled)
@@ -78,6 +93,15 @@ void memory_verify(struct world *world, struct memory *memory) {
     struct job job = {world, .patient = true};
     struct range range = whole(memory);
     download(&job, end_in_parcel(&job, range.type, range.count, true), range);
+}
+
+/* A download goes to memory of its own, so that only the buffer orders it. */
+bool span_transfer(struct job *job, struct span span) {
+    clpool_type type = (span.start | span.bytes) % WORD == 0 ? CLPOOL_UINT : CLPOOL_UCHAR;
+    struct range range = {span.memory, type, span.bytes / clpool_type_size(type), span.bytes, &span};
+    if (one_in(job->world, 3))
+        return download(job, end_in_parcel(job, type, range.count, true), range);
+    return (one_in(job->world, 2) ? fill : upload)(job, range);
 }
 
 bool step_upload(struct world *world) {
