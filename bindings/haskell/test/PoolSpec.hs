@@ -31,6 +31,8 @@ spec = do
     openPool defaultConfig {configDevice = Just (DeviceMatching "größer")} `refusedAs` (NoDevice, "größer")
     openPool defaultConfig {configBudget = Just 0} `refusedAs` (InvalidArgument, "configBudget")
     openPool defaultConfig {configWorkers = Just (2 ^ (32 :: Int))} `refusedAs` (InvalidArgument, "configWorkers")
+    openPool defaultConfig {configComputeStreams = Just 0} `refusedAs` (InvalidArgument, "configComputeStreams")
+    openPool defaultConfig {configComputeStreams = Just 65} `refusedAs` (InvalidArgument, "compute_streams")
     openPool defaultConfig {configLabel = Just "a\0b"} `refusedAs` (InvalidArgument, "NUL")
     openPool defaultConfig {configTrace = Just "test/absent/trace.json"} `refusedAs` (FileError, "absent")
 
@@ -40,6 +42,10 @@ spec = do
       (poolTransferPath pool, poolDebugChecks pool) `shouldBe` (Staged, [PoisonMemory])
       statsBudget <$> poolStats pool `shouldReturn` mebibyte
       (newBuffer pool 3 >>= download) `shouldReturn` V.replicate 3 (Half 0xDBDB)
+
+  it "counts its streams" . withPoolOf defaultConfig {configComputeStreams = Just 1} $ \pool -> do
+    (bufferFromVector pool (counting 4) >>= download) `shouldReturn` counting 4
+    poolStats pool >>= (`shouldSatisfy` (> 0)) . statsStreams
 
   it "keeps programs in the cache folder, and writes call sites to the trace" . withFolder $ \folder -> do
     let config = defaultConfig {configCache = Just (CacheIn folder), configTrace = Just (folder </> "trace.json")}

@@ -19,6 +19,7 @@ A setting that is left out takes its environment variable, and failing that the 
 | `staging_budget` | bytes of [`StagingArray`](@ref)s; a quarter of host memory | `CLPOOL_STAGING_BUDGET` |
 | `transfer` | `:auto`, `:staged` or `:direct` | `CLPOOL_TRANSFER` |
 | `workers` | most copy threads | `CLPOOL_WORKERS` |
+| `compute_streams` | most unrelated kernels that run at once; 8 | `CLPOOL_STREAMS` |
 | `ring_bytes` | largest size of each pinned ring | `CLPOOL_RING` |
 | `max_operations`, `max_copied_bytes` | in flight before a submission waits | |
 | `debug` | any of `:leaks`, `:guard`, `:poison` and `:lent` | `CLPOOL_DEBUG` |
@@ -69,6 +70,7 @@ function Pool(;
     staging_budget::Integer=0,
     transfer::Symbol=:auto,
     workers::Integer=0,
+    compute_streams::Integer=0,
     ring_bytes::Integer=0,
     max_operations::Integer=0,
     max_copied_bytes::Integer=0,
@@ -87,6 +89,7 @@ function Pool(;
         staging_budget=natural("`staging_budget`", staging_budget),
         transfer=option_code(TRANSFER_PATHS, "transfer", transfer),
         workers=min(natural("`workers`", workers), typemax(UInt32)),
+        compute_streams=natural("`compute_streams`", compute_streams),
         ring_bytes=natural("`ring_bytes`", ring_bytes),
         max_operations=natural("`max_operations`", max_operations),
         max_copied_bytes=natural("`max_copied_bytes`", max_copied_bytes),

@@ -10,6 +10,11 @@ end
 @testset "settings" begin
     @test Pool(pool -> stats(pool).budget; budget=2^20) == 2^20
     @test_throws "`budget` must be from 0" Pool(; budget=-1)
+    @test_throws "compute_streams" Pool(; compute_streams=65)
+    Pool(; compute_streams=1) do pool
+        @test Array(DeviceArray(pool, [1])) == [1]
+        @test stats(pool).streams > 0
+    end
     @test_throws ":auto, :staged or :direct, not :fast" Pool(; transfer=:fast)
     @test_throws "not :everything" Pool(; debug=[:guard, :everything])
     @test_throws "NUL" Pool(; label="a\0b")

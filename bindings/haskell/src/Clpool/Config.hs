@@ -76,6 +76,9 @@ data Config = Config
     configMaxCopiedBytes :: Maybe Int,
     -- | @CLPOOL_WORKERS@: the most copy threads; fitted to the cores.
     configWorkers :: Maybe Int,
+    -- | @CLPOOL_STREAMS@: the most unrelated kernels that run at once, up to 64; 8. With 1, kernels run in the
+    -- order in which they were submitted.
+    configComputeStreams :: Maybe Int,
     -- | @CLPOOL_TRANSFER@; staged unless the device shares host memory.
     configTransfer :: Maybe TransferPath,
     -- | Added to those in @CLPOOL_DEBUG@.
@@ -101,6 +104,7 @@ defaultConfig =
       configMaxOperations = Nothing,
       configMaxCopiedBytes = Nothing,
       configWorkers = Nothing,
+      configComputeStreams = Nothing,
       configTransfer = Nothing,
       configDebug = [],
       configCache = Nothing,
@@ -127,7 +131,8 @@ withConfig config = runContT $ do
         positive "configRingBytes" C.config_ring_bytes (configRingBytes config),
         positive "configMaxOperations" C.config_max_operations (configMaxOperations config),
         positive "configMaxCopiedBytes" C.config_max_copied_bytes (configMaxCopiedBytes config),
-        positive "configWorkers" C.config_workers (configWorkers config)
+        positive "configWorkers" C.config_workers (configWorkers config),
+        positive "configComputeStreams" C.config_compute_streams (configComputeStreams config)
       ]
   ContT . C.withStruct $
     toList device

@@ -66,7 +66,9 @@ data Stats = Stats
     -- | Programs compiled from source.
     statsProgramsCompiled :: Int,
     -- | Programs loaded from the disk cache.
-    statsProgramsLoaded :: Int
+    statsProgramsLoaded :: Int,
+    -- | Command queues made so far for the pool's work.
+    statsStreams :: Int
   }
   deriving (Eq, Show)
 
@@ -99,6 +101,7 @@ poolStats pool = withPoolHandle pool $ \raw -> C.withStruct [] $ \stats -> do
     <*> peekInt stats C.stats_stalls
     <*> peekInt stats C.stats_programs_compiled
     <*> peekInt stats C.stats_programs_loaded
+    <*> peekInt stats C.stats_streams
 
 -- | The buffers of one size class.
 data SizeClass = SizeClass

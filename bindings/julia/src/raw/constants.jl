@@ -97,5 +97,7 @@ const ARG_SAMPLER = UInt32(7)
 const ARG_PARENT = UInt32(8)
 const ARG_OFFSET = UInt32(9)
 
+const RANGED = UInt32(2)
+
 const WHEN_FINISHED = UInt32(1)
 const WHEN_PROGRESS = UInt32(2)

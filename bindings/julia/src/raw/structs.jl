@@ -42,6 +42,7 @@ end
     cache::Ptr{UInt8} = C_NULL
     trace::Ptr{UInt8} = C_NULL
     label::Ptr{UInt8} = C_NULL
+    compute_streams::UInt64 = 0
 end
 
 struct PoolInfo
@@ -138,6 +139,15 @@ struct ParameterInfo
     type_name::Name
 end
 
+@kwdef struct Footprint
+    size::UInt32 = sizeof(Footprint)
+    reserved::UInt32 = 0
+    read_offset::UInt64 = 0
+    read_count::UInt64 = 0
+    write_offset::UInt64 = 0
+    write_count::UInt64 = 0
+end
+
 @kwdef struct Arg
     kind::UInt32 = 0
     access::UInt32 = 0
@@ -196,6 +206,7 @@ struct Stats
     stalls::UInt64
     programs_compiled::UInt64
     programs_loaded::UInt64
+    streams::UInt64
 end
 
 # A zeroed struct with its size set.

@@ -110,6 +110,8 @@ type Type = Word32
 #constant CLPOOL_ARG_PARENT, Word32
 #constant CLPOOL_ARG_OFFSET, Word32
 
+#constant CLPOOL_RANGED, Word32
+
 #constant CLPOOL_WHEN_FINISHED, Word32
 #constant CLPOOL_WHEN_PROGRESS, Word32
 

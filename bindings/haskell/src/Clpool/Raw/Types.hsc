@@ -86,6 +86,7 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #pointer Config, config, cache, CString
 #pointer Config, config, trace, CString
 #pointer Config, config, label, CString
+#scalar Config, config, compute_streams
 
 #sized_struct PoolInfo, pool_info
 #scalar PoolInfo, pool_info, status
@@ -157,6 +158,12 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #array ParameterInfo, parameter_info, name, CChar
 #array ParameterInfo, parameter_info, type_name, CChar
 
+#sized_struct Footprint, footprint
+#scalar Footprint, footprint, read_offset
+#scalar Footprint, footprint, read_count
+#scalar Footprint, footprint, write_offset
+#scalar Footprint, footprint, write_count
+
 #plain_struct Arg, arg
 #scalar Arg, arg, kind
 #scalar Arg, arg, access
@@ -207,6 +214,7 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #scalar Stats, stats, stalls
 #scalar Stats, stats, programs_compiled
 #scalar Stats, stats, programs_loaded
+#scalar Stats, stats, streams
 
 #plain_struct ClassStats, class_stats
 #scalar ClassStats, class_stats, class_bytes
