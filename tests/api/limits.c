@@ -82,9 +82,14 @@ PROGRAM(use_up_the_handles) {
     EXPECT_EQ(made + 2, CLPOOL_MAX_HANDLES);
     EXPECT_EQ(refusal.status, CLPOOL_ERROR_LIMIT);
     EXPECT_HOLDS(new_view(buffer, 0, 0, 1), "word");
+
+    /* The first pool is still open, and must have given its slots back. */
+    clpool_buffer *elsewhere = new_buffer(open_pool(NULL), CLPOOL_UINT, 1);
+    for (uint64_t i = 0; i < CLPOOL_MAX_HANDLES / 2; i++)
+        OK(clpool_buffer_view(elsewhere, 0, 0, 1, NULL, &views[i], ERR));
     return fputs(refusal.message, stdout) < 0;
 }
 
-HEAVY_TEST(the_limit_of_handles_is_reached_refused_and_left_again) {
+HEAVY_TEST(the_limit_of_handles_is_reached_refused_and_left_to_any_pool) {
     EXPECT_CONTAINS(run_program("use_up_the_handles"), "handles");
 }

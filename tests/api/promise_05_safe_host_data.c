@@ -30,10 +30,12 @@ PATHS_TEST(arguments_patterns_and_boxes_are_copied_even_when_the_work_must_queue
     clpool_arg args[] = {host_arg(0, source, WORDS), UINT_ARG(0), buffer_arg(sums)};
     args[1].data = &amount;
 
-    /* The upload cannot reach the driver before the download has ended, and the rest queues behind it. */
+    /* The upload cannot reach the driver before the download has ended, and the rest depends on it. */
     gate *barrier = shut_gate(pool);
     OK(clpool_download(INTO(relay, WORDS), sums, 0, behind(barrier, NULL), NULL, ERR));
     OK(clpool_upload(sums, 0, LENT(relay, WORDS), NULL, NULL, ERR));
+    OK(clpool_copy(filled, 0, sums, 0, WORDS, NULL, NULL, ERR));
+    OK(clpool_copy(boxed, 0, sums, 0, WORDS, NULL, NULL, ERR));
     OK(launch_over(add, WORDS, NULL, NULL, args, 3));
     OK(clpool_fill(filled, 0, WORDS, source, 20, NULL, NULL, ERR));
     OK(clpool_copy_rect(CLPOOL_RECT(.buffer = boxed), CLPOOL_RECT(.host = COPIED(source, WORDS)),

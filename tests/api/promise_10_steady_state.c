@@ -16,9 +16,9 @@ static void expect_no_growth(clpool_pool *pool, clpool_stats warm) {
 }
 
 static void submit_window(clpool_kernel *add, const uint32_t *input, uint32_t *outputs,
-                          const clpool_submit *first) {
+                          const clpool_submit *submit) {
     for (uint32_t i = 0; i < WINDOW; i++)
-        OK(LAUNCH(add, WORDS, i == 0 ? first : NULL, NULL, host_arg(0, input, WORDS), UINT_ARG(i),
+        OK(LAUNCH(add, WORDS, submit, NULL, host_arg(0, input, WORDS), UINT_ARG(i),
                   host_arg(CLPOOL_WRITE, outputs + i * WORDS, WORDS)));
 }
 
@@ -27,11 +27,14 @@ PATHS_TEST(ten_times_the_batches_create_no_more_memory_objects) {
     clpool_kernel *add = kernel_named(pool, "add");
     const uint32_t *input = words(1);
     uint32_t *outputs = scratch(WINDOW * WORD_BYTES);
-    /* Warming up behind a gate reaches the loop's peak whatever the device's speed. */
+    /* Warming up behind a gate reaches the loop's peak whatever the device's speed. Work that waits for an
+     * event may take another route, so a round with no gate follows. */
     for (int round = 0; round < 3; round++) {
         gate *barrier = shut_gate(pool);
         submit_window(add, input, outputs, behind(barrier, NULL));
         open_gate_soon(barrier);
+        finish(pool);
+        submit_window(add, input, outputs, NULL);
         finish(pool);
     }
     clpool_stats warm = stats_of(pool);

@@ -66,7 +66,8 @@ TEST(a_bad_value_is_refused_with_its_setting_named) {
     const char *bad[][2] = {
         {"CLPOOL_BUDGET", "lots"},  {"CLPOOL_BUDGET", "-1"},           {"CLPOOL_BUDGET", "1.5G"},
         {"CLPOOL_BUDGET", "0"},     {"CLPOOL_BUDGET", "99999999999T"}, {"CLPOOL_RING", "4 pages"},
-        {"CLPOOL_WORKERS", "many"}, {"CLPOOL_WORKERS", "100000"},      {"CLPOOL_STAGING_BUDGET", "50%"}};
+        {"CLPOOL_WORKERS", "many"}, {"CLPOOL_WORKERS", "100000"},      {"CLPOOL_STAGING_BUDGET", "50%"},
+        {"CLPOOL_STREAMS", "0"},    {"CLPOOL_STREAMS", "65"},          {"CLPOOL_STREAMS", "several"}};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         GIVES(CLPOOL_ERROR_ARGUMENT, open_with_variable(bad[i][0], bad[i][1]));
         MENTIONS(bad[i][0]);
@@ -93,6 +94,16 @@ TEST(a_bad_field_is_refused) {
     GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.workers = 100000)));
     GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.ring_bytes = 1)));
     GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.device = "gpu")));
+}
+
+TEST(a_pool_may_have_up_to_64_compute_streams) {
+    OK(try_open(CLPOOL_CONFIG(.compute_streams = 64)));
+    OK(open_with_variable("CLPOOL_STREAMS", "64"));
+    GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.compute_streams = 65)));
+    MENTIONS("compute_streams");
+    GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.compute_streams = (1ULL << 32) + 1)));
+    GIVES(CLPOOL_ERROR_ARGUMENT, open_with_variable("CLPOOL_STREAM", "2"));
+    MENTIONS("CLPOOL_STREAMS");
 }
 
 TEST(rings_and_workers_stay_within_their_settings) {

@@ -81,7 +81,8 @@ TEST(the_json_has_every_field_of_the_structs) {
                   FIELD(downloaded_bytes),
                   FIELD(stalls),
                   FIELD(programs_compiled),
-                  FIELD(programs_loaded)};
+                  FIELD(programs_loaded),
+                  FIELD(streams)};
     EXPECT_EQ(sizeof(clpool_stats), (COUNT_OF(fields) + 1) * sizeof(uint64_t));
     clpool_pool *pool = pool_with_history(NULL);
     new_region(pool, CLPOOL_UCHAR, 555);

@@ -62,7 +62,7 @@ TEST(a_view_keeps_its_memory_alive) {
     EXPECT_EQ(stats_of(pool).live_bytes, 0);
 }
 
-PATHS_TEST(a_view_is_ordered_as_its_parent) {
+PATHS_TEST(a_view_is_ordered_with_its_parent_and_the_views_that_it_overlaps) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *stir = kernel_named(pool, "stir");
     clpool_buffer *buffer = buffer_of_words(pool, words(1));
