@@ -1,7 +1,7 @@
-/* Heat diffusion on a periodic grid, split into bands of rows among MPI ranks. Each step computes a band's
- * two edge rows first, into buffers of their own; they then travel while the interior kernel runs. Staging
- * regions are the MPI buffers, and no event appears. Rank 0 repeats the run alone, and the results must be
- * identical. */
+/* Heat diffusion on a periodic grid, split into bands of rows among MPI ranks. A band lies between two ghost
+ * rows, which are copies of its neighbours' edges. Each launch says which rows it reads and writes, so the
+ * edges travel straight out of the grid and into it while the interior kernel runs. Staging regions are the
+ * MPI buffers, and no event appears. Rank 0 repeats the run alone, and the results must be identical. */
 #include "examples/must.h"
 
 #include <inttypes.h>
@@ -15,27 +15,16 @@ enum { TOP, BOTTOM, SIDES };
 
 static const char source[] =
     "#pragma OPENCL FP_CONTRACT OFF\n"
-    "#define X get_global_id(0)\n"
-    "#define WIDTH get_global_size(0)\n"
-    "float diffuse(global const float *above, global const float *row, global const float *below) {\n"
-    "    float beside = row[(X + 1) % WIDTH] + row[(X + WIDTH - 1) % WIDTH];\n"
-    "    return 0.2f * (row[X] + above[X] + below[X] + beside);\n"
-    "}\n"
-    "kernel void edges(global const float *now, global float *next, global const float *above,\n"
-    "                  global const float *below, global float *top, global float *bottom, uint rows) {\n"
-    "    size_t last = (rows - 1) * WIDTH;\n"
-    "    next[X] = top[X] = diffuse(above, now, now + WIDTH);\n"
-    "    next[last + X] = bottom[X] = diffuse(now + last - WIDTH, now + last, below);\n"
-    "}\n"
-    "kernel void interior(global const float *now, global float *next) {\n"
-    "    size_t row = (get_global_id(1) + 1) * WIDTH;\n"
-    "    next[row + X] = diffuse(now + row - WIDTH, now + row, now + row + WIDTH);\n"
+    "kernel void diffuse(global const float *now, global float *next, long start) {\n"
+    "    size_t x = get_global_id(0), width = get_global_size(0);\n"
+    "    size_t row = start + get_global_id(1) * width;\n"
+    "    float beside = now[row + (x + 1) % width] + now[row + (x + width - 1) % width];\n"
+    "    next[row + x] = 0.2f * (now[row + x] + now[row - width + x] + now[row + width + x] + beside);\n"
     "}\n";
 
 struct solver {
     clpool_pool *pool;
-    clpool_kernel *edges;
-    clpool_kernel *interior;
+    clpool_kernel *diffuse;
 };
 
 struct message {
@@ -45,15 +34,16 @@ struct message {
 
 struct side {
     int neighbour;
-    clpool_buffer *edge;  /* our outermost row */
-    clpool_buffer *ghost; /* the neighbour's */
+    uint64_t edge_row;  /* This is our outermost row. */
+    uint64_t ghost_row; /* This one, beyond it, is the neighbour's. */
     struct message outgoing;
     struct message incoming;
 };
 
+/* The grid at two times. Rows 1 to `rows` are ours. */
 struct band {
     MPI_Comm ranks;
-    uint32_t rows;
+    uint64_t rows;
     clpool_buffer *now;
     clpool_buffer *next;
     struct side sides[SIDES];
@@ -87,13 +77,14 @@ static clpool_buffer *acquire_rows(clpool_pool *pool, uint64_t rows) {
     return buffer;
 }
 
-static clpool_buffer *upload_rows(clpool_pool *pool, const float *grid, int first_row, uint64_t rows) {
+/* Uploads the band and its ghost rows, which may lie across the grid's periodic border. */
+static void upload_band(const struct band *band, const float *grid, int first_row) {
     clpool_error error;
-    clpool_buffer *buffer = acquire_rows(pool, rows);
-    const float *start = grid + (size_t)((first_row + HEIGHT) % HEIGHT) * WIDTH;
-    must(clpool_upload(buffer, 0, CLPOOL_HOST(.data = start, .count = rows * WIDTH), NULL, NULL, &error),
-         &error);
-    return buffer;
+    for (uint64_t row = 0; row < band->rows + 2; row++) {
+        const float *start = grid + ((uint64_t)first_row + row + HEIGHT - 1) % HEIGHT * WIDTH;
+        const clpool_host *host = CLPOOL_HOST(.data = start, .count = WIDTH);
+        must(clpool_upload(band->now, row * WIDTH, host, NULL, NULL, &error), &error);
+    }
 }
 
 static struct message acquire_message(clpool_pool *pool) {
@@ -105,10 +96,10 @@ static struct message acquire_message(clpool_pool *pool) {
     return message;
 }
 
-static struct side side_open(clpool_pool *pool, int neighbour, const float *grid, int ghost_row) {
+static struct side side_open(clpool_pool *pool, int neighbour, uint64_t edge_row, uint64_t ghost_row) {
     return (struct side){.neighbour = neighbour,
-                         .edge = acquire_rows(pool, 1),
-                         .ghost = upload_rows(pool, grid, ghost_row, 1),
+                         .edge_row = edge_row,
+                         .ghost_row = ghost_row,
                          .outgoing = acquire_message(pool),
                          .incoming = acquire_message(pool)};
 }
@@ -122,11 +113,12 @@ static struct band band_open(clpool_pool *pool, MPI_Comm ranks, const float *gri
         errx(2, "%d ranks are too many for %d rows: each needs two", rank_count, HEIGHT);
     int first_row = first_row_of(rank, rank_count);
     int end_row = first_row_of(rank + 1, rank_count);
-    struct band band = {.ranks = ranks, .rows = (uint32_t)(end_row - first_row)};
-    band.now = upload_rows(pool, grid, first_row, band.rows);
-    band.next = acquire_rows(pool, band.rows);
-    band.sides[TOP] = side_open(pool, (rank + rank_count - 1) % rank_count, grid, first_row - 1);
-    band.sides[BOTTOM] = side_open(pool, (rank + 1) % rank_count, grid, end_row);
+    struct band band = {.ranks = ranks, .rows = (uint64_t)(end_row - first_row)};
+    band.now = acquire_rows(pool, band.rows + 2);
+    band.next = acquire_rows(pool, band.rows + 2);
+    band.sides[TOP] = side_open(pool, (rank + rank_count - 1) % rank_count, 1, 0);
+    band.sides[BOTTOM] = side_open(pool, (rank + 1) % rank_count, band.rows, band.rows + 1);
+    upload_band(&band, grid, first_row);
     return band;
 }
 
@@ -134,8 +126,6 @@ static void band_close(const struct band *band) {
     clpool_release(band->now);
     clpool_release(band->next);
     for (const struct side *side = band->sides; side < band->sides + SIDES; side++) {
-        clpool_release(side->edge);
-        clpool_release(side->ghost);
         clpool_release(side->outgoing.region);
         clpool_release(side->incoming.region);
     }
@@ -143,36 +133,29 @@ static void band_close(const struct band *band) {
 
 /* ---- One step ---- */
 
-static clpool_arg buffer_arg(clpool_buffer *buffer) {
-    return (clpool_arg){.kind = CLPOOL_ARG_BUFFER, .handle = buffer};
-}
-
-static void submit_edges(const struct solver *solver, const struct band *band) {
+/* Computes `rows` rows of the next grid from these and the two beside them. */
+static void submit_rows(const struct solver *solver, const struct band *band, uint64_t first, uint64_t rows) {
     clpool_error error;
-    const struct side *sides = band->sides;
+    clpool_buffer *written;
+    must(clpool_buffer_view(band->next, first * WIDTH, 0, rows * WIDTH, CLPOOL_HERE, &written, &error),
+         &error);
+    const clpool_footprint *stencil =
+        CLPOOL_FOOTPRINT(.read_offset = (first - 1) * WIDTH, .read_count = (rows + 2) * WIDTH);
     clpool_arg args[] = {
-        buffer_arg(band->now),
-        buffer_arg(band->next),
-        buffer_arg(sides[TOP].ghost),
-        buffer_arg(sides[BOTTOM].ghost),
-        buffer_arg(sides[TOP].edge),
-        buffer_arg(sides[BOTTOM].edge),
-        {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_UINT, .data = &band->rows},
+        {.kind = CLPOOL_ARG_PARENT, .handle = band->now, .flags = CLPOOL_RANGED, .data = stencil},
+        {.kind = CLPOOL_ARG_PARENT, .handle = written, .flags = CLPOOL_RANGED},
+        {.kind = CLPOOL_ARG_OFFSET, .handle = written},
     };
-    must(
-        clpool_launch(solver->edges, CLPOOL_RANGE(.global = {WIDTH}), CLPOOL_ARRAY(args), NULL, NULL, &error),
-        &error);
-    for (int side = 0; side < SIDES; side++) {
-        const clpool_host *outgoing = CLPOOL_HOST(.staging = sides[side].outgoing.region, .count = WIDTH);
-        must(clpool_download(outgoing, sides[side].edge, 0, NULL, NULL, &error), &error);
-    }
+    const clpool_range *range = CLPOOL_RANGE(.dimensions = 2, .global = {WIDTH, rows});
+    must(clpool_launch(solver->diffuse, range, CLPOOL_ARRAY(args), NULL, NULL, &error), &error);
+    clpool_release(written);
 }
 
-static void submit_interior(const struct solver *solver, const struct band *band) {
+static void submit_edge(const struct solver *solver, const struct band *band, const struct side *side) {
     clpool_error error;
-    clpool_arg args[] = {buffer_arg(band->now), buffer_arg(band->next)};
-    const clpool_range *range = CLPOOL_RANGE(.dimensions = 2, .global = {WIDTH, band->rows - 2});
-    must(clpool_launch(solver->interior, range, CLPOOL_ARRAY(args), NULL, NULL, &error), &error);
+    submit_rows(solver, band, side->edge_row, 1);
+    const clpool_host *outgoing = CLPOOL_HOST(.staging = side->outgoing.region, .count = WIDTH);
+    must(clpool_download(outgoing, band->next, side->edge_row * WIDTH, NULL, NULL, &error), &error);
 }
 
 /* Sends the edge of one side and receives the ghost of the other. Neither wait is for the interior kernel. */
@@ -186,12 +169,14 @@ static void shift_edges(const struct band *band, int direction) {
     MPI_Sendrecv(to->outgoing.address, WIDTH, MPI_FLOAT, to->neighbour, direction, from->incoming.address,
                  WIDTH, MPI_FLOAT, from->neighbour, direction, band->ranks, &status);
     const clpool_host *incoming = CLPOOL_HOST(.staging = from->incoming.region, .count = WIDTH);
-    must(clpool_upload(from->ghost, 0, incoming, NULL, NULL, &error), &error);
+    must(clpool_upload(band->next, from->ghost_row * WIDTH, incoming, NULL, NULL, &error), &error);
 }
 
+/* The edges go first, so that they do not find the device filled by the interior. */
 static void step(const struct solver *solver, struct band *band) {
-    submit_edges(solver, band);
-    submit_interior(solver, band);
+    submit_edge(solver, band, &band->sides[TOP]);
+    submit_edge(solver, band, &band->sides[BOTTOM]);
+    submit_rows(solver, band, 2, band->rows - 2);
     shift_edges(band, TOP);
     shift_edges(band, BOTTOM);
     clpool_buffer *previous = band->now;
@@ -214,8 +199,8 @@ static float *simulate(const struct solver *solver, MPI_Comm ranks) {
     MPI_Comm_rank(ranks, &rank);
     MPI_Comm_size(ranks, &rank_count);
     float *own_rows = grid + (size_t)first_row_of(rank, rank_count) * WIDTH;
-    const clpool_host *host = CLPOOL_HOST(.data = own_rows, .count = (uint64_t)band.rows * WIDTH);
-    must(clpool_download(host, band.now, 0, NULL, NULL, &error), &error);
+    const clpool_host *host = CLPOOL_HOST(.data = own_rows, .count = band.rows * WIDTH);
+    must(clpool_download(host, band.now, WIDTH, NULL, NULL, &error), &error);
     must(clpool_pool_finish(solver->pool, CLPOOL_FOREVER, &error), &error);
     band_close(&band);
     for (int owner = 0; owner < rank_count; owner++) {
@@ -266,9 +251,7 @@ int main(int argc, char **argv) {
     struct solver solver;
     const clpool_source *program = CLPOOL_SOURCE(.text = source);
     must(clpool_pool_open(NULL, &solver.pool, &error), &error);
-    must(clpool_kernel_build(solver.pool, program, "edges", CLPOOL_HERE, &solver.edges, &error), &error);
-    must(clpool_kernel_build(solver.pool, program, "interior", CLPOOL_HERE, &solver.interior, &error),
-         &error);
+    must(clpool_kernel_build(solver.pool, program, "diffuse", CLPOOL_HERE, &solver.diffuse, &error), &error);
 
     float *grid = simulate(&solver, MPI_COMM_WORLD);
     if (rank == 0) {
@@ -278,8 +261,7 @@ int main(int argc, char **argv) {
     }
     free(grid);
 
-    clpool_release(solver.edges);
-    clpool_release(solver.interior);
+    clpool_release(solver.diffuse);
     must(clpool_pool_close(solver.pool, &error), &error);
     clpool_release(solver.pool);
     must(clpool_leak_check(NULL, 0, NULL, &error), &error);
