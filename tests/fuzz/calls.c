@@ -3,6 +3,7 @@
 #include "tests/fuzz/caller.h"
 #include "tests/layer/scratch.h"
 
+#include <stddef.h>
 #include <string.h>
 
 /* Touches no memory, so that it is safe whatever it is given. */
@@ -31,9 +32,11 @@ static clpool_status pool_open(void) {
     config.max_operations = draw_number(4);
     config.max_copied_bytes = draw_number(255);
     config.label = draw_label();
-    /* A null or shortened one would lift the budget. */
+    config.compute_streams = draw_below(2) ? draw_number(2) : draw_number(65);
+    /* A null one would lift the budget, as would one that ends before it. The 1.0 size is valid. */
     clpool_config *given = draw_descriptor(&config, sizeof config);
-    given = given && (given->size >= sizeof config || given->size <= 4) ? given : &config;
+    given = given && (given->size >= offsetof(clpool_config, compute_streams) || given->size <= 4) ? given
+                                                                                                   : &config;
     clpool_pool **pool = new_handle(POOL);
     return clpool_pool_open(given, pool, call_error());
 }

@@ -123,6 +123,17 @@ static clpool_status fill_rect(void) {
 
 /* ---- Launches ---- */
 
+/* The kernels touch no memory, so they keep to any footprint. Half write nothing, as a const parameter needs.
+ */
+static const clpool_footprint *draw_footprint(void) {
+    clpool_footprint footprint = {.reserved = draw_enum(0)};
+    footprint.read_offset = draw_number(64);
+    footprint.read_count = draw_number(64);
+    footprint.write_offset = draw_number(64);
+    footprint.write_count = draw_below(2) ? draw_number(64) : 0;
+    return draw_descriptor(&footprint, sizeof footprint);
+}
+
 static clpool_arg draw_arg(uint32_t kind) {
     clpool_arg arg = {.kind = kind, .access = draw_below(4) == 3 ? draw_enum(3) : 0};
     if (kind == CLPOOL_ARG_HOST) {
@@ -140,7 +151,10 @@ static clpool_arg draw_arg(uint32_t kind) {
                                        : kind == CLPOOL_ARG_SAMPLER ? SAMPLER
                                                                     : BUFFER);
     }
-    arg.flags = draw_enum(0);
+    bool is_ranged = kind == CLPOOL_ARG_PARENT && draw_below(4) > 0;
+    arg.flags = draw_enum(0) ^ (is_ranged ? CLPOOL_RANGED : 0);
+    if (kind == CLPOOL_ARG_PARENT && (is_ranged ? draw_below(4) > 0 : draw_slip()))
+        arg.data = draw_footprint();
     return arg;
 }
 
