@@ -1,52 +1,82 @@
 /* Buffers, views, images and samplers. */
 #include "ffi/submission.h"
 #include "lib/base/element_type.h"
-#include "lib/transfer/fill.h"
+#include "lib/exec/reclaim.h"
+#include "lib/record/fill.h"
 
 #include <inttypes.h>
 
-/* The common case, under one lock. False leaves everything, errors included, to the general path. */
-static bool acquire_cached(clpool_pool *handle, clpool_type type, uint64_t bytes, const char *label,
-                           clpool_buffer **result) {
-    struct domain *domain;
-    struct handle_slot *slot;
-    if (lock_handle(handle, HANDLE_POOL, &domain, &slot, NULL) != CLPOOL_OK)
-        return false;
-    struct pool *pool = domain->owner;
-    struct block *block = NULL;
-    if (pool->state == POOL_OPEN && !scheduler_has_failed(&pool->scheduler) &&
-        !(pool->scheduler.debug & CLPOOL_DEBUG_POISON) &&
-        handle_open(domain, HANDLE_BUFFER, label, &slot, NULL) == CLPOOL_OK) {
-        block = heap_take_newest(&pool->heap, bytes);
-        if (block) {
-            slot->value = span_as_value((struct span){block, 0, bytes, type});
-            *result = handle_of(slot);
-        } else {
-            handle_close(domain, slot);
-        }
-    }
-    spin_unlock(&domain->lock);
-    return block != NULL;
+static bool hand_out_newest(struct pool *pool, clpool_type type, uint64_t bytes, struct handle_slot *slot) {
+    struct block *block = block_cache_take_newest(&pool->cache, bytes);
+    struct buffer *buffer = block ? buffer_create(&pool->buffers, block) : NULL;
+    if (buffer)
+        slot->value = view_as_value((struct view){buffer, 0, bytes, type});
+    else
+        handle_close(&pool->anchor->shard, slot);
+    return buffer != NULL;
 }
 
-static clpool_status hand_out(struct call *call, const struct request *request, clpool_type type,
+/* This is the common case, under one lock. If it returns false, the general path sees to everything, errors
+ * too. */
+static bool acquire_cached(clpool_pool *handle, clpool_type type, uint64_t bytes, const char *label,
+                           clpool_buffer **result) {
+    struct pool *pool;
+    struct handle_slot *slot;
+    if (lock_handle(handle, HANDLE_POOL, &pool, &slot, NULL) != CLPOOL_OK)
+        return false;
+    bool is_served = pool->state == POOL_OPEN && !(pool->debug & CLPOOL_DEBUG_POISON) &&
+                     engine_health(pool->engine, NULL) == CLPOOL_OK &&
+                     handle_open(&pool->anchor->shard, HANDLE_BUFFER, label, &slot, NULL) == CLPOOL_OK &&
+                     hand_out_newest(pool, type, bytes, slot);
+    if (is_served)
+        *result = handle_of(slot);
+    pool_unlock(pool);
+    return is_served;
+}
+
+/* Makes a buffer of the block, whose reference it takes over, for the call to hold. */
+static clpool_status hold_as_buffer(struct call *call, struct block *block, struct buffer **buffer) {
+    pool_lock(call->pool);
+    *buffer = buffer_create(&call->pool->buffers, block);
+    pool_unlock(call->pool);
+    if (!*buffer)
+        return FAIL_HOST_MEMORY(call->error, "a buffer's record");
+    call_hold(call, HANDLE_BUFFER, *buffer);
+    return CLPOOL_OK;
+}
+
+static clpool_status submit_and_end(struct operation *operation, clpool_status status) {
+    if (status == CLPOOL_OK)
+        status = operation_submit(operation);
+    operation_end(operation);
+    return status;
+}
+
+static clpool_status poison(struct call *call, struct buffer *buffer, uint32_t flags) {
+    struct operation operation;
+    clpool_submit options = {.flags = flags, .label = "poison"};
+    clpool_status status = operation_begin(&operation, call->pool->engine, &options, call->error);
+    return submit_and_end(&operation,
+                          status == CLPOOL_OK ? record_poison(&operation.recording, buffer) : status);
+}
+
+static clpool_status hand_out(struct call *call, const struct block_request *request, clpool_type type,
                               uint32_t flags, const char *label, void *result) {
-    enum handle_kind kind = request->format ? HANDLE_IMAGE : HANDLE_BUFFER;
-    struct scheduler *scheduler = &call->pool->scheduler;
     struct block *block;
+    struct view view = {.bytes = request->bytes, .type = type};
     TRY(require_flags(flags, CLPOOL_NO_WAIT, "flags", call->error));
     TRY(handle_check_label(label, call->error));
-    TRY(scheduler_take_block(scheduler, request, flags, &block, call->error));
-    call_hold(call, kind, block);
-    if (scheduler->debug & CLPOOL_DEBUG_POISON)
-        TRY(submit_for_block(call, &(clpool_submit){.flags = flags, .label = "poison"}, block, plan_poison));
-    return call_give_handle(call, kind, label, span_as_value((struct span){block, 0, request->bytes, type}),
+    TRY(reclaim_block(call->pool->engine, request, flags, &block, call->error));
+    TRY(hold_as_buffer(call, block, &view.buffer));
+    if (call->pool->debug & CLPOOL_DEBUG_POISON)
+        TRY(poison(call, view.buffer, flags));
+    return call_give_handle(call, request->format ? HANDLE_IMAGE : HANDLE_BUFFER, label, view_as_value(view),
                             result);
 }
 
 static clpool_status acquire_buffer(struct call *call, clpool_type type, uint64_t count, uint32_t flags,
                                     const char *label, clpool_buffer **buffer) {
-    struct request request = {.depth = PIPELINE_DEPTH};
+    struct block_request request = {.depth = PIPELINE_DEPTH};
     TRY(require_pointer(buffer, "buffer", call->error));
     TRY(type_bytes(type, count, &request.bytes, call->error));
     return hand_out(call, &request, type, flags, label, buffer);
@@ -64,9 +94,9 @@ clpool_status clpool_buffer_acquire(clpool_pool *pool, clpool_type type, uint64_
     return call_leave(&call, acquire_buffer(&call, type, count, flags, label, buffer));
 }
 
-static clpool_status make_view(struct call *call, struct span parent, uint64_t offset, clpool_type type,
+static clpool_status make_view(struct call *call, struct view parent, uint64_t offset, clpool_type type,
                                uint64_t count, const char *label, clpool_buffer **result) {
-    struct span view = {.block = parent.block, .type = type ? type : parent.type};
+    struct view view = {.buffer = parent.buffer, .type = type ? type : parent.type};
     uint64_t start = saturating_multiply(offset, type_size(parent.type));
     TRY(require_pointer(result, "view", call->error));
     TRY(type_bytes(view.type, count, &view.bytes, call->error));
@@ -81,7 +111,7 @@ static clpool_status make_view(struct call *call, struct span parent, uint64_t o
         return FAIL(call->error, CLPOOL_ERROR_RANGE,
                     "the view starts at byte %" PRIu64 ", but %s has an alignment of %" PRIu64 " bytes",
                     view.offset, type_name(view.type).text, type_alignment(view.type));
-    return call_give_handle(call, HANDLE_BUFFER, label, span_as_value(view), result);
+    return call_give_handle(call, HANDLE_BUFFER, label, view_as_value(view), result);
 }
 
 clpool_status clpool_buffer_view(clpool_buffer *parent, uint64_t offset, clpool_type type, uint64_t count,
@@ -90,32 +120,35 @@ clpool_status clpool_buffer_view(clpool_buffer *parent, uint64_t offset, clpool_
     struct call call;
     struct handle_value value;
     TRY(call_enter(&call, parent, HANDLE_BUFFER, NEED_DEVICE, &value, error));
-    return call_leave(&call, make_view(&call, span_of(&value), offset, type, count, label, view));
+    return call_leave(&call, make_view(&call, view_of(&value), offset, type, count, label, view));
 }
 
-static clpool_status plan_arrival(struct plan *plan, struct block *block) {
-    step_use(plan->last, block, CLPOOL_WRITE); /* the step that waits for the outside event */
-    plan->ignores_limits = true;
-    return CLPOOL_OK;
+/* A marker that waits for the event stands for the outside work that writes the view. */
+static clpool_status await_arrival(struct call *call, struct view view, cl_event ready, const char *label) {
+    struct operation operation;
+    clpool_submit options = {.label = label, .wait_events = &ready, .wait_event_count = 1};
+    struct reference written = reference_to_buffer(view.buffer, view.offset, view.bytes, CLPOOL_WRITE);
+    clpool_status status = operation_begin(&operation, call->pool->engine, &options, call->error);
+    operation.ignores_limits = true;
+    return submit_and_end(&operation,
+                          status == CLPOOL_OK ? record_marker(&operation.recording, &written) : status);
 }
 
 static clpool_status adopt(struct call *call, cl_mem memory, clpool_type type, cl_event ready,
                            const char *label, clpool_buffer **buffer) {
     uint64_t element;
-    struct span span;
+    struct block *block;
+    struct view view = {.type = type};
     TRY(require_pointer(buffer, "buffer", call->error));
     TRY(require_pointer(memory, "memory", call->error));
     TRY(type_bytes(type, 1, &element, call->error));
     TRY(handle_check_label(label, call->error));
-    TRY(heap_adopt(&call->pool->heap, memory, &span, call->error));
-    call_hold(call, HANDLE_BUFFER, span.block);
-    span.type = type;
-    span.bytes -= span.bytes % element;
+    TRY(block_cache_adopt(&call->pool->cache, memory, &block, &view.offset, &view.bytes, call->error));
+    TRY(hold_as_buffer(call, block, &view.buffer));
     if (ready)
-        TRY(submit_for_block(call,
-                             &(clpool_submit){.label = label, .wait_events = &ready, .wait_event_count = 1},
-                             span.block, plan_arrival));
-    return call_give_handle(call, HANDLE_BUFFER, label, span_as_value(span), buffer);
+        TRY(await_arrival(call, view, ready, label));
+    view.bytes -= view.bytes % element;
+    return call_give_handle(call, HANDLE_BUFFER, label, view_as_value(view), buffer);
 }
 
 clpool_status clpool_buffer_adopt(clpool_pool *pool, cl_mem memory, clpool_type type, cl_event ready,
@@ -130,11 +163,11 @@ clpool_status clpool_buffer_describe(clpool_buffer *buffer, clpool_buffer_info *
     struct call call;
     struct handle_value value;
     TRY(call_enter(&call, buffer, HANDLE_BUFFER, NEED_DEVICE, &value, error));
-    struct span span = span_of(&value);
-    clpool_buffer_info found = {.type = span.type,
-                                .count = span.bytes / type_size(span.type),
-                                .offset_bytes = span.offset,
-                                .capacity_bytes = span.block->bytes};
+    struct view view = view_of(&value);
+    clpool_buffer_info found = {.type = view.type,
+                                .count = view.bytes / type_size(view.type),
+                                .offset_bytes = view.offset,
+                                .capacity_bytes = view.buffer->block->bytes};
     return call_leave(&call, descriptor_give(info, &found, SIZES_OF(clpool_buffer_info), "info", error));
 }
 
@@ -146,9 +179,9 @@ static clpool_status acquire_image(struct call *call, const clpool_image_format 
     TRY(image_format_check(&call->pool->device, &format, call->error));
     format.size = sizeof format;
     uint64_t pixels = saturating_multiply(format.width * format.height, larger(1, format.depth));
-    struct request request = {.bytes = saturating_multiply(pixels, image_pixel_bytes(&format)),
-                              .format = &format,
-                              .depth = PIPELINE_DEPTH};
+    struct block_request request = {.bytes = saturating_multiply(pixels, image_pixel_bytes(&format)),
+                                    .format = &format,
+                                    .depth = PIPELINE_DEPTH};
     return hand_out(call, &request, format.channel_type, flags, label, image);
 }
 
@@ -164,7 +197,7 @@ clpool_status clpool_image_describe(clpool_image *image, clpool_image_format *fo
     struct call call;
     struct handle_value value;
     TRY(call_enter(&call, image, HANDLE_IMAGE, NEED_DEVICE, &value, error));
-    return call_leave(&call, descriptor_give(format, &span_of(&value).block->format,
+    return call_leave(&call, descriptor_give(format, view_of(&value).buffer->format,
                                              SIZES_OF(clpool_image_format), "format", error));
 }
 

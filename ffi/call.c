@@ -1,32 +1,54 @@
 #include "ffi/call.h"
 
+#include <string.h>
+
 static clpool_status meet_need(const struct pool *pool, enum need need, clpool_error *error) {
     if (need == NEED_RECORD || (need == NEED_THREAD && pool->state < POOL_STOPPING))
         return CLPOOL_OK;
     if (pool->state != POOL_OPEN)
         return FAIL(error, CLPOOL_ERROR_CLOSED, "the pool is closed");
-    return scheduler_health(&pool->scheduler, error);
+    return engine_health(pool->engine, error);
 }
 
 clpool_status call_enter(struct call *call, const void *handle, enum handle_kind kind, enum need need,
                          struct handle_value *value, clpool_error *error) {
     call->pool = NULL;
     call->error = error;
-    call->held_count = call->region_count = 0;
     call->need = need;
-    struct domain *domain;
+    call->held = call->own;
+    call->held_capacity = OWN_HELD_OBJECTS;
+    call->held_count = call->region_count = 0;
+    struct pool *pool;
     struct handle_slot *slot;
-    TRY(lock_handle(handle, kind, &domain, &slot, error));
-    clpool_status status = meet_need(domain->owner, need, error);
+    TRY(lock_handle(handle, kind, &pool, &slot, error));
+    clpool_status status = meet_need(pool, need, error);
     if (status == CLPOOL_OK) {
-        call->pool = domain->owner;
-        call->pool->pins++;
-        call->pool->users += need == NEED_DEVICE;
-        call->pool->listeners += need == NEED_THREAD;
+        call->pool = pool;
+        pool->references++;
+        pool->device_references += need == NEED_DEVICE;
+        pool->thread_references += need == NEED_THREAD;
         call_take(call, kind, slot, value);
     }
-    spin_unlock(&domain->lock);
+    pool_unlock(pool);
     return status;
+}
+
+static void fill_handle(struct pool *pool, struct handle_slot *reserved, struct handle_value value,
+                        void *result) {
+    ASSERT(!reserved->value.object);
+    if (value.object) {
+        reserved->value = value;
+        set_handle(result, handle_of(reserved));
+    } else {
+        handle_close(&pool->anchor->shard, reserved);
+    }
+}
+
+void call_fill_handle(struct call *call, struct handle_slot *reserved, struct handle_value value,
+                      void *result) {
+    pool_lock(call->pool);
+    fill_handle(call->pool, reserved, value, result);
+    pool_unlock(call->pool);
 }
 
 clpool_status call_leave_with_handle(struct call *call, clpool_status status, struct handle_slot *reserved,
@@ -37,19 +59,17 @@ clpool_status call_leave_with_handle(struct call *call, clpool_status status, st
     for (uint32_t i = 0; i < call->held_count && call->region_count; i++)
         if (call->held[i].kind == HANDLE_STAGING)
             staging_release(&pool->staging, call->held[i].object);
-    spin_lock(&pool->domain->lock);
-    if (reserved && status == CLPOOL_OK) {
-        reserved->value = value;
-        set_handle(result, handle_of(reserved));
-    } else if (reserved) {
-        handle_close(pool->domain, reserved);
-    }
+    pool_lock(pool);
+    if (reserved)
+        fill_handle(pool, reserved, status == CLPOOL_OK ? value : (struct handle_value){0}, result);
     for (uint32_t i = 0; i < call->held_count; i++)
-        holding_release(pool, call->held[i].kind, call->held[i].object);
-    pool->users -= call->need == NEED_DEVICE;
-    pool->listeners -= call->need == NEED_THREAD;
-    pool->pins--;
-    pool_unlock(pool);
+        object_release(pool, call->held[i].kind, call->held[i].object);
+    if (call->held != call->own)
+        scratch_give(&pool->scratch, call->held);
+    pool->device_references -= call->need == NEED_DEVICE;
+    pool->thread_references -= call->need == NEED_THREAD;
+    pool->references--;
+    pool_unlock_and_reap(pool);
     return status;
 }
 
@@ -57,33 +77,45 @@ clpool_status call_leave(struct call *call, clpool_status status) {
     return call_leave_with_handle(call, status, NULL, (struct handle_value){0}, NULL);
 }
 
+clpool_status call_make_room(struct call *call, uint32_t count) {
+    ASSERT(call->held == call->own);
+    uint32_t capacity = call->held_count + count;
+    if (capacity <= call->held_capacity)
+        return CLPOOL_OK;
+    struct held_object *held = scratch_take(&call->pool->scratch, capacity * sizeof *held);
+    if (!held)
+        return FAIL_HOST_MEMORY(call->error, "a call's handles");
+    call->held = memcpy(held, call->own, call->held_count * sizeof *held);
+    call->held_capacity = capacity;
+    return CLPOOL_OK;
+}
+
 clpool_status call_resolve(struct call *call, const void *handle, enum handle_kind kind,
                            struct handle_value *value) {
-    spin_lock(&call->pool->domain->lock);
+    pool_lock(call->pool);
     clpool_status status = call_resolve_locked(call, handle, kind, value);
-    spin_unlock(&call->pool->domain->lock);
+    pool_unlock(call->pool);
     return status;
 }
 
 clpool_status call_give_handle(struct call *call, enum handle_kind kind, const char *label,
                                struct handle_value value, void *result) {
-    struct domain *domain = call->pool->domain;
+    ASSERT(kind != HANDLE_STAGING);
     struct handle_slot *slot;
-    spin_lock(&domain->lock);
-    clpool_status status = handle_open(domain, kind, label, &slot, call->error);
+    pool_lock(call->pool);
+    clpool_status status = handle_open(&call->pool->anchor->shard, kind, label, &slot, call->error);
     if (status == CLPOOL_OK) {
-        slot->value = value;
-        holding_retain(kind, value.object);
-        set_handle(result, handle_of(slot));
+        object_retain(kind, value.object);
+        fill_handle(call->pool, slot, value, result);
     }
-    spin_unlock(&domain->lock);
+    pool_unlock(call->pool);
     return status;
 }
 
 clpool_status call_reserve_handle(struct call *call, enum handle_kind kind, const char *label,
                                   struct handle_slot **reserved) {
-    spin_lock(&call->pool->domain->lock);
-    clpool_status status = handle_open(call->pool->domain, kind, label, reserved, call->error);
-    spin_unlock(&call->pool->domain->lock);
+    pool_lock(call->pool);
+    clpool_status status = handle_open(&call->pool->anchor->shard, kind, label, reserved, call->error);
+    pool_unlock(call->pool);
     return status;
 }

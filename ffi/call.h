@@ -5,24 +5,29 @@
 
 #include "ffi/descriptor.h"
 #include "lib/base/process.h"
-#include "lib/pool/holdings.h"
+#include "lib/pool/references.h"
 
-/* What a call needs of its pool. */
+/* This is what a call needs of its pool. */
 enum need {
-    NEED_RECORD, /* nothing: it may be closed or failed */
-    NEED_THREAD, /* that tokens can still be returned */
-    NEED_DEVICE  /* that it is open and sound */
+    NEED_RECORD, /* The pool may be closed or have failed. */
+    NEED_THREAD, /* It must still be able to return tokens. */
+    NEED_DEVICE  /* It must be open and sound. */
 };
 
+struct held_object {
+    enum handle_kind kind;
+    void *object;
+};
+
+enum { OWN_HELD_OBJECTS = 18 };
+
 struct call {
-    struct pool *pool; /* null until entered */
+    struct pool *pool; /* This is null until the call has entered. */
     clpool_error *error;
     enum need need;
-    uint32_t held_count, region_count;
-    struct {
-        enum handle_kind kind;
-        void *object;
-    } held[CLPOOL_MAX_ARGS + 1];
+    uint32_t held_count, held_capacity, region_count;
+    struct held_object *held;
+    struct held_object own[OWN_HELD_OBJECTS];
 };
 
 static inline clpool_status require_unforked(clpool_error *error) {
@@ -32,31 +37,35 @@ static inline clpool_status require_unforked(clpool_error *error) {
     return CLPOOL_OK;
 }
 
-/* Finds a live handle, and leaves its domain locked if that succeeds. */
-static inline clpool_status lock_handle(const void *handle, enum handle_kind kind, struct domain **locked,
+/* Finds a live handle, and leaves its pool locked if that succeeds. */
+static inline clpool_status lock_handle(const void *handle, enum handle_kind kind, struct pool **locked,
                                         struct handle_slot **slot, clpool_error *error) {
     TRY(require_unforked(error));
-    struct domain *domain = *locked = handle_domain(handle);
-    if (domain && handle_kind_of(handle) == kind) {
-        spin_lock(&domain->lock);
-        if ((*slot = handle_find(domain, handle)) && (*slot)->value.object)
+    struct anchor *anchor = anchor_of(handle);
+    if (anchor && handle_kind_of(handle) == kind) {
+        spin_lock(&anchor->lock);
+        *locked = anchor->pool;
+        if ((*slot = handle_find(&anchor->shard, handle)) && (*slot)->value.object)
             return CLPOOL_OK;
-        spin_unlock(&domain->lock);
+        spin_unlock(&anchor->lock);
     }
     handle_explain(NULL, handle, kind, error);
     return CLPOOL_ERROR_HANDLE;
 }
 
-/* Enters the pool of `handle`. `value` may be null. call_leave must follow, unless it fails. */
+/* Enters the pool of `handle`. `value` may be null. call_leave must follow, unless this fails. */
 clpool_status call_enter(struct call *call, const void *handle, enum handle_kind kind, enum need need,
                          struct handle_value *value, clpool_error *error);
 
 /* Returns `status`. */
 clpool_status call_leave(struct call *call, clpool_status status);
 
-/* The same, and fills a handle from call_reserve_handle, or on failure gives it up. */
+/* This also fills a handle from call_reserve_handle, or on failure gives it up. */
 clpool_status call_leave_with_handle(struct call *call, clpool_status status, struct handle_slot *reserved,
                                      struct handle_value value, void *result);
+
+/* A call that resolves a list of handles makes room for them first. */
+clpool_status call_make_room(struct call *call, uint32_t count);
 
 /* Resolves another handle of the same pool. */
 clpool_status call_resolve(struct call *call, const void *handle, enum handle_kind kind,
@@ -64,42 +73,47 @@ clpool_status call_resolve(struct call *call, const void *handle, enum handle_ki
 
 /* Makes the call the owner of a reference that the caller has. */
 static inline void call_hold(struct call *call, enum handle_kind kind, void *object) {
-    ASSERT(call->held_count < COUNT_OF(call->held));
-    call->held[call->held_count].kind = kind;
-    call->held[call->held_count++].object = object;
+    ASSERT(call->held_count < call->held_capacity);
+    call->held[call->held_count++] = (struct held_object){kind, object};
     call->region_count += kind == HANDLE_STAGING;
 }
 
 static inline void call_take(struct call *call, enum handle_kind kind, const struct handle_slot *slot,
                              struct handle_value *value) {
-    holding_retain(kind, slot->value.object);
+    object_retain(kind, slot->value.object);
     call_hold(call, kind, slot->value.object);
     if (value)
         *value = slot->value;
 }
 
-/* As call_resolve, with the domain's lock held. */
+/* This is call_resolve for a caller that holds the pool's lock. */
 static inline clpool_status call_resolve_locked(struct call *call, const void *handle, enum handle_kind kind,
                                                 struct handle_value *value) {
-    struct domain *domain = call->pool->domain;
-    const struct handle_slot *slot = handle_kind_of(handle) == kind ? handle_find(domain, handle) : NULL;
+    const struct handle_shard *shard = &call->pool->anchor->shard;
+    const struct handle_slot *slot = handle_kind_of(handle) == kind ? handle_find(shard, handle) : NULL;
     if (!slot || !slot->value.object) {
-        handle_explain(domain, handle, kind, call->error);
+        handle_explain(shard, handle, kind, call->error);
         return CLPOOL_ERROR_HANDLE;
     }
     call_take(call, kind, slot, value);
     return CLPOOL_OK;
 }
 
-/* Makes a handle with a reference of its own to the object, and stores it in `result`. Not for regions. */
+/* Makes a handle with a reference of its own to the object, which is not a region, and stores it in `result`.
+ */
 clpool_status call_give_handle(struct call *call, enum handle_kind kind, const char *label,
                                struct handle_value value, void *result);
 
-/* A handle that stands for nothing yet, so that what follows cannot fail for the lack of one. */
+/* Makes a handle that stands for nothing yet, so that what follows cannot fail for the lack of one. */
 clpool_status call_reserve_handle(struct call *call, enum handle_kind kind, const char *label,
                                   struct handle_slot **reserved);
 
-/* Sets an optional result, a pointer to any kind of handle. */
+/* Gives a reserved handle its value and stores it in `result`. If the value has no object, it gives the
+ * handle up. */
+void call_fill_handle(struct call *call, struct handle_slot *reserved, struct handle_value value,
+                      void *result);
+
+/* Sets an optional result, which is a pointer to any kind of handle. */
 static inline void set_handle(void *result, void *handle) {
     if (result)
         __builtin_memcpy(result, (const void *)&handle, sizeof handle);

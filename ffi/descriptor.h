@@ -15,6 +15,7 @@ enum {
     FIRST_SIZE_clpool_class_stats = 48,
     FIRST_SIZE_clpool_config = 104,
     FIRST_SIZE_clpool_device_info = 816,
+    FIRST_SIZE_clpool_footprint = 40,
     FIRST_SIZE_clpool_host = 40,
     FIRST_SIZE_clpool_image_format = 40,
     FIRST_SIZE_clpool_kernel_info = 296,

@@ -1,8 +1,8 @@
 /* Statistics, the validator and leak checks. */
 #include "ffi/call.h"
-#include "lib/inspect/leaks.h"
 #include "lib/inspect/statistics.h"
 #include "lib/inspect/validate.h"
+#include "lib/pool/leaks.h"
 
 #include <inttypes.h>
 

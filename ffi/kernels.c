@@ -1,6 +1,7 @@
 /* Building, describing and launching kernels. */
 #include "ffi/submission.h"
-#include "lib/kernel/launch.h"
+#include "lib/record/launch.h"
+#include "lib/record/work_size.h"
 
 #include <inttypes.h>
 
@@ -54,14 +55,69 @@ clpool_status clpool_kernel_describe(clpool_kernel *kernel, clpool_kernel_info *
     return call_leave(&call, describe(value.object, info, parameters, capacity, stride, error));
 }
 
+/* ---- Launches ---- */
+
+/* The arguments of a kernel with more go into scratch memory, so that a launch needs little stack. */
+enum { MOST_ARGUMENTS_ON_STACK = 16 };
+
+static clpool_status read_footprint(struct argument *argument, clpool_error *error) {
+    TRY(descriptor_read(&argument->footprint, SIZES_OF(clpool_footprint), argument->given.data, "footprint",
+                        error));
+    return require_flags(argument->footprint.reserved, 0, "reserved", error);
+}
+
 static clpool_status read_argument(struct call *call, const struct array *array, uint32_t index,
                                    struct argument *argument) {
     TRY(array_read(array, index, &argument->given, sizeof argument->given, call->error));
+    if (argument_is_ranged(&argument->given) && argument->given.data)
+        TRY(read_footprint(argument, call->error));
     enum handle_kind kind = argument_handle_kind(&argument->given);
     if (kind != HANDLE_KINDS)
         return call_resolve_locked(call, argument->given.handle, kind, &argument->resolved);
     argument->resolved = (struct handle_value){0};
     return CLPOOL_OK;
+}
+
+static clpool_status read_arguments(struct submission *submission, const struct array *array, uint32_t count,
+                                    struct argument *arguments) {
+    struct call *call = &submission->call;
+    TRY(call_make_room(call, count));
+    clpool_status status = CLPOOL_OK;
+    uint32_t index = 0;
+    pool_lock(call->pool);
+    while (index < count && (status = read_argument(call, array, index, &arguments[index])) == CLPOOL_OK)
+        index++;
+    pool_unlock(call->pool);
+    return recording_blame(&submission->operation.recording, (int32_t)index, status);
+}
+
+/* A value is read now, and so must first have been written by any download that is under way. */
+static clpool_status await_values(struct operation *operation, const struct argument *arguments,
+                                  uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        if (arguments[i].given.kind == CLPOOL_ARG_VALUE)
+            TRY(recording_blame(
+                &operation->recording, (int32_t)i,
+                operation_await_writers(operation, arguments[i].given.data, arguments[i].bytes)));
+    return CLPOOL_OK;
+}
+
+static clpool_status check_and_record(struct submission *submission, const clpool_range *range,
+                                      const struct array *array, struct argument *arguments) {
+    struct recording *recording = &submission->operation.recording;
+    const struct kernel *kernel = recording->kernel;
+    struct work_size size;
+    TRY(read_arguments(submission, array, kernel->compiled.parameter_count, arguments));
+    clpool_status status = work_size_check(recording->device, kernel, range, &size, recording->error);
+    if (status != CLPOOL_OK) {
+        error_prefix(recording->error, -1, "kernel %.256s: ", kernel->name);
+        return status;
+    }
+    TRY(arguments_check(recording, arguments));
+    if (work_size_is_empty(&size))
+        return CLPOOL_OK;
+    TRY(await_values(&submission->operation, arguments, kernel->compiled.parameter_count));
+    return record_launch(recording, &size, arguments);
 }
 
 static clpool_status check_count(const struct kernel *kernel, uint32_t count, clpool_error *error) {
@@ -82,16 +138,16 @@ static clpool_status launch(struct submission *submission, struct kernel *kernel
     TRY(descriptor_read(&range, SIZES_OF(clpool_range), given, "range", call->error));
     TRY(check_count(kernel, count, call->error));
     TRY(array_open(&array, args, count, stride, SIZES_OF(clpool_arg), "args", call->error));
-    struct argument arguments[CLPOOL_MAX_ARGS];
-    clpool_status status = CLPOOL_OK;
-    uint32_t index = 0;
-    spin_lock(&call->pool->domain->lock);
-    while (index < count && (status = read_argument(call, &array, index, &arguments[index])) == CLPOOL_OK)
-        index++;
-    spin_unlock(&call->pool->domain->lock);
-    if (status != CLPOOL_OK)
-        return argument_blame(kernel, index, status, call->error);
-    return plan_launch(&submission->plan, kernel, &range, arguments);
+    submission->operation.recording.kernel = kernel;
+    struct argument on_stack[MOST_ARGUMENTS_ON_STACK];
+    if (count <= MOST_ARGUMENTS_ON_STACK)
+        return check_and_record(submission, &range, &array, on_stack);
+    struct argument *arguments = scratch_take(&call->pool->scratch, count * sizeof *arguments);
+    if (!arguments)
+        return FAIL_HOST_MEMORY(call->error, "a kernel's arguments");
+    clpool_status status = check_and_record(submission, &range, &array, arguments);
+    scratch_give(&call->pool->scratch, arguments);
+    return status;
 }
 
 clpool_status clpool_launch(clpool_kernel *kernel, const clpool_range *range, const clpool_arg *args,

@@ -1,16 +1,11 @@
 /* Opening, closing and tending pools. */
 #include "ffi/call.h"
-#include "lib/inspect/farewell.h"
-#include "lib/inspect/trace.h"
-
-static clpool_status present(struct pool *pool, const clpool_config *config, bool trace_from_environment,
-                             clpool_pool **result, clpool_error *error) {
-    farewell_arrange(pool);
-    if (config->trace)
-        TRY(trace_start(pool, config->trace, trace_from_environment, error));
-    struct call call = {.pool = pool, .error = error};
-    return call_give_handle(&call, HANDLE_POOL, config->label, (struct handle_value){.object = pool}, result);
-}
+#include "lib/base/clock.h"
+#include "lib/base/settings.h"
+#include "lib/exec/reclaim.h"
+#include "lib/exec/token.h"
+#include "lib/exec/wait.h"
+#include "lib/inspect/exit_hook.h"
 
 clpool_status clpool_pool_open(const clpool_config *given, clpool_pool **result, clpool_error *error) {
     set_handle(result, NULL);
@@ -23,11 +18,14 @@ clpool_status clpool_pool_open(const clpool_config *given, clpool_pool **result,
     TRY(handle_check_label(config.label, error));
     TRY(settings_complete(&config, error));
     struct pool *pool;
-    TRY(pool_open(&config, &pool, error));
-    clpool_status status = present(pool, &config, config.trace != own_trace, result, error);
+    TRY(pool_open(&config, config.trace != own_trace, &pool, error));
+    exit_hook_install();
+    struct call call = {.pool = pool, .error = error};
+    clpool_status status =
+        call_give_handle(&call, HANDLE_POOL, config.label, (struct handle_value){.object = pool}, result);
     if (status != CLPOOL_OK)
         pool_close(pool, NULL);
-    pool_unpin(pool);
+    pool_release(pool);
     return status;
 }
 
@@ -40,7 +38,7 @@ clpool_status clpool_pool_close(clpool_pool *pool, clpool_error *error) {
 clpool_status clpool_pool_finish(clpool_pool *pool, uint64_t timeout_ns, clpool_error *error) {
     struct call call;
     TRY(call_enter(&call, pool, HANDLE_POOL, NEED_THREAD, NULL, error));
-    return call_leave(&call, wait_for_all_work(&call.pool->scheduler, deadline_after(timeout_ns), error));
+    return call_leave(&call, wait_for_all_work(call.pool->engine, deadline_after(timeout_ns), error));
 }
 
 clpool_status clpool_pool_trim(clpool_pool *pool, uint64_t keep_bytes, clpool_error *error) {
@@ -53,26 +51,19 @@ clpool_status clpool_pool_trim(clpool_pool *pool, uint64_t keep_bytes, clpool_er
 clpool_status clpool_pool_reserve(clpool_pool *pool, uint64_t bytes, uint64_t count, clpool_error *error) {
     struct call call;
     TRY(call_enter(&call, pool, HANDLE_POOL, NEED_DEVICE, NULL, error));
-    clpool_error met;
-    clpool_status status;
-    for (uint64_t tries = 0;
-         (status = heap_reserve(&call.pool->heap, bytes, count, &met)) == CLPOOL_WOULD_BLOCK;)
-        if ((status = wait_for_memory(&call.pool->scheduler, 0, tries++, &met)) != CLPOOL_OK)
-            break;
-    return call_leave(&call, status == CLPOOL_OK ? CLPOOL_OK : error_repeat(error, &met));
+    return call_leave(&call, reclaim_reserve(call.pool->engine, bytes, count, error));
 }
 
 static clpool_pool_info info_of(struct pool *pool) {
-    const struct scheduler *scheduler = &pool->scheduler;
-    clpool_status failure = atomic_load(&scheduler->failure);
-    spin_lock(&pool->domain->lock);
+    clpool_status failure = engine_health(pool->engine, NULL);
+    pool_lock(pool);
     bool is_open = pool->state == POOL_OPEN;
     cl_context context = is_open ? pool->device.context : NULL;
-    spin_unlock(&pool->domain->lock);
+    pool_unlock(pool);
     return (clpool_pool_info){.status = failure != CLPOOL_OK || is_open ? failure : CLPOOL_ERROR_CLOSED,
-                              .transfer = scheduler->stages ? CLPOOL_TRANSFER_STAGED : CLPOOL_TRANSFER_DIRECT,
-                              .debug = scheduler->debug,
-                              .token_fd = scheduler->tokens.descriptor,
+                              .transfer = pool->transfer,
+                              .debug = pool->debug,
+                              .token_fd = tokens_descriptor(pool->engine),
                               .context = context,
                               .device_id = pool->device.info.id};
 }

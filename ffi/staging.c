@@ -1,27 +1,19 @@
 /* Staging regions. */
 #include "ffi/call.h"
+#include "lib/base/clock.h"
 #include "lib/base/element_type.h"
+#include "lib/exec/reclaim.h"
+#include "lib/exec/wait.h"
 
 #include <string.h>
-
-static clpool_status take_region(struct pool *pool, uint64_t bytes, uint32_t flags, struct region **region,
-                                 clpool_error *error) {
-    clpool_error met;
-    clpool_status status;
-    for (uint64_t tries = 0;
-         (status = staging_take(&pool->staging, bytes, region, &met)) == CLPOOL_WOULD_BLOCK;)
-        if ((status = wait_for_memory(&pool->scheduler, flags, tries++, &met)) != CLPOOL_OK)
-            break;
-    return status == CLPOOL_OK ? CLPOOL_OK : error_repeat(error, &met);
-}
 
 static clpool_status acquire(struct call *call, uint64_t count, uint32_t flags, struct handle_value *value,
                              void **address) {
     struct region *region;
     TRY(require_flags(flags, CLPOOL_NO_WAIT, "flags", call->error));
     TRY(type_bytes(value->type, count, &value->bytes, call->error));
-    TRY(take_region(call->pool, value->bytes, flags, &region, call->error));
-    if (call->pool->scheduler.debug & CLPOOL_DEBUG_POISON)
+    TRY(reclaim_region(call->pool->engine, value->bytes, flags, &region, call->error));
+    if (call->pool->debug & CLPOOL_DEBUG_POISON)
         memset(region->address, CLPOOL_POISON_BYTE, region->bytes);
     value->object = region;
     *address = region->address;
@@ -55,7 +47,7 @@ clpool_status clpool_staging_wait(clpool_staging *staging, uint32_t access, uint
     const struct region *region = value.object;
     clpool_status status = require_access(access, error);
     if (status == CLPOOL_OK)
-        status = wait_for_host_memory(&call.pool->scheduler, region->address, region->bytes, access,
+        status = wait_for_host_memory(call.pool->engine, region->address, region->bytes, access,
                                       deadline_after(timeout_ns), error);
     return call_leave(&call, status);
 }

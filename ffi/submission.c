@@ -16,27 +16,30 @@ clpool_status submission_begin(struct submission *submission, const void *handle
     set_handle(op, NULL);
     submission->result = op;
     submission->reserved = NULL;
-    submission->plan.scheduler = NULL;
+    submission->operation.engine = NULL;
     struct call *call = &submission->call;
     TRY(call_enter(call, handle, kind, NEED_DEVICE, value, error));
     TRY(read_options(&submission->options, submit, error));
     if (op)
         TRY(call_reserve_handle(call, HANDLE_OPERATION, submission->options.label, &submission->reserved));
-    return plan_begin(&submission->plan, &call->pool->scheduler, &submission->options, error);
+    TRY(operation_begin(&submission->operation, call->pool->engine, &submission->options, error));
+    submission->operation.has_handle = op != NULL;
+    return CLPOOL_OK;
 }
 
 clpool_status submission_leave(struct submission *submission, clpool_status status) {
     struct handle_value operation = {0};
-    if (submission->plan.scheduler) {
-        operation = receipt_as_value(submission->plan.receipt);
-        plan_end(&submission->plan);
+    if (submission->operation.engine) {
+        operation = receipt_as_value(submission->operation.receipt);
+        operation_end(&submission->operation);
     }
     return call_leave_with_handle(&submission->call, status, submission->reserved, operation,
                                   submission->result);
 }
 
 clpool_status submission_end(struct submission *submission, clpool_status status) {
-    return submission_leave(submission, status == CLPOOL_OK ? plan_submit(&submission->plan) : status);
+    return submission_leave(submission,
+                            status == CLPOOL_OK ? operation_submit(&submission->operation) : status);
 }
 
 clpool_status submission_host(struct submission *submission, const clpool_host *given, clpool_type fallback,
@@ -49,16 +52,4 @@ clpool_status submission_host(struct submission *submission, const clpool_host *
     if (host.staging)
         TRY(call_resolve(call, host.staging, HANDLE_STAGING, &region));
     return host_array_check(&host, region.object, region.type, fallback, array, call->error);
-}
-
-clpool_status submit_for_block(struct call *call, const clpool_submit *options, struct block *block,
-                               clpool_status (*add_steps)(struct plan *, struct block *)) {
-    struct plan plan;
-    clpool_status status = plan_begin(&plan, &call->pool->scheduler, options, call->error);
-    if (status == CLPOOL_OK)
-        status = add_steps(&plan, block);
-    if (status == CLPOOL_OK)
-        status = plan_submit(&plan);
-    plan_end(&plan);
-    return status;
 }

@@ -1,107 +1,125 @@
 /* Uploads, downloads, copies and fills, of ranges and of boxes. */
 #include "ffi/submission.h"
 #include "lib/base/element_type.h"
-#include "lib/transfer/fill.h"
-#include "lib/transfer/rect.h"
-#include "lib/transfer/relay.h"
+#include "lib/record/fill.h"
+#include "lib/record/rect.h"
 
 #include <inttypes.h>
 
-/* The end `offset` elements into the buffer, if `count` fit there. */
-static clpool_status locate(const char *role, struct span span, uint64_t offset, uint64_t count,
-                            struct end *end, struct box *box, clpool_error *error) {
-    uint64_t element = type_size(span.type);
-    if (saturating_add(offset, count) > span.bytes / element)
+/* Gives the operand `offset` elements into the view, if `count` fit there. */
+static clpool_status locate(const char *role, struct view view, uint64_t offset, uint64_t count,
+                            struct operand *operand, struct box *box, clpool_error *error) {
+    uint64_t element = type_size(view.type);
+    if (saturating_add(offset, count) > view.bytes / element)
         return FAIL(error, CLPOOL_ERROR_RANGE,
                     "%" PRIu64 " elements from element %" PRIu64 " do not fit the %s, which has %" PRIu64,
-                    count, offset, role, span.bytes / element);
+                    count, offset, role, view.bytes / element);
     *box = box_of_bytes(count * element);
-    *end = end_in_block(span.block, span.offset + offset * element, box_packed(*box));
+    *operand = operand_in_buffer(view.buffer, view.offset + offset * element, box_packed(*box));
     return CLPOOL_OK;
 }
 
-static clpool_status plan_with_host(struct submission *submission, struct span span, uint64_t offset,
-                                    const clpool_host *given, enum lane_id lane) {
-    clpool_error *error = submission->call.error;
+static clpool_status record_with_host(struct submission *submission, struct view view, uint64_t offset,
+                                      const clpool_host *given, enum command_kind kind) {
+    struct recording *recording = &submission->operation.recording;
     struct host_array array;
-    struct end device;
+    struct operand device;
     struct box box;
-    TRY(submission_host(submission, given, span.type, &array));
-    TRY(type_check_equal("host array", array.type, "buffer", span.type, error));
-    TRY(locate("buffer", span, offset, array.bytes / type_size(array.type), &device, &box, error));
-    return lane == LANE_UPLOAD ? plan_upload(&submission->plan, span.block, device.place.offset, &array)
-                               : plan_download(&submission->plan, &array, span.block, device.place.offset);
+    TRY(submission_host(submission, given, view.type, &array));
+    TRY(type_check_equal("host array", array.type, "buffer", view.type, recording->error));
+    TRY(locate("buffer", view, offset, array.bytes / type_size(array.type), &device, &box, recording->error));
+    return kind == COMMAND_UPLOAD ? record_upload(recording, view.buffer, device.position.offset, &array)
+                                  : record_download(recording, &array, view.buffer, device.position.offset);
 }
 
 static clpool_status transfer(clpool_buffer *buffer, uint64_t offset, const clpool_host *host,
-                              enum lane_id lane, const clpool_submit *submit, clpool_op **op,
+                              enum command_kind kind, const clpool_submit *submit, clpool_op **op,
                               clpool_error *error) {
     struct submission submission;
     struct handle_value value;
     clpool_status status = submission_begin(&submission, buffer, HANDLE_BUFFER, &value, submit, op, error);
     if (status == CLPOOL_OK)
-        status = plan_with_host(&submission, span_of(&value), offset, host, lane);
+        status = record_with_host(&submission, view_of(&value), offset, host, kind);
     return submission_end(&submission, status);
 }
 
 clpool_status clpool_upload(clpool_buffer *to, uint64_t offset, const clpool_host *from,
                             const clpool_submit *submit, clpool_op **op, clpool_error *error) {
-    return transfer(to, offset, from, LANE_UPLOAD, submit, op, error);
+    return transfer(to, offset, from, COMMAND_UPLOAD, submit, op, error);
 }
 
 clpool_status clpool_download(const clpool_host *to, clpool_buffer *from, uint64_t offset,
                               const clpool_submit *submit, clpool_op **op, clpool_error *error) {
-    return transfer(from, offset, to, LANE_DOWNLOAD, submit, op, error);
+    return transfer(from, offset, to, COMMAND_DOWNLOAD, submit, op, error);
 }
 
-/* A copy, whose source may be in a pool of its own. */
-struct copy {
+/* This is a call that copies, whose source may be in a pool of its own. */
+struct copy_call {
     struct submission submission;
     struct call source;
-    struct end to, from;
+    struct operand to, from;
     struct box box;
 };
 
-static clpool_status submit_copy(struct copy *copy) {
-    struct plan *plan = &copy->submission.plan;
-    if (!copy->source.pool || copy->source.pool == copy->submission.call.pool) {
-        TRY(plan_transfer(plan, &copy->to, &copy->from, copy->box));
-        return plan_submit(plan);
+/* If the receiver is refused, the sender may have read its source in vain. */
+static clpool_status submit_both(struct operation *receiver, struct operation *sender) {
+    /* They are admitted in one order everywhere, or opposite copies could each hold the room that the other
+     * awaits. */
+    bool receiver_first = (uintptr_t)receiver->engine < (uintptr_t)sender->engine;
+    TRY(operation_prepare(receiver_first ? receiver : sender));
+    TRY(operation_prepare(receiver_first ? sender : receiver));
+    TRY(operation_commit(sender));
+    return operation_commit(receiver);
+}
+
+static clpool_status submit_between_pools(struct copy_call *copy) {
+    struct submission *submission = &copy->submission;
+    struct pool *pool = submission->call.pool;
+    clpool_submit options = {.flags = submission->options.flags, .label = submission->options.label};
+    /* The outside events may stand for the writing of the source. */
+    if (copy->source.pool->device.context == pool->device.context) {
+        options.wait_events = submission->options.wait_events;
+        options.wait_event_count = submission->options.wait_event_count;
     }
-    struct plan sender;
-    clpool_submit options = {.flags = plan->options->flags, .label = plan->options->label};
-    if (copy->source.pool->device.context == plan->scheduler->device->context) {
-        options.wait_events = plan->options->wait_events; /* they may stand for the writing of the source */
-        options.wait_event_count = plan->options->wait_event_count;
-    }
-    clpool_status status = plan_begin(&sender, &copy->source.pool->scheduler, &options, plan->error);
+    struct operation sender;
+    clpool_status status =
+        operation_begin(&sender, copy->source.pool->engine, &options, submission->call.error);
     if (status == CLPOOL_OK)
-        status = plan_relay(plan, &copy->to, &sender, &copy->from, copy->box);
+        status = record_relayed_copy(&submission->operation.recording, &copy->to, &sender.recording,
+                                     &copy->from, copy->box, &pool->anchor->wake);
     if (status == CLPOOL_OK)
-        status = relay_commit(plan, &sender);
-    plan_end(&sender);
+        status = submit_both(&submission->operation, &sender);
+    operation_end(&sender);
     return status;
 }
 
-static clpool_status copy_range(struct copy *copy, struct span to, uint64_t to_offset, clpool_buffer *from,
-                                uint64_t from_offset, uint64_t count) {
+static clpool_status submit_copy(struct copy_call *copy) {
+    struct operation *operation = &copy->submission.operation;
+    if (copy->source.pool && copy->source.pool != copy->submission.call.pool)
+        return submit_between_pools(copy);
+    TRY(record_transfer(&operation->recording, &copy->to, &copy->from, copy->box));
+    return operation_submit(operation);
+}
+
+static clpool_status copy_range(struct copy_call *copy, struct view to, uint64_t to_offset,
+                                clpool_buffer *from, uint64_t from_offset, uint64_t count) {
     clpool_error *error = copy->submission.call.error;
     struct handle_value source;
     TRY(call_enter(&copy->source, from, HANDLE_BUFFER, NEED_DEVICE, &source, error));
     TRY(type_check_equal("destination", to.type, "source", source.type, error));
     TRY(locate("destination", to, to_offset, count, &copy->to, &copy->box, error));
-    TRY(locate("source", span_of(&source), from_offset, count, &copy->from, &copy->box, error));
+    TRY(locate("source", view_of(&source), from_offset, count, &copy->from, &copy->box, error));
     return submit_copy(copy);
 }
 
 clpool_status clpool_copy(clpool_buffer *to, uint64_t to_offset, clpool_buffer *from, uint64_t from_offset,
                           uint64_t count, const clpool_submit *submit, clpool_op **op, clpool_error *error) {
-    struct copy copy;
+    struct copy_call copy;
     struct handle_value value;
     copy.source.pool = NULL;
     clpool_status status = submission_begin(&copy.submission, to, HANDLE_BUFFER, &value, submit, op, error);
     if (status == CLPOOL_OK)
-        status = copy_range(&copy, span_of(&value), to_offset, from, from_offset, count);
+        status = copy_range(&copy, view_of(&value), to_offset, from, from_offset, count);
     return submission_leave(&copy.submission, call_leave(&copy.source, status));
 }
 
@@ -114,13 +132,21 @@ static clpool_status check_pattern(const void *pattern, uint64_t bytes, uint64_t
     return CLPOOL_OK;
 }
 
-static clpool_status fill_range(struct plan *plan, struct span span, uint64_t offset, uint64_t count,
-                                struct pattern pattern) {
-    struct end end;
+static clpool_status read_pattern_and_fill(struct operation *operation, const struct operand *to,
+                                           struct box box, struct pattern pattern) {
+    if (box_bytes(box))
+        TRY(operation_await_writers(operation, pattern.data, pattern.bytes));
+    return record_fill(&operation->recording, to, box, pattern);
+}
+
+static clpool_status fill_range(struct operation *operation, struct view view, uint64_t offset,
+                                uint64_t count, struct pattern pattern) {
+    clpool_error *error = operation->recording.error;
+    struct operand to;
     struct box box;
-    TRY(check_pattern(pattern.data, pattern.bytes, type_size(span.type), plan->error));
-    TRY(locate("buffer", span, offset, count, &end, &box, plan->error));
-    return plan_fill(plan, &end, box, pattern);
+    TRY(check_pattern(pattern.data, pattern.bytes, type_size(view.type), error));
+    TRY(locate("buffer", view, offset, count, &to, &box, error));
+    return read_pattern_and_fill(operation, &to, box, pattern);
 }
 
 clpool_status clpool_fill(clpool_buffer *to, uint64_t offset, uint64_t count, const void *pattern,
@@ -130,7 +156,7 @@ clpool_status clpool_fill(clpool_buffer *to, uint64_t offset, uint64_t count, co
     struct handle_value value;
     clpool_status status = submission_begin(&submission, to, HANDLE_BUFFER, &value, submit, op, error);
     if (status == CLPOOL_OK)
-        status = fill_range(&submission.plan, span_of(&value), offset, count,
+        status = fill_range(&submission.operation, view_of(&value), offset, count,
                             (struct pattern){pattern, pattern_bytes});
     return submission_end(&submission, status);
 }
@@ -156,16 +182,16 @@ static enum handle_kind kind_in(const struct rect_side *side) {
 }
 
 /* `entered` is the side on the device through which the call came in. */
-static clpool_status copy_box(struct copy *copy, struct rect_side *to, struct rect_side *from,
+static clpool_status copy_box(struct copy_call *copy, struct rect_side *to, struct rect_side *from,
                               const struct rect_side *entered, const uint64_t *extent) {
     clpool_error *error = copy->submission.call.error;
     struct rect_side *other = entered == to ? from : to;
     if (other->given.host) {
-        TRY(submission_host(&copy->submission, other->given.host, entered->span.type, &other->host));
+        TRY(submission_host(&copy->submission, other->given.host, entered->view.type, &other->host));
     } else {
         struct handle_value source;
         TRY(call_enter(&copy->source, handle_in(other), kind_in(other), NEED_DEVICE, &source, error));
-        other->span = span_of(&source);
+        other->view = view_of(&source);
     }
     uint64_t unit;
     TRY(rect_unit(to, from, &unit, error));
@@ -183,31 +209,33 @@ clpool_status clpool_copy_rect(const clpool_rect *to_rect, const clpool_rect *fr
     TRY(require_unforked(error));
     TRY(read_side(&to, to_rect, "to", "destination", error));
     TRY(read_side(&from, from_rect, "from", "source", error));
+    from.is_source = true;
     TRY(require_pointer(extent, "extent", error));
     if (to.given.host && from.given.host)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the source and the destination are both on the host");
     struct rect_side *entered = to.given.host ? &from : &to;
-    struct copy copy;
+    struct copy_call copy;
     struct handle_value value;
     copy.source.pool = NULL;
     clpool_status status =
         submission_begin(&copy.submission, handle_in(entered), kind_in(entered), &value, submit, op, error);
     if (status == CLPOOL_OK) {
-        entered->span = span_of(&value);
+        entered->view = view_of(&value);
         status = copy_box(&copy, &to, &from, entered, extent);
     }
     return submission_leave(&copy.submission, call_leave(&copy.source, status));
 }
 
-static clpool_status fill_box(struct plan *plan, const struct rect_side *side, const uint64_t *extent,
-                              struct pattern pattern) {
+static clpool_status fill_box(struct operation *operation, const struct rect_side *side,
+                              const uint64_t *extent, struct pattern pattern) {
+    clpool_error *error = operation->recording.error;
     uint64_t unit;
-    struct end end;
+    struct operand to;
     struct box box;
-    TRY(rect_unit(side, side, &unit, plan->error));
-    TRY(check_pattern(pattern.data, pattern.bytes, unit, plan->error));
-    TRY(rect_locate(side, extent, unit, &end, &box, plan->error));
-    return plan_fill(plan, &end, box, pattern);
+    TRY(rect_unit(side, side, &unit, error));
+    TRY(check_pattern(pattern.data, pattern.bytes, unit, error));
+    TRY(rect_locate(side, extent, unit, &to, &box, error));
+    return read_pattern_and_fill(operation, &to, box, pattern);
 }
 
 clpool_status clpool_fill_rect(const clpool_rect *to_rect, const uint64_t *extent, const void *pattern,
@@ -225,8 +253,8 @@ clpool_status clpool_fill_rect(const clpool_rect *to_rect, const uint64_t *exten
     clpool_status status =
         submission_begin(&submission, handle_in(&to), kind_in(&to), &value, submit, op, error);
     if (status == CLPOOL_OK) {
-        to.span = span_of(&value);
-        status = fill_box(&submission.plan, &to, extent, (struct pattern){pattern, pattern_bytes});
+        to.view = view_of(&value);
+        status = fill_box(&submission.operation, &to, extent, (struct pattern){pattern, pattern_bytes});
     }
     return submission_end(&submission, status);
 }

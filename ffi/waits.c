@@ -1,17 +1,17 @@
 /* Waiting for operations, and getting tokens back. */
 #include "ffi/call.h"
+#include "lib/base/clock.h"
 #include "lib/device/event.h"
+#include "lib/exec/token.h"
+#include "lib/exec/wait.h"
 
 #include <inttypes.h>
-
-/* A thread can sleep on one pool only, so with several it looks at the others this often. */
-#define LOOK_AROUND_EVERY (500 * MICROSECOND)
 
 static clpool_status wait_until(clpool_op *op, uint64_t deadline, clpool_error *error) {
     struct call call;
     struct handle_value value;
     TRY(call_enter(&call, op, HANDLE_OPERATION, NEED_RECORD, &value, error));
-    return call_leave(&call, wait_for_operation(&call.pool->scheduler, receipt_of(&value), deadline, error));
+    return call_leave(&call, wait_for_operation(call.pool->engine, receipt_of(&value), deadline, error));
 }
 
 clpool_status clpool_op_poll(clpool_op *op, clpool_error *error) {
@@ -27,34 +27,50 @@ static clpool_status blame(uint64_t index, clpool_status status, clpool_error *e
     return status;
 }
 
-/* What one look at a list of operations finds. */
+enum { MOST_POINTS = 64 };
+
+/* This is what one look at a list of operations finds. */
 struct survey {
-    uint64_t first_retired;      /* the count if there is none */
-    struct mark earliest[LANES]; /* of those in the first one's pool */
-    bool has_other_pools;
+    uint64_t first_retired; /* This is the count if none has. */
+    /* Work on one timeline retires in order, so these stand for all the operations, unless those are
+     * scattered over several pools or too many timelines. */
+    struct timepoint earliest[MOST_POINTS];
+    size_t point_count;
+    bool is_scattered;
 };
+
+static void note_point(struct survey *survey, struct timepoint point) {
+    size_t at = 0;
+    while (at < survey->point_count && survey->earliest[at].timeline != point.timeline)
+        at++;
+    if (at < survey->point_count)
+        survey->earliest[at].value = smaller(survey->earliest[at].value, point.value);
+    else if (at < MOST_POINTS)
+        survey->earliest[survey->point_count++] = point;
+    else
+        survey->is_scattered = true;
+}
 
 static clpool_status survey_operations(clpool_op *const *ops, uint64_t count, struct survey *survey,
                                        clpool_error *error) {
     TRY(require_unforked(error));
     if (count)
         TRY(require_pointer((const void *)ops, "ops", error));
-    *survey = (struct survey){.first_retired = count};
+    survey->first_retired = count;
+    survey->point_count = 0;
+    survey->is_scattered = false;
     for (uint64_t i = 0; i < count; i++) {
-        struct domain *domain;
+        struct pool *pool;
         struct handle_slot *slot;
-        clpool_status status = lock_handle(ops[i], HANDLE_OPERATION, &domain, &slot, error);
+        clpool_status status = lock_handle(ops[i], HANDLE_OPERATION, &pool, &slot, error);
         if (status != CLPOOL_OK)
             return blame(i, status, error);
         struct receipt receipt = receipt_of(&slot->value);
-        if (operation_has_retired(&domain->owner->scheduler, receipt))
+        if (receipt_has_retired(receipt))
             survey->first_retired = smaller(survey->first_retired, i);
-        spin_unlock(&domain->lock);
-        struct mark *earliest = &survey->earliest[receipt.lane];
-        if (domain != handle_domain(ops[0]))
-            survey->has_other_pools = true;
-        else if (!earliest->ticket || receipt.mark.ticket < earliest->ticket)
-            *earliest = receipt.mark;
+        survey->is_scattered |= pool->anchor != anchor_of(ops[0]);
+        pool_unlock(pool);
+        note_point(survey, receipt.point);
     }
     return CLPOOL_OK;
 }
@@ -65,7 +81,7 @@ clpool_status clpool_op_wait_all(clpool_op *const *ops, uint64_t count, uint64_t
     TRY(survey_operations(ops, count, &survey, error));
     uint64_t deadline = deadline_after(timeout_ns);
     clpool_status outcome = CLPOOL_OK;
-    /* From the last, which most often ends last, so that one sleep is enough. */
+    /* The last one most often ends last, so starting there makes one sleep enough. */
     for (uint64_t i = count; i-- > 0;) {
         clpool_status status = wait_until(ops[i], deadline, error);
         if (status != CLPOOL_OK)
@@ -76,18 +92,32 @@ clpool_status clpool_op_wait_all(clpool_op *const *ops, uint64_t count, uint64_t
     return outcome;
 }
 
-/* Moves the other pools along, and then waits a while in the first operation's. */
+static clpool_status await_scattered(clpool_op *const *ops, uint64_t count, uint64_t deadline,
+                                     clpool_error *error) {
+    uint32_t seen = wait_across_pools_read();
+    for (uint64_t i = 0; i < count; i++) {
+        struct call call;
+        struct handle_value value;
+        TRY(call_enter(&call, ops[i], HANDLE_OPERATION, NEED_RECORD, &value, error));
+        wait_across_pools_watch(call.pool->engine, receipt_of(&value),
+                                i == 0 || anchor_of(ops[i]) != anchor_of(ops[i - 1]));
+        bool has_retired = receipt_has_retired(receipt_of(&value));
+        call_leave(&call, CLPOOL_OK);
+        if (has_retired)
+            return CLPOOL_OK;
+    }
+    return wait_across_pools_sleep(seen, deadline, error);
+}
+
+/* This may return early, with nothing retired. */
 static clpool_status await_any(clpool_op *const *ops, uint64_t count, const struct survey *survey,
                                uint64_t deadline, clpool_error *error) {
-    for (uint64_t i = 1; i < count && survey->has_other_pools; i++)
-        if (handle_domain(ops[i]) != handle_domain(ops[i - 1]) &&
-            wait_until(ops[i], 0, NULL) != CLPOOL_PENDING)
-            return CLPOOL_OK;
-    if (survey->has_other_pools)
-        deadline = smaller(deadline, deadline_after(LOOK_AROUND_EVERY));
+    if (survey->is_scattered)
+        return await_scattered(ops, count, deadline, error);
     struct call call;
     TRY(call_enter(&call, ops[0], HANDLE_OPERATION, NEED_RECORD, NULL, error));
-    return call_leave(&call, wait_for_any(&call.pool->scheduler, survey->earliest, deadline, error));
+    return call_leave(
+        &call, wait_for_any(call.pool->engine, survey->earliest, survey->point_count, deadline, error));
 }
 
 clpool_status clpool_op_wait_any(clpool_op *const *ops, uint64_t count, uint64_t timeout_ns, uint64_t *index,
@@ -115,10 +145,7 @@ static clpool_status notify(struct call *call, const struct receipt *receipt, ui
                             clpool_release_fn release) {
     if (!value && !release)
         return FAIL(call->error, CLPOOL_ERROR_ARGUMENT, "a notification needs a token or a release function");
-    struct token *token;
-    TRY(token_reserve(&call->pool->scheduler, value, release, "notification", &token, call->error));
-    notify_when(&call->pool->scheduler, token, receipt, when);
-    return CLPOOL_OK;
+    return token_notify(call->pool->engine, receipt, when, value, release, call->error);
 }
 
 clpool_status clpool_op_notify(clpool_op *op, void *token, clpool_release_fn release, clpool_error *error) {
@@ -140,14 +167,14 @@ clpool_status clpool_pool_notify(clpool_pool *pool, uint32_t when, void *token, 
     return call_leave(&call, notify(&call, NULL, when, token, release));
 }
 
-static clpool_status drain(struct scheduler *scheduler, clpool_record *records, uint32_t capacity,
-                           uint32_t stride, uint32_t *count, clpool_error *error) {
+static clpool_status drain(struct engine *engine, clpool_record *records, uint32_t capacity, uint32_t stride,
+                           uint32_t *count, clpool_error *error) {
     struct array array;
     TRY(require_pointer(count, "count", error));
     TRY(array_open(&array, records, capacity, stride, SIZES_OF(clpool_record), "records", error));
     clpool_status status = CLPOOL_OK;
     for (clpool_record record;
-         *count < capacity && (status = tokens_drain_one(scheduler, &record)) == CLPOOL_OK;)
+         *count < capacity && (status = tokens_drain_one(engine, &record)) == CLPOOL_OK;)
         array_write(&array, (*count)++, &record);
     if (status == CLPOOL_ERROR_CLOSED && *count == 0)
         return FAIL(error, CLPOOL_ERROR_CLOSED, "the pool is closed, and every token has been drained");
@@ -160,13 +187,13 @@ clpool_status clpool_pool_drain(clpool_pool *pool, clpool_record *records, uint3
         *count = 0;
     struct call call;
     TRY(call_enter(&call, pool, HANDLE_POOL, NEED_RECORD, NULL, error));
-    return call_leave(&call, drain(&call.pool->scheduler, records, capacity, stride, count, error));
+    return call_leave(&call, drain(call.pool->engine, records, capacity, stride, count, error));
 }
 
 static clpool_status export_event(struct pool *pool, struct receipt receipt, uint64_t deadline,
                                   cl_event *event, clpool_error *error) {
     TRY(require_pointer((void *)event, "event", error));
-    TRY(wait_for_issue(&pool->scheduler, receipt, deadline, event, error));
+    TRY(wait_for_issue(pool->engine, receipt, deadline, event, error));
     return *event ? CLPOOL_OK : event_make_complete(&pool->device, event, error);
 }
 

@@ -12,7 +12,8 @@
  *              stride instead. Unknown flags and a non-zero unknown tail are refused. Descriptors and strings
  *              are the caller's again on return. Structs that the library fills also begin with their size.
  * Order.       Within a pool, results equal running the calls one after another as submitted. That covers
- *              buffers, memory that was released and handed out again, and host memory.
+ *              buffers, memory that was released and handed out again, and host memory. Operations that share no
+ *              byte that one of them writes may run at once, and retire in any order.
  * Threads.     Any thread may call any function at any time. In a forked child every call fails.
  * Blocking.    Only these can take long: the functions with a timeout; clpool_device_list; clpool_pool_open, _close,
  *              _trim and _reserve; clpool_kernel_build; clpool_loan_begin; growth of the pool, in any call that takes
@@ -63,7 +64,7 @@ enum {
     CLPOOL_ERROR_BUSY = 13,        /* the memory is mapped or on loan */
     CLPOOL_ERROR_CLOSED = 14,
     CLPOOL_ERROR_FORKED = 15,
-    CLPOOL_ERROR_DEADLOCK = 16, /* a release function tried to wait for its own pool */
+    CLPOOL_ERROR_DEADLOCK = 16, /* a release function tried to wait for a pool */
     CLPOOL_ERROR_DRIVER = 17,   /* the driver refused a call; the pool goes on */
     CLPOOL_ERROR_FAILED = 18,   /* accepted work failed, and the pool with it */
     CLPOOL_ERROR_CORRUPT = 19,  /* a debug check or the validator found damage; a debug check fails the pool */
@@ -204,6 +205,9 @@ typedef struct clpool_config {
     const char *cache;               /* CLPOOL_CACHE: folder for compiled programs, or "off"; ~/.cache/clpool */
     const char *trace;               /* CLPOOL_TRACE: file for a Perfetto timeline, complete at close or exit */
     const char *label;               /* for leak reports */
+    /* CLPOOL_STREAMS: most unrelated kernels that run at once, up to 64; 8. With 1, kernels run in the order in
+     * which they were submitted, whatever memory they use. */
+    uint64_t compute_streams;
 } clpool_config;
 
 /* Opens a pool; `config` may be null. Starts one thread, and pins and allocates nothing large. */
@@ -251,8 +255,8 @@ CLPOOL_API clpool_status clpool_buffer_acquire(clpool_pool *pool, clpool_type ty
                                                const char *label, clpool_buffer **buffer, clpool_error *error);
 
 /* Makes a view of `count` elements of `type` (0: the parent's), starting `offset` of the parent's elements in.
- * The start must be a multiple of the new type's alignment. A view keeps its memory alive, is ordered as its
- * parent, and goes wherever a buffer goes. */
+ * The start must be a multiple of the new type's alignment. A view keeps its memory alive, waits only for work
+ * on the bytes that it covers, and goes wherever a buffer goes. */
 CLPOOL_API clpool_status clpool_buffer_view(clpool_buffer *parent, uint64_t offset, clpool_type type, uint64_t count,
                                             const char *label, clpool_buffer **view, clpool_error *error);
 
@@ -322,7 +326,7 @@ CLPOOL_API clpool_status clpool_staging_wait(clpool_staging *staging, uint32_t a
 /* ---- Submitting work -------------------------------------------------------------------------------------- */
 
 /* Gives a token back. Runs on the pool's own thread with no lock held. Keep it short: it may release handles,
- * poll, and submit as if with CLPOOL_NO_WAIT, but waiting for its own pool is CLPOOL_ERROR_DEADLOCK. */
+ * poll, and submit as if with CLPOOL_NO_WAIT, but waiting for any pool is CLPOOL_ERROR_DEADLOCK. */
 typedef void (*clpool_release_fn)(void *token, clpool_status status);
 
 /* Options of a submission; null means none. Every submitting function ends in `submit, op, error`, and `op` may
@@ -336,7 +340,8 @@ typedef struct clpool_submit {
     void *token;    /* stands for all host memory that the operation was lent */
     clpool_release_fn release;
     const char *label; /* for leak reports and the trace */
-    /* Outside events, of the pool's context, to wait for on the device. Copied sources are read at once. */
+    /* Outside events, of the pool's context, to wait for on the device. They hold up this operation and those that
+     * depend on its data, and no other. Copied sources are read at once. */
     struct _cl_event *const *wait_events;
     uint64_t wait_event_count;
 } clpool_submit;
@@ -464,9 +469,25 @@ enum {
     CLPOOL_ARG_NULL = 5,    /* a null pointer */
     CLPOOL_ARG_IMAGE = 6,   /* handle */
     CLPOOL_ARG_SAMPLER = 7, /* handle */
-    CLPOOL_ARG_PARENT = 8,  /* handle, access: the start of a view's memory, whatever the view's alignment */
+    CLPOOL_ARG_PARENT = 8,  /* handle, access, flags, data: the start of a view's memory, whatever its alignment */
     CLPOOL_ARG_OFFSET = 9   /* handle: the view's distance from there in elements, for an int or long parameter */
 };
+
+/* A parent counts as all of its memory, since a kernel can reach all of it. With this flag, the caller vouches that
+ * the kernel keeps to the clpool_footprint in `data`, or to the view if `data` is null. Work on the rest of the
+ * memory then neither waits for the launch nor holds it up. */
+enum { CLPOOL_RANGED = 2 };
+
+/* Two ranges, in the view's elements, counted from the pointer that the kernel gets. Either may be empty, and they
+ * may overlap. The kernel may also read what it writes. Writing needs an argument whose access allows it. */
+typedef struct clpool_footprint {
+    uint32_t size;
+    uint32_t reserved;
+    uint64_t read_offset;
+    uint64_t read_count;
+    uint64_t write_offset;
+    uint64_t write_count;
+} clpool_footprint;
 
 typedef struct clpool_arg {
     uint32_t kind;
@@ -475,7 +496,7 @@ typedef struct clpool_arg {
      * kernel must write every element of an out array. Out and in-out arrays are lent, and may not overlap. */
     uint32_t access;
     clpool_type type; /* for a host array, 0 is the staging region's, else the parameter's */
-    uint32_t flags;   /* CLPOOL_LENT */
+    uint32_t flags;   /* CLPOOL_LENT for a host array; CLPOOL_RANGED for a parent */
     void *handle;
     const void *data;
     uint64_t count;
@@ -569,8 +590,9 @@ CLPOOL_API clpool_status clpool_loan_begin(clpool_pool *pool, clpool_loan_item *
                                            clpool_loan **loan, clpool_error *error);
 
 /* Takes the items back and, if that is accepted, releases the handle. Later work on them waits for everything
- * enqueued on the loan's queue so far, and for the submission's wait_events: pass the outside code's event there,
- * so that its failure is seen. clpool_release ends a loan too. */
+ * enqueued on the loan's queue before this call, and for the submission's wait_events: pass the outside code's
+ * event there, so that its failure is seen. Other work does not wait. clpool_release ends a loan too, but may not
+ * call the driver, so it may also cover what is enqueued in the moments after it. */
 CLPOOL_API clpool_status clpool_loan_end(clpool_loan *loan, const clpool_submit *submit, clpool_op **op,
                                          clpool_error *error);
 
@@ -614,6 +636,7 @@ typedef struct clpool_stats {
     /* Programs. */
     uint64_t programs_compiled;
     uint64_t programs_loaded; /* from the disk cache */
+    uint64_t streams;         /* command queues made so far for the pool's work */
 } clpool_stats;
 
 /* Takes constant time and never waits behind a submission. */
@@ -683,6 +706,7 @@ CLPOOL_API clpool_status clpool_leak_report(clpool_pool *pool, uint64_t since, c
 /* Pointers to descriptors with their size set, which live to the end of the block: CLPOOL_RANGE(.global = {n}). */
 #define CLPOOL_DESCRIPTOR_(type, ...) (&(type){.size = sizeof(type), __VA_ARGS__})
 #define CLPOOL_CONFIG(...) CLPOOL_DESCRIPTOR_(clpool_config, __VA_ARGS__)
+#define CLPOOL_FOOTPRINT(...) CLPOOL_DESCRIPTOR_(clpool_footprint, __VA_ARGS__)
 #define CLPOOL_HOST(...) CLPOOL_DESCRIPTOR_(clpool_host, __VA_ARGS__)
 #define CLPOOL_IMAGE_FORMAT(...) CLPOOL_DESCRIPTOR_(clpool_image_format, __VA_ARGS__)
 #define CLPOOL_RANGE(...) CLPOOL_DESCRIPTOR_(clpool_range, __VA_ARGS__)

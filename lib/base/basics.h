@@ -35,6 +35,11 @@ static inline uint64_t round_up(uint64_t value, uint64_t step) {
     return (value + step - 1) / step * step;
 }
 
+/* The number of bits that the value needs, which is 0 for 0. */
+static inline uint32_t bit_length(uint64_t value) {
+    return value ? 64U - (uint32_t)__builtin_clzll(value) : 0;
+}
+
 /* These stick at UINT64_MAX, which fails every bounds check. */
 static inline uint64_t saturating_add(uint64_t a, uint64_t b) {
     uint64_t sum;

@@ -8,6 +8,19 @@ uint64_t box_span(struct box box, struct pitches pitches) {
     return saturating_add(last_row, box.width);
 }
 
+struct position position_after(struct position start, struct box box, uint64_t done) {
+    uint64_t row = done / box.width;
+    if (start.pixel_bytes) {
+        ASSERT(done % start.pixel_bytes == 0);
+        start.origin[0] += done % box.width / start.pixel_bytes;
+        start.origin[1] += row % box.rows;
+        start.origin[2] += row / box.rows;
+    } else {
+        start.offset += box_row_offset(box, start.pitches, row) + done % box.width;
+    }
+    return start;
+}
+
 bool box_overlaps(struct box box, uint64_t a, struct pitches a_pitches, uint64_t b,
                   struct pitches b_pitches) {
     if (!ranges_overlap(a, box_span(box, a_pitches), b, box_span(box, b_pitches)))
@@ -26,6 +39,7 @@ bool box_overlaps(struct box box, uint64_t a, struct pitches a_pitches, uint64_t
 }
 
 struct box box_next_part(struct box whole, uint64_t done, uint64_t most) {
+    ASSERT(done < box_bytes(whole) && most > 0);
     uint64_t slice_bytes = whole.width * whole.rows;
     if (done % whole.width || whole.width > most)
         return box_of_bytes(smaller(whole.width - done % whole.width, most));

@@ -5,7 +5,7 @@
 #include "lib/base/basics.h"
 
 struct box {
-    uint64_t width; /* bytes */
+    uint64_t width; /* This counts bytes. */
     uint64_t rows, slices;
 };
 
@@ -13,6 +13,22 @@ struct box {
 struct pitches {
     uint64_t row, slice;
 };
+
+/* Where a box starts, in linear memory or in an image. */
+struct position {
+    uint32_t pixel_bytes; /* This is 0 in linear memory. */
+    union {
+        struct {
+            uintptr_t offset; /* On the host, this is an address. */
+            struct pitches pitches;
+        };
+        size_t origin[3]; /* In an image, this counts pixels. */
+    };
+};
+
+static inline struct position position_at(uintptr_t offset, struct pitches pitches) {
+    return (struct position){.offset = offset, .pitches = pitches};
+}
 
 static inline struct box box_of_bytes(uint64_t bytes) {
     return (struct box){bytes, 1, 1};
@@ -31,13 +47,16 @@ static inline bool box_is_packed(struct box box, struct pitches pitches) {
            (box.slices == 1 || pitches.slice == box.width * box.rows);
 }
 
-/* From its first byte to past its last; the last row has no padding. Saturates. */
+/* The bytes from the box's first to its last, so with no padding after the last row. The sum saturates. */
 uint64_t box_span(struct box box, struct pitches pitches);
 
 /* The offset of a row, counting rows through all slices. */
 static inline uint64_t box_row_offset(struct box box, struct pitches pitches, uint64_t row) {
     return row / box.rows * pitches.slice + row % box.rows * pitches.row;
 }
+
+/* The position `done` bytes into the box, counted as if it were packed. */
+struct position position_after(struct position start, struct box box, uint64_t done);
 
 /* Whether two placements of the box share a byte. */
 bool box_overlaps(struct box box, uint64_t a, struct pitches a_pitches, uint64_t b, struct pitches b_pitches);

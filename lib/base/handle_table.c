@@ -8,70 +8,80 @@
 struct handle_page *_Atomic handle_pages[CLPOOL_MAX_HANDLES / HANDLE_PAGE_SLOTS];
 _Atomic uint64_t handle_checkpoint;
 
-static atomic_size_t pages_made;
-static struct domain *_Atomic domains;
-
-struct domain *domain_first(void) {
-    return atomic_load(&domains);
-}
-
-struct domain *domain_claim(void) {
-    for (struct domain *domain = domain_first(); domain; domain = domain->next)
-        if (!atomic_exchange(&domain->claimed, true))
-            return domain;
-    struct domain *domain = host_alloc(sizeof *domain);
-    if (!domain)
-        return NULL;
-    spin_init(&domain->lock, RANK_DOMAIN);
-    atomic_init(&domain->claimed, true);
-    domain->next = domain_first();
-    while (!atomic_compare_exchange_weak(&domains, &domain->next, domain))
-        cpu_relax();
-    return domain;
-}
-
-void domain_abandon(struct domain *domain) {
-    spin_lock(&domain->lock);
-    ASSERT(!domain->owner && !domain->held);
-    for (struct handle_page *page = domain->pages; page; page = page->next) {
-        for (struct handle_slot *slot = page->slots; slot < page->slots + HANDLE_PAGE_SLOTS; slot++) {
-            if (slot->label)
-                host_free(slot->label);
-            slot->label = NULL;
-            slot->label_capacity = 0;
-        }
-    }
-    spin_unlock(&domain->lock);
-    atomic_store(&domain->claimed, false);
-}
+/* This guards the slots that no shard has, the number of pages, and each page's count. */
+static struct spin table_lock = {.rank = RANK_LEAF};
+static struct handle_slot *unused_slots;
+static size_t page_count;
 
 const char *handle_kind_name(enum handle_kind kind) {
     static const char *const names[HANDLE_KINDS] = {"pool",           "buffer", "image",     "sampler",
                                                     "staging region", "kernel", "operation", "mapping",
                                                     "loan",           "token"};
+    ASSERT(kind < HANDLE_KINDS);
     return names[kind];
 }
 
-static clpool_status add_page(struct domain *domain, clpool_error *error) {
+static struct handle_page *page_of(const struct handle_slot *slot) {
+    return atomic_load(&handle_pages[(uintptr_t)handle_of(slot) % CLPOOL_MAX_HANDLES / HANDLE_PAGE_SLOTS]);
+}
+
+static clpool_status add_page(clpool_error *error) {
+    ASSERT_HELD(RANK_LEAF);
+    if (page_count == COUNT_OF(handle_pages))
+        return FAIL(error, CLPOOL_ERROR_LIMIT, "the process has reached the limit of %d live handles",
+                    CLPOOL_MAX_HANDLES);
     struct handle_page *page = host_alloc(sizeof *page);
     if (!page)
         return FAIL_HOST_MEMORY(error, "a handle");
-    size_t number = atomic_fetch_add(&pages_made, 1);
-    if (number >= COUNT_OF(handle_pages)) {
-        host_free(page);
-        return FAIL(error, CLPOOL_ERROR_LIMIT, "the process has reached the limit of %d live handles",
-                    CLPOOL_MAX_HANDLES);
+    for (size_t i = 0; i < HANDLE_PAGE_SLOTS; i++) {
+        atomic_init(&page->slots[i].handle, HANDLE_GENERATION_UNIT | (page_count * HANDLE_PAGE_SLOTS + i));
+        page->slots[i].next_free = unused_slots;
+        unused_slots = &page->slots[i];
     }
-    page->domain = domain;
-    page->next = domain->pages;
-    domain->pages = page;
-    for (size_t i = HANDLE_PAGE_SLOTS; i-- > 0;) {
-        page->slots[i].handle = HANDLE_GENERATION_UNIT | (number * HANDLE_PAGE_SLOTS + i);
-        page->slots[i].next_free = domain->free;
-        domain->free = &page->slots[i];
-    }
-    atomic_store_explicit(&handle_pages[number], page, memory_order_release);
+    atomic_store_explicit(&handle_pages[page_count++], page, memory_order_release);
     return CLPOOL_OK;
+}
+
+static clpool_status grow_shard(struct handle_shard *shard, clpool_error *error) {
+    ASSERT(!shard->spare && shard->spare_count == 0);
+    spin_lock(&table_lock);
+    clpool_status status = unused_slots ? CLPOOL_OK : add_page(error);
+    for (; unused_slots && shard->spare_count < HANDLE_PAGE_SLOTS; shard->spare_count++) {
+        struct handle_slot *slot = unused_slots;
+        unused_slots = slot->next_free;
+        slot->next_free = shard->spare;
+        shard->spare = slot;
+        counter_add(&page_of(slot)->taken, 1);
+        atomic_store_explicit(&slot->shard, shard->number, memory_order_release);
+    }
+    spin_unlock(&table_lock);
+    return status;
+}
+
+void handle_shard_shrink(struct handle_shard *shard, uint32_t count) {
+    ASSERT_HELD(RANK_POOL);
+    ASSERT(count <= shard->spare_count);
+    shard->spare_count -= count;
+    spin_lock(&table_lock);
+    for (; count > 0; count--) {
+        struct handle_slot *slot = shard->spare;
+        shard->spare = slot->next_free;
+        slot->next_free = unused_slots;
+        unused_slots = slot;
+        counter_subtract(&page_of(slot)->taken, 1);
+        atomic_store_explicit(&slot->shard, 0, memory_order_release);
+    }
+    spin_unlock(&table_lock);
+}
+
+void handle_shard_clear(struct handle_shard *shard) {
+    ASSERT(shard->live_count == 0);
+    for (struct handle_slot *slot = shard->spare; slot; slot = slot->next_free) {
+        host_free(slot->label);
+        slot->label = NULL;
+        slot->label_capacity = 0;
+    }
+    handle_shard_shrink(shard, shard->spare_count);
 }
 
 clpool_status handle_check_label(const char *label, clpool_error *error) {
@@ -85,7 +95,7 @@ static clpool_status set_label(struct handle_slot *slot, const char *label, clpo
     TRY(handle_check_label(label, error));
     size_t length = strlen(label);
     if (length >= slot->label_capacity) {
-        uint32_t capacity = (uint32_t)round_up(length + 1, 128);
+        uint16_t capacity = (uint16_t)round_up(length + 1, 128);
         char *room = host_alloc(capacity);
         if (!room)
             return FAIL_HOST_MEMORY(error, "a label");
@@ -97,33 +107,43 @@ static clpool_status set_label(struct handle_slot *slot, const char *label, clpo
     return CLPOOL_OK;
 }
 
-clpool_status handle_prepare(struct domain *domain, const char *label, clpool_error *error) {
-    if (!domain->free)
-        TRY(add_page(domain, error));
-    return label ? set_label(domain->free, label, error) : CLPOOL_OK;
+clpool_status handle_prepare(struct handle_shard *shard, const char *label, clpool_error *error) {
+    if (!shard->spare)
+        TRY(grow_shard(shard, error));
+    ASSERT(shard->spare);
+    return label ? set_label(shard->spare, label, error) : CLPOOL_OK;
 }
 
-void handle_each(struct domain *domain, void (*visit)(const struct handle_slot *, void *), void *context) {
-    ASSERT_HELD(RANK_DOMAIN);
-    for (struct handle_page *page = domain->pages; page; page = page->next)
-        for (size_t i = 0; i < HANDLE_PAGE_SLOTS; i++)
-            if (page->slots[i].handle & HANDLE_LIVE)
-                visit(&page->slots[i], context);
+void *handle_next(const struct handle_shard *shard, size_t *index) {
+    while (*index < CLPOOL_MAX_HANDLES) {
+        struct handle_page *page = atomic_load(&handle_pages[*index / HANDLE_PAGE_SLOTS]);
+        if (!page)
+            break;
+        if (!counter_read(&page->taken)) {
+            *index = round_up(*index + 1, HANDLE_PAGE_SLOTS);
+            continue;
+        }
+        const struct handle_slot *slot = &page->slots[(*index)++ % HANDLE_PAGE_SLOTS];
+        void *handle = handle_of(slot);
+        if (handle_slot_shard(slot) == shard->number && (uintptr_t)handle & HANDLE_LIVE)
+            return handle;
+    }
+    return NULL;
 }
 
-void handle_explain(const struct domain *domain, const void *handle, enum handle_kind kind,
+void handle_explain(const struct handle_shard *shard, const void *handle, enum handle_kind kind,
                     clpool_error *error) {
     const char *name = handle_kind_name(kind);
-    const struct domain *home = handle_domain(handle);
+    const struct handle_slot *slot = handle_slot_of(handle);
     enum handle_kind actual = handle_kind_of(handle);
     if (!handle)
         error_record(error, CLPOOL_ERROR_HANDLE, "the %s handle is null", name);
-    else if (!home || actual >= HANDLE_TOKEN)
+    else if (!slot || actual >= HANDLE_TOKEN)
         error_record(error, CLPOOL_ERROR_HANDLE, "the value given as the %s is not a clpool handle", name);
     else if (actual != kind)
         error_record(error, CLPOOL_ERROR_HANDLE, "wrong kind of handle: expected %s, got %s", name,
                      handle_kind_name(actual));
-    else if (domain && home != domain)
+    else if (shard && handle_of(slot) == handle && handle_slot_shard(slot) != shard->number)
         error_record(error, CLPOOL_ERROR_HANDLE, "the %s belongs to another pool", name);
     else
         error_record(error, CLPOOL_ERROR_HANDLE, "the %s handle is stale: it has been released", name);

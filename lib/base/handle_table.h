@@ -1,13 +1,15 @@
-/* The process-wide handle table. A handle is a live bit, a generation, a kind and a slot's index.
+/* The process-wide handle table. A handle is a live bit, a generation, a kind and the index of a slot.
  *
- * Slots come in pages, and a page belongs for good to a domain, which serves one pool at a time. Neither is
- * ever freed. So any value at all leads, with no lock, to the one lock under which it can be checked, and a
- * driver callback that comes after its pool has gone still finds a bell to ring. */
+ * Slots are never freed, so any value at all can be checked safely. Each slot is either unused or belongs to
+ * a shard, and each pool has one shard. A shard takes slots in batches and gives back those that it does not
+ * need, so it strands at most HANDLE_MOST_SPARE of them.
+ *
+ * A shard has no lock of its own: its pool's lock guards it and its slots. A slot's shard number can be read
+ * with no lock, which tells the reader whose lock to take. A slot changes shards only while it is free. */
 #ifndef LIB_BASE_HANDLE_TABLE_H
 #define LIB_BASE_HANDLE_TABLE_H
 
 #include "clpool.h"
-#include "lib/base/bell.h"
 #include "lib/base/lock.h"
 
 enum handle_kind {
@@ -20,63 +22,57 @@ enum handle_kind {
     HANDLE_OPERATION,
     HANDLE_MAPPING,
     HANDLE_LOAN,
-    HANDLE_TOKEN, /* never shown to the caller: it makes an unreturned token a leak like any other */
+    HANDLE_TOKEN, /* The caller never sees one. It makes an unreturned token a leak like any other. */
     HANDLE_KINDS
 };
 
+/* What a handle stands for. While `object` is null, the handle is only reserved, and is not the caller's. */
 struct handle_value {
     void *object;
     union {
-        struct { /* memory */
+        struct { /* A handle to memory has these. */
             uint64_t offset, bytes;
             clpool_type type;
         };
-        struct { /* an operation, whose object is its last step */
-            uint64_t ticket, sequence;
-            uint32_t lane;
+        struct { /* An operation's object is a timeline, on which it has this value. */
+            uint64_t timeline_value, sequence;
         };
     };
 };
 
 struct handle_slot {
-    uintptr_t handle; /* without its live bit while the slot is free */
-    struct handle_value value;
-    uint64_t checkpoint; /* the latest one when the handle was made */
-    char *label;         /* kept for the slot's next use */
-    uint32_t label_capacity;
+    _Atomic uintptr_t handle; /* While the slot is free, this lacks the live bit and the kind. */
+    _Atomic uint32_t shard;   /* This is 0 while no shard has the slot. */
+    uint16_t label_capacity;
     bool has_label;
+    struct handle_value value;
+    uint64_t checkpoint; /* This was the latest checkpoint when the handle was made. */
+    char *label;         /* The memory stays for the slot's next use. */
     struct handle_slot *next_free;
 };
 
-enum { HANDLE_PAGE_SLOTS = 256, HANDLE_INDEX_BITS = 24, HANDLE_KIND_BITS = 4 };
+enum { HANDLE_PAGE_SLOTS = 256, HANDLE_MOST_SPARE = 1024, HANDLE_INDEX_BITS = 24, HANDLE_KIND_BITS = 4 };
 #define HANDLE_LIVE ((uintptr_t)1 << 63)
 #define HANDLE_GENERATION_UNIT ((uintptr_t)1 << (HANDLE_INDEX_BITS + HANDLE_KIND_BITS))
 #define HANDLE_KIND_MASK (HANDLE_GENERATION_UNIT - CLPOOL_MAX_HANDLES)
 _Static_assert(CLPOOL_MAX_HANDLES == 1 << HANDLE_INDEX_BITS, "the index covers the stated limit");
 
 struct handle_page {
-    struct domain *domain;
-    struct handle_page *next;
+    counter taken; /* So many of the slots belong to a shard. A search skips a page with none. */
     struct handle_slot slots[HANDLE_PAGE_SLOTS];
 };
 
-struct domain {
-    struct spin lock;
-    struct pool *owner;        /* lock; null between pools */
-    struct handle_slot *free;  /* lock */
-    struct handle_page *pages; /* lock */
-    uint64_t held;             /* lock: live handles, tokens aside */
-    struct bell bell;          /* wakes the pool's thread */
-    atomic_bool claimed;
-    struct domain *next; /* in the list of all; fixed once published */
+struct handle_shard {
+    uint32_t number; /* This is constant, and above 0. */
+    uint32_t spare_count;
+    struct handle_slot *spare;
+    uint64_t live_count; /* This counts the callers' handles, and so not tokens. */
 };
 
 extern struct handle_page *_Atomic handle_pages[CLPOOL_MAX_HANDLES / HANDLE_PAGE_SLOTS];
 extern _Atomic uint64_t handle_checkpoint;
 
-struct domain *domain_claim(void);
-void domain_abandon(struct domain *domain);
-struct domain *domain_first(void);
+/* ---- These need no lock ---- */
 
 const char *handle_kind_name(enum handle_kind kind);
 
@@ -84,49 +80,63 @@ static inline enum handle_kind handle_kind_of(const void *handle) {
     return (enum handle_kind)(((uintptr_t)handle & HANDLE_KIND_MASK) >> HANDLE_INDEX_BITS);
 }
 
-static inline struct handle_page *handle_page_of(const void *handle) {
+static inline void *handle_of(const struct handle_slot *slot) {
+    return (void *)atomic_load_explicit(&slot->handle, memory_order_relaxed);
+}
+
+/* Returns null for a value that never was a handle. */
+static inline struct handle_slot *handle_slot_of(const void *handle) {
     if (!((uintptr_t)handle & HANDLE_LIVE))
         return NULL;
     size_t index = (uintptr_t)handle % CLPOOL_MAX_HANDLES;
-    return atomic_load_explicit(&handle_pages[index / HANDLE_PAGE_SLOTS], memory_order_acquire);
+    struct handle_page *page =
+        atomic_load_explicit(&handle_pages[index / HANDLE_PAGE_SLOTS], memory_order_acquire);
+    return page ? &page->slots[index % HANDLE_PAGE_SLOTS] : NULL;
 }
 
-/* Null for a value that never was a handle. Needs no lock. */
-static inline struct domain *handle_domain(const void *handle) {
-    struct handle_page *page = handle_page_of(handle);
-    return page ? page->domain : NULL;
+static inline uint32_t handle_slot_shard(const struct handle_slot *slot) {
+    return atomic_load_explicit(&slot->shard, memory_order_acquire);
 }
+
+/* Finds the next live handle of the shard from `*index` on, and moves `*index` past it. Returns null at the
+ * end. Without the pool's lock, the handle may be stale by the time that it is returned. */
+void *handle_next(const struct handle_shard *shard, size_t *index);
 
 /* The label may be null. */
 clpool_status handle_check_label(const char *label, clpool_error *error);
 
-/* The rest need the domain's lock. */
+/* Says why `handle` is not a live `kind` of `shard`, or with null of any shard. */
+void handle_explain(const struct handle_shard *shard, const void *handle, enum handle_kind kind,
+                    clpool_error *error);
 
-/* The slot of a live handle of this domain, or null. */
-static inline struct handle_slot *handle_find(const struct domain *domain, const void *handle) {
-    ASSERT_HELD(RANK_DOMAIN);
-    struct handle_page *page = handle_page_of(handle);
-    if (!page || page->domain != domain)
-        return NULL;
-    struct handle_slot *slot = &page->slots[(uintptr_t)handle % HANDLE_PAGE_SLOTS];
-    return slot->handle == (uintptr_t)handle ? slot : NULL;
+/* ---- These need the pool's lock ---- */
+
+/* Returns the slot of a live handle of this shard, or null. */
+static inline struct handle_slot *handle_find(const struct handle_shard *shard, const void *handle) {
+    ASSERT_HELD(RANK_POOL);
+    struct handle_slot *slot = handle_slot_of(handle);
+    return slot && handle_slot_shard(slot) == shard->number && handle_of(slot) == handle ? slot : NULL;
 }
 
-/* Sees to it that the next handle_open succeeds, and gives its slot the label. */
-clpool_status handle_prepare(struct domain *domain, const char *label, clpool_error *error);
+/* Sees to it that the shard has a spare slot, and gives that the label. */
+clpool_status handle_prepare(struct handle_shard *shard, const char *label, clpool_error *error);
 
-static inline clpool_status handle_open(struct domain *domain, enum handle_kind kind, const char *label,
+static inline clpool_status handle_open(struct handle_shard *shard, enum handle_kind kind, const char *label,
                                         struct handle_slot **opened, clpool_error *error) {
-    ASSERT_HELD(RANK_DOMAIN);
-    if (label || !domain->free) {
-        clpool_status status = handle_prepare(domain, label, error);
+    ASSERT_HELD(RANK_POOL);
+    if (label || !shard->spare) {
+        clpool_status status = handle_prepare(shard, label, error);
         if (status != CLPOOL_OK)
             return status;
     }
-    struct handle_slot *slot = domain->free;
-    domain->free = slot->next_free;
-    domain->held += kind != HANDLE_TOKEN;
-    slot->handle |= HANDLE_LIVE | (uintptr_t)kind << HANDLE_INDEX_BITS;
+    struct handle_slot *slot = shard->spare;
+    uintptr_t handle = (uintptr_t)handle_of(slot);
+    ASSERT(!(handle & HANDLE_LIVE) && handle_slot_shard(slot) == shard->number);
+    shard->spare = slot->next_free;
+    shard->spare_count--;
+    shard->live_count += kind != HANDLE_TOKEN;
+    atomic_store_explicit(&slot->handle, handle | HANDLE_LIVE | (uintptr_t)kind << HANDLE_INDEX_BITS,
+                          memory_order_relaxed);
     slot->value = (struct handle_value){0};
     slot->checkpoint = atomic_load_explicit(&handle_checkpoint, memory_order_relaxed);
     slot->has_label = label != NULL;
@@ -134,25 +144,26 @@ static inline clpool_status handle_open(struct domain *domain, enum handle_kind 
     return CLPOOL_OK;
 }
 
-static inline void *handle_of(const struct handle_slot *slot) {
-    return (void *)slot->handle;
-}
+/* Gives `count` spare slots back, for any shard to take. */
+void handle_shard_shrink(struct handle_shard *shard, uint32_t count);
 
-static inline void handle_close(struct domain *domain, struct handle_slot *slot) {
-    ASSERT_HELD(RANK_DOMAIN);
-    domain->held -= handle_kind_of(handle_of(slot)) != HANDLE_TOKEN;
-    uintptr_t next = (slot->handle & ~(HANDLE_LIVE | HANDLE_KIND_MASK)) + HANDLE_GENERATION_UNIT;
-    slot->handle = next & ~HANDLE_LIVE;
+static inline void handle_close(struct handle_shard *shard, struct handle_slot *slot) {
+    ASSERT_HELD(RANK_POOL);
+    uintptr_t handle = (uintptr_t)handle_of(slot);
+    ASSERT(handle & HANDLE_LIVE && handle_slot_shard(slot) == shard->number);
+    shard->live_count -= handle_kind_of((void *)handle) != HANDLE_TOKEN;
+    uintptr_t next = (handle & ~(HANDLE_LIVE | HANDLE_KIND_MASK)) + HANDLE_GENERATION_UNIT;
+    atomic_store_explicit(&slot->handle, next & ~HANDLE_LIVE, memory_order_relaxed);
+    /* A slot that has run out of generations is never used again, so that no value is given out twice. */
     if (next & HANDLE_LIVE)
-        return; /* out of generations: the slot retires, so that no value is ever given out twice */
-    slot->next_free = domain->free;
-    domain->free = slot;
+        return;
+    slot->next_free = shard->spare;
+    shard->spare = slot;
+    if (++shard->spare_count > HANDLE_MOST_SPARE)
+        handle_shard_shrink(shard, HANDLE_PAGE_SLOTS);
 }
 
-void handle_each(struct domain *domain, void (*visit)(const struct handle_slot *, void *), void *context);
-
-/* Says why `handle` is not a live `kind` of `domain`, which may be null. Needs no lock. */
-void handle_explain(const struct domain *domain, const void *handle, enum handle_kind kind,
-                    clpool_error *error);
+/* Frees the labels of a shard that has no live handle, and gives all its slots back. */
+void handle_shard_clear(struct handle_shard *shard);
 
 #endif

@@ -29,8 +29,19 @@ static inline void list_append(struct link *head, struct link *item) {
 }
 
 static inline void list_remove(struct link *item) {
+    ASSERT(item->previous->next == item && item->next->previous == item);
     item->previous->next = item->next;
     item->next->previous = item->previous;
+}
+
+/* An item that is only sometimes in a list links to itself while it is not. It starts with list_init. */
+static inline bool list_is_linked(const struct link *item) {
+    return item->next != item;
+}
+
+static inline void list_unlink(struct link *item) {
+    list_remove(item);
+    list_init(item);
 }
 
 /* Removes and returns the first item, or null. */

@@ -8,14 +8,16 @@
 #include <stdatomic.h>
 
 enum lock_rank {
-    RANK_CLOSE,    /* one close at a time */
-    RANK_BUILD,    /* a pool's programs */
-    RANK_GROWTH,   /* making slabs, rings, sub-buffers and samplers */
-    RANK_SCHEDULE, /* lanes, steps and the marks on blocks */
-    RANK_TOKENS,   /* the queue of returned tokens */
-    RANK_STAGING,  /* the list of staging slabs */
-    RANK_DOMAIN,   /* a pool's handles and device heap */
-    RANK_LEAF      /* free lists, rings and the copy queue */
+    RANK_CLOSE,    /* This lets one thread at a time close a pool. */
+    RANK_PROGRAMS, /* This guards a pool's list of programs. It is never held across a compilation. */
+    RANK_GROWTH,  /* Each ring, the staging slabs, the sub-buffers and the samplers have one, for making more.
+                   */
+    RANK_ENGINE,  /* This guards a pool's streams and nodes, and the hazards of its blocks. */
+    RANK_KERNEL,  /* This guards the arguments that are set on one cl_kernel. */
+    RANK_TOKENS,  /* This guards the queue of tokens that wait to be drained. */
+    RANK_STAGING, /* This guards the list of staging slabs, and their regions. */
+    RANK_POOL,    /* This guards a pool's state, its handles, its buffers and its block cache. */
+    RANK_LEAF     /* No other lock is ever taken under one of these. */
 };
 
 #ifdef CLPOOL_CHECKED
@@ -37,8 +39,8 @@ static inline void cpu_relax(void) {
 #endif
 }
 
-/* For a few instructions' work, never across a driver call. It costs one atomic exchange where a mutex costs
- * two, which is most of the price of acquiring and releasing a buffer. */
+/* A spin lock is for a few instructions' work, and is never held across a driver call. It costs one atomic
+ * exchange where a mutex costs two, which is most of the price of acquiring and releasing a buffer. */
 struct spin {
     atomic_bool held;
     enum lock_rank rank;
@@ -70,11 +72,11 @@ struct mutex {
 void mutex_init(struct mutex *mutex, enum lock_rank rank);
 void mutex_destroy(struct mutex *mutex);
 void mutex_lock(struct mutex *mutex);
-/* Tries for `spin_ns` before it sleeps: worth it where the holder runs on another core and is soon done. */
+/* Tries for `spin_ns` before it sleeps, which pays where the holder runs on another core and is soon done. */
 void mutex_lock_spinning(struct mutex *mutex, uint64_t spin_ns);
 void mutex_unlock(struct mutex *mutex);
 
-/* A statistic with one writer at a time, under some lock, and readers that take none. */
+/* A counter has one writer at a time, under some lock, and readers that take none. */
 typedef _Atomic uint64_t counter;
 
 static inline uint64_t counter_read(const counter *value) {

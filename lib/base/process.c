@@ -1,7 +1,7 @@
 #include "lib/base/process.h"
 
-#include "lib/base/bell.h"
 #include "lib/base/clock.h"
+#include "lib/base/event_count.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -13,7 +13,7 @@ atomic_bool process_is_forked_child;
 
 static atomic_bool exiting;
 static atomic_uint in_background;
-static struct bell left_background;
+static struct event_count left_background;
 
 static void note_fork(void) {
     atomic_store(&process_is_forked_child, true);
@@ -38,7 +38,7 @@ bool process_enter_background(void) {
 
 void process_leave_background(void) {
     atomic_fetch_sub(&in_background, 1);
-    bell_ring(&left_background);
+    event_count_signal(&left_background);
 }
 
 void process_stop_background(void) {
@@ -46,10 +46,10 @@ void process_stop_background(void) {
     /* Bounded, so that a hung driver cannot hang the exit too. */
     uint64_t deadline = deadline_after(10 * SECOND);
     for (;;) {
-        uint32_t seen = bell_peek(&left_background);
+        uint32_t seen = event_count_read(&left_background);
         if (!atomic_load(&in_background) || clock_now() >= deadline)
             return;
-        bell_sleep(&left_background, seen, deadline);
+        event_count_sleep(&left_background, seen, deadline);
     }
 }
 

@@ -53,6 +53,7 @@ static struct range *joined(struct range *before, struct range *after) {
 
 void range_tree_insert(struct range **root, struct range *range) {
     struct range *top = *root;
+    ASSERT(range->begin < range->end && range->stamp > 0);
     if (!top || priority_of(range) > priority_of(top)) {
         split(top, range, &range->left, &range->right);
         *root = refreshed(range);

@@ -7,7 +7,7 @@
 
 struct range {
     uintptr_t begin, end;
-    uint64_t stamp; /* above 0, and unique among ranges with one beginning */
+    uint64_t stamp; /* This is above 0, and unique among the ranges with one beginning. */
     struct range *left, *right;
     uintptr_t furthest_end;
     uint64_t newest_stamp;
@@ -16,7 +16,7 @@ struct range {
 void range_tree_insert(struct range **root, struct range *range);
 void range_tree_remove(struct range **root, struct range *range);
 
-/* Null if none overlaps. */
+/* Returns the overlapping range with the highest stamp, or null. */
 struct range *range_tree_newest(struct range *root, uintptr_t begin, uintptr_t end);
 
 #endif

@@ -14,21 +14,16 @@
 #include <unistd.h>
 
 #define LEAST_RING_BYTES (64 * KIB)
+enum { DEFAULT_COMPUTE_STREAMS = 8 };
 
 /* Each list ends in null. CLPOOL_LIBRARY is read by the bindings. */
-static const char *const variables[] = {"CLPOOL_BUDGET",
-                                        "CLPOOL_CACHE",
-                                        "CLPOOL_DEBUG",
-                                        "CLPOOL_DEVICE",
-                                        "CLPOOL_LIBRARY",
-                                        "CLPOOL_RING",
-                                        "CLPOOL_STAGING_BUDGET",
-                                        "CLPOOL_TRACE",
-                                        "CLPOOL_TRANSFER",
-                                        "CLPOOL_WORKERS",
-                                        NULL};
-static const char *const debug_modes[] = {"leaks", "guard", "poison", "lent", NULL}; /* by bit */
-static const char *const transfer_paths[] = {"auto", "staged", "direct", NULL};      /* by value */
+static const char *const variables[] = {"CLPOOL_BUDGET",         "CLPOOL_CACHE",   "CLPOOL_DEBUG",
+                                        "CLPOOL_DEVICE",         "CLPOOL_LIBRARY", "CLPOOL_RING",
+                                        "CLPOOL_STAGING_BUDGET", "CLPOOL_STREAMS", "CLPOOL_TRACE",
+                                        "CLPOOL_TRANSFER",       "CLPOOL_WORKERS", NULL};
+static const char *const debug_modes[] = {"leaks", "guard", "poison", "lent",
+                                          NULL};                                /* The index is the bit. */
+static const char *const transfer_paths[] = {"auto", "staged", "direct", NULL}; /* The index is the value. */
 
 static const char *variable(const char *name) {
     const char *value = getenv(name);
@@ -120,7 +115,7 @@ static clpool_status read_transfer(uint32_t *transfer, clpool_error *error) {
     return CLPOOL_OK;
 }
 
-/* 0 for an unknown unit. K, M, G and T are powers of 1024, with or without "B" or "iB". */
+/* Returns 0 for an unknown unit. K, M, G and T are powers of 1024, with or without "B" or "iB". */
 static uint64_t unit_bytes(const char *unit) {
     static const char prefixes[] = "KMGT";
     unit += strspn(unit, " ");
@@ -147,18 +142,36 @@ static clpool_status read_bytes(const char *name, uint64_t fallback, uint64_t *b
     return CLPOOL_OK;
 }
 
+/* Leaves `count` as it is if that is set already, or if the variable is not. */
+static clpool_status read_count(const char *name, uint64_t most, uint64_t *count, clpool_error *error) {
+    const char *value = variable(name);
+    if (*count || !value)
+        return CLPOOL_OK;
+    char *rest;
+    *count = strtoull(value, &rest, 10);
+    if (*rest || *count == 0 || *count > most)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "%s is \"%s\"; give a number from 1 to %" PRIu64, name,
+                    value, most);
+    return CLPOOL_OK;
+}
+
 static clpool_status read_workers(uint32_t *workers, clpool_error *error) {
-    const char *value = variable("CLPOOL_WORKERS");
-    if (!*workers && value) {
-        char *rest;
-        *workers = (uint32_t)smaller(strtoull(value, &rest, 10), UINT32_MAX);
-        if (*rest || *workers == 0 || *workers > MAX_WORKERS)
-            return FAIL(error, CLPOOL_ERROR_ARGUMENT, "CLPOOL_WORKERS is \"%s\"; give a number from 1 to %d",
-                        value, MAX_WORKERS);
-    }
-    if (*workers > MAX_WORKERS)
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "%" PRIu32 " workers are more than the limit of %d",
-                    *workers, MAX_WORKERS);
+    uint64_t count = *workers;
+    TRY(read_count("CLPOOL_WORKERS", MAX_WORKERS, &count, error));
+    if (count > MAX_WORKERS)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "%" PRIu64 " workers are more than the limit of %d", count,
+                    MAX_WORKERS);
+    *workers = (uint32_t)count;
+    return CLPOOL_OK;
+}
+
+static clpool_status read_streams(uint64_t *streams, clpool_error *error) {
+    TRY(read_count("CLPOOL_STREAMS", MAX_COMPUTE_STREAMS, streams, error));
+    if (*streams > MAX_COMPUTE_STREAMS)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT,
+                    "`compute_streams` is %" PRIu64 ", more than the limit of %d", *streams,
+                    MAX_COMPUTE_STREAMS);
+    *streams = *streams ? *streams : DEFAULT_COMPUTE_STREAMS;
     return CLPOOL_OK;
 }
 
@@ -171,6 +184,7 @@ clpool_status settings_complete(clpool_config *config, clpool_error *error) {
     TRY(read_debug(&config->debug, error));
     TRY(read_transfer(&config->transfer, error));
     TRY(read_workers(&config->workers, error));
+    TRY(read_streams(&config->compute_streams, error));
     TRY(read_bytes("CLPOOL_BUDGET", 0, &config->budget, error));
     TRY(read_bytes("CLPOOL_STAGING_BUDGET", process_host_memory() / 4, &config->staging_budget, error));
     TRY(read_bytes("CLPOOL_RING", 64 * MIB, &config->ring_bytes, error));

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* For host_free, or null. */
+/* Returns the log, for host_free, or null. */
 static char *read_log(const struct device *device, cl_program program) {
     size_t bytes = 0;
     if (clGetProgramBuildInfo(program, device->info.id, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes) != CL_SUCCESS)
@@ -87,10 +87,10 @@ void *compiler_binary(const struct device *device, cl_program program, size_t he
     size_t ours = MAX_DEVICES;
     for (size_t i = 0; i < MAX_DEVICES; i++) {
         if (sizes[i] && ids[i] != device->info.id)
-            return NULL; /* drivers do not all honour a null pointer for a binary that is not wanted */
+            return NULL; /* Not every driver honours a null pointer for a binary that is not wanted. */
         ours = sizes[i] ? i : ours;
     }
-    unsigned char *room = ours < MAX_DEVICES ? host_alloc(header_bytes + sizes[ours]) : NULL;
+    unsigned char *room = ours < MAX_DEVICES ? host_alloc(header_bytes + sizes[ours] + 1) : NULL;
     if (!room)
         return NULL;
     binaries[ours] = room + header_bytes;
@@ -99,6 +99,33 @@ void *compiler_binary(const struct device *device, cl_program program, size_t he
         return room;
     host_free(room);
     return NULL;
+}
+
+/* PTX declares a variable in the global state space as ".global .align", where a pointer parameter has
+ * ".ptr .global .align". The compiler's own strings and tables count too, which errs on the safe side. */
+static bool ptx_may_have_variables(const struct device *device, cl_program program) {
+    static const char pointer[] = ".ptr ";
+    size_t bytes;
+    char *ptx = compiler_binary(device, program, strlen(pointer), &bytes);
+    if (!ptx)
+        return true;
+    const char *at = strstr(ptx + strlen(pointer), ".global .");
+    while (at && memcmp(at - strlen(pointer), pointer, strlen(pointer)) == 0)
+        at = strstr(at + 1, ".global .");
+    bool found = at != NULL;
+    host_free(ptx);
+    return found;
+}
+
+/* Such variables need OpenCL C 2.0 or later, which must be asked for, except of NVIDIA's compiler. The query
+ * for their size is no help, since both PoCL and NVIDIA answer 0. */
+bool compiler_may_have_variables(const struct device *device, cl_program program, const char *options) {
+    if (device->traits.binary_is_ptx)
+        return ptx_may_have_variables(device, program);
+    for (const char *at = options; (at = strcasestr(at, "-cl-std=")); at++)
+        if (strncasecmp(at, "-cl-std=CL1.", strlen("-cl-std=CL1.")) != 0)
+            return true;
+    return false;
 }
 
 clpool_status compiler_kernel_names(cl_program program, char **names, clpool_error *error) {
@@ -124,6 +151,7 @@ static cl_int group_info(const struct device *device, cl_kernel kernel, cl_kerne
 
 clpool_status compiler_create_kernel(const struct device *device, cl_program program, const char *name,
                                      struct compiled_kernel *compiled, clpool_error *error) {
+    mutex_init(&compiled->lock, RANK_KERNEL);
     cl_int code;
     cl_kernel kernel = compiled->kernel = clCreateKernel(program, name, &code);
     if (code == CL_SUCCESS)
@@ -142,10 +170,11 @@ clpool_status compiler_create_kernel(const struct device *device, cl_program pro
     return compiled->set ? CLPOOL_OK : FAIL_HOST_MEMORY(error, "a kernel");
 }
 
-void compiler_release_kernel(const struct compiled_kernel *compiled) {
+void compiler_release_kernel(struct compiled_kernel *compiled) {
     if (compiled->kernel)
         clReleaseKernel(compiled->kernel);
     host_free(compiled->set);
+    mutex_destroy(&compiled->lock);
 }
 
 static cl_int parameter_text(cl_kernel kernel, cl_uint index, cl_kernel_arg_info property, char *text) {
@@ -173,7 +202,7 @@ static void classify(clpool_parameter_info *info, struct qualifiers qualifiers) 
     } else if (strcmp(info->type_name, "sampler_t") == 0) {
         info->kind = CLPOOL_PARAMETER_SAMPLER;
     } else if (qualifiers.image_access != CL_KERNEL_ARG_ACCESS_NONE && !is_pointer && !info->type) {
-        info->kind = CLPOOL_PARAMETER_UNKNOWN; /* an image behind a typedef */
+        info->kind = CLPOOL_PARAMETER_UNKNOWN; /* It is an image behind a typedef. */
         info->access = CLPOOL_READ_WRITE;
     } else if (qualifiers.space == CL_KERNEL_ARG_ADDRESS_GLOBAL) {
         info->kind = CLPOOL_PARAMETER_GLOBAL;
@@ -213,8 +242,12 @@ clpool_status compiler_describe_parameter(cl_kernel kernel, cl_uint index, clpoo
     return driver_check(error, code, "reading a kernel's signature");
 }
 
-cl_int compiler_try_argument(const struct compiled_kernel *compiled, cl_uint index, size_t bytes,
+cl_int compiler_try_argument(struct compiled_kernel *compiled, cl_uint index, size_t bytes,
                              const void *value) {
+    ASSERT(index < compiled->parameter_count);
+    mutex_lock(&compiled->lock);
     compiled->set[index].bytes = 0;
-    return clSetKernelArg(compiled->kernel, index, bytes, value);
+    cl_int code = clSetKernelArg(compiled->kernel, index, bytes, value);
+    mutex_unlock(&compiled->lock);
+    return code;
 }

@@ -2,6 +2,7 @@
 #ifndef LIB_DEVICE_COMPILER_H
 #define LIB_DEVICE_COMPILER_H
 
+#include "lib/base/lock.h"
 #include "lib/device/device.h"
 
 #define SIGNATURES_OPTION "-cl-kernel-arg-info"
@@ -10,18 +11,23 @@
 clpool_status compiler_build(const struct device *device, const char *source, const char *options, char *log,
                              size_t log_capacity, cl_program *program, clpool_error *error);
 
-/* Null if the driver will not have the binary. It must be whole: PoCL crashes on a truncated one. */
+/* Returns null if the driver will not have the binary. It must be whole: PoCL crashes on a truncated one. */
 cl_program compiler_load(const struct device *device, const void *binary, size_t bytes, const char *options);
 
-/* The binary, after `header_bytes` of room for the caller, for host_free; or null. */
+/* Returns the binary, for host_free, or null. It has `header_bytes` of room for the caller before it, and a
+ * terminator after it. */
 void *compiler_binary(const struct device *device, cl_program program, size_t header_bytes,
                       size_t *binary_bytes);
 
-/* The kernels' names between semicolons, for host_free. */
+/* Whether the program may have variables at program scope, through which its kernels share data that no
+ * argument shows. When in doubt, the answer is yes. */
+bool compiler_may_have_variables(const struct device *device, cl_program program, const char *options);
+
+/* Gives the kernels' names between semicolons, for host_free. */
 clpool_status compiler_kernel_names(cl_program program, char **names, clpool_error *error);
 void compiler_release_program(cl_program program);
 
-/* What an argument was last set to, if that is 8 bytes or fewer; else `bytes` is 0. */
+/* This is what an argument was last set to. If that was longer than 8 bytes, `bytes` is 0. */
 struct set_argument {
     uint64_t value, bytes;
 };
@@ -30,10 +36,11 @@ struct compiled_kernel {
     cl_kernel kernel;
     cl_uint parameter_count;
     size_t max_group_size, required_group_size[3];
-    cl_ulong local_bytes; /* declared inside the kernel */
+    cl_ulong local_bytes; /* The kernel itself declares this much local memory. */
 
-    /* These need the lock of command_enqueue. Once any cl_mem has been released, an equal value may stand for
-     * another object. */
+    /* The lock guards the rest, and the arguments that the driver holds. Once any cl_mem has been released,
+     * an equal value may stand for another object, so `set` is then forgotten. */
+    struct mutex lock;
     struct set_argument *set;
     uint64_t releases_when_set;
     const _Atomic uint64_t *releases;
@@ -42,14 +49,14 @@ struct compiled_kernel {
 /* On failure too, call compiler_release_kernel. */
 clpool_status compiler_create_kernel(const struct device *device, cl_program program, const char *name,
                                      struct compiled_kernel *compiled, clpool_error *error);
-void compiler_release_kernel(const struct compiled_kernel *compiled);
+void compiler_release_kernel(struct compiled_kernel *compiled);
 
 /* Works on programs built from source. Where the driver does not tell, the kind is unknown. */
 clpool_status compiler_describe_parameter(cl_kernel kernel, cl_uint index, clpool_parameter_info *info,
                                           clpool_error *error);
 
-/* Sets one argument, to learn whether the driver takes its size. Needs the lock of command_enqueue. */
-cl_int compiler_try_argument(const struct compiled_kernel *compiled, cl_uint index, size_t bytes,
+/* Sets one argument, to learn whether the driver takes its size. */
+cl_int compiler_try_argument(struct compiled_kernel *compiled, cl_uint index, size_t bytes,
                              const void *value);
 
 #endif

@@ -83,23 +83,29 @@ clpool_status device_open(struct device *device, const clpool_config *config, cl
         TRY(discovery_choose(config->device, &id, error));
     TRY(discovery_describe(id, &device->info, error));
     TRY(read_limits(device, error));
-    device->hangs_on_failed_wait = strstr(device->info.platform, "Portable Computing Language") != NULL;
+    device->traits = driver_traits_of(&device->info);
+    device->profiles = config->trace != NULL;
     TRY(open_context(device, config->context, error));
-    for (int role = 0; role < QUEUE_COUNT; role++) {
-        cl_int code;
-        device->queues[role] =
-            clCreateCommandQueue(device->context, id, config->trace ? CL_QUEUE_PROFILING_ENABLE : 0, &code);
-        TRY(driver_check(error, code, "creating a command queue"));
-    }
-    return CLPOOL_OK;
+    return device_create_queue(device, &device->service_queue, error);
+}
+
+clpool_status device_create_queue(const struct device *device, cl_command_queue *queue, clpool_error *error) {
+    ASSERT(device->context);
+    cl_int code;
+    cl_command_queue_properties properties = device->profiles ? CL_QUEUE_PROFILING_ENABLE : 0;
+    *queue = clCreateCommandQueue(device->context, device->info.id, properties, &code);
+    return driver_check(error, code, "creating a command queue");
 }
 
 void device_close(struct device *device) {
-    for (int role = 0; role < QUEUE_COUNT; role++) {
-        if (device->queues[role])
-            clReleaseCommandQueue(device->queues[role]);
-        device->queues[role] = NULL;
+    cl_event unawaited = atomic_exchange(&device->last_unawaited, NULL);
+    if (unawaited) {
+        clWaitForEvents(1, &unawaited);
+        clReleaseEvent(unawaited);
     }
+    if (device->service_queue)
+        clReleaseCommandQueue(device->service_queue);
+    device->service_queue = NULL;
     if (device->context)
         clReleaseContext(device->context);
     device->context = NULL;

@@ -1,14 +1,11 @@
-/* An open device: its context, queues and limits. */
+/* An open device: its context, its limits and the traits of its driver. */
 #ifndef LIB_DEVICE_DEVICE_H
 #define LIB_DEVICE_DEVICE_H
 
 #include "lib/device/driver.h"
+#include "lib/device/traits.h"
 
 #include <stdatomic.h>
-#include <stdbool.h>
-
-/* All in order. The service queue maps slabs and forces allocations, and never waits for the others. */
-enum queue_role { QUEUE_UPLOAD, QUEUE_COMPUTE, QUEUE_DOWNLOAD, QUEUE_SERVICE, QUEUE_COUNT };
 
 struct device_limits {
     size_t group_extent[3];
@@ -18,20 +15,27 @@ struct device_limits {
     cl_uint address_bits;
 };
 
-/* Fixed from open to close, but for the counters. */
+/* All but the atomic fields are constant from open to close. */
 struct device {
     clpool_device_info info;
     struct device_limits limits;
     char version[CLPOOL_MAX_NAME];
     cl_context context;
-    cl_command_queue queues[QUEUE_COUNT];
-    bool hangs_on_failed_wait; /* an event that has already failed must not enter a wait list */
+    struct driver_traits traits;
+    bool profiles; /* Its queues time their commands. */
+    /* This queue maps slabs and forces allocations, and never waits for another. */
+    cl_command_queue service_queue;
+    _Atomic cl_event
+        last_unawaited; /* This is the latest command there that nobody has waited for, or null. */
     _Atomic uint64_t memory_objects_created, memory_objects_released;
 };
 
 /* Takes the device, context and trace settings from `config`. On failure too, call device_close. */
 clpool_status device_open(struct device *device, const clpool_config *config, clpool_error *error);
 void device_close(struct device *device);
+
+/* Makes an in-order queue. */
+clpool_status device_create_queue(const struct device *device, cl_command_queue *queue, clpool_error *error);
 
 /* Checks that the caller's queue is one of this device, and retains it. */
 clpool_status device_retain_queue(const struct device *device, cl_command_queue queue, clpool_error *error);

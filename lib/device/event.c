@@ -1,5 +1,7 @@
 #include "lib/device/event.h"
 
+#include "lib/base/basics.h"
+
 static cl_int query_state(cl_event event, cl_int *state) {
     return clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof *state, state, NULL);
 }
@@ -22,42 +24,42 @@ cl_int event_await(cl_event event) {
         return code;
     cl_int state = event_state(event);
     if (state > CL_COMPLETE)
-        clWaitForEvents(1, &event); /* it was the wait that failed, and the command still runs */
+        clWaitForEvents(1, &event); /* It was the wait that failed, and the command still runs. */
     return state < CL_COMPLETE ? state : code;
 }
 
-/* A query costs NVIDIA microseconds, and holds up other threads' calls, so a run of events gets few. */
-bool events_confirm(const cl_event *events, size_t count, size_t enough, size_t *complete) {
-    size_t low = 0;      /* this many have completed */
-    size_t high = count; /* and no more than this many */
+/* A query can hold up other threads' calls, so a run of events gets few: its first, its last, and a
+ * bisection. */
+bool events_confirm(const cl_event *events, size_t count, size_t *complete) {
+    size_t at_least = 0;
+    size_t at_most = count;
     *complete = 0;
-    for (size_t probe = enough ? enough - 1 : 0; low < high;) {
+    for (size_t probe = 0; at_least < at_most;) {
         cl_int state = CL_QUEUED;
+        ASSERT(at_least <= probe && probe < at_most);
         if (query_state(events[probe], &state) != CL_SUCCESS || state < CL_COMPLETE)
             return false;
         if (state == CL_COMPLETE)
-            low = probe + 1;
+            at_least = probe + 1;
         else
-            high = probe;
-        if (enough && low >= enough)
-            break;
-        probe = low == 0 ? 0 : high == count ? high - 1 : (low + high) / 2;
+            at_most = probe;
+        probe = at_most == count ? count - 1 : (at_least + at_most) / 2;
     }
     /* This also tells if one that was not queried has failed. */
-    if (low && clWaitForEvents((cl_uint)low, events) != CL_SUCCESS)
+    if (at_least && clWaitForEvents((cl_uint)at_least, events) != CL_SUCCESS)
         return false;
-    *complete = low;
+    *complete = at_least;
     return true;
 }
 
-static void CL_CALLBACK ring(cl_event event, cl_int state, void *bell) {
+static void CL_CALLBACK signal_completion(cl_event event, cl_int state, void *count) {
     (void)event;
     (void)state;
-    bell_ring(bell);
+    event_count_signal(count);
 }
 
-void event_hint(cl_event event, struct bell *bell) {
-    clSetEventCallback(event, CL_COMPLETE, ring, bell);
+void event_request_callback(cl_event event, struct event_count *count) {
+    clSetEventCallback(event, CL_COMPLETE, signal_completion, count);
 }
 
 cl_int event_retain(cl_event event) {
@@ -68,7 +70,8 @@ void event_release(cl_event event) {
     clReleaseEvent(event);
 }
 
-clpool_status event_import(const struct device *device, cl_event event, clpool_error *error) {
+clpool_status event_import(const struct device *device, cl_event event, bool *is_pending,
+                           clpool_error *error) {
     if (!event)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the event to wait for is null");
     cl_context context;
@@ -84,6 +87,9 @@ clpool_status event_import(const struct device *device, cl_event event, clpool_e
         driver_record(error, CLPOOL_ERROR_ARGUMENT, state, "the event to wait for has already");
         return CLPOOL_ERROR_ARGUMENT;
     }
+    *is_pending = state != CL_COMPLETE;
+    if (!*is_pending)
+        return driver_check(error, event_await(event), what);
     if (state == CL_QUEUED) {
         TRY(driver_check(
             error, clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &queue, NULL),

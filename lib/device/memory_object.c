@@ -6,11 +6,12 @@
 #include "lib/device/event.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 
 static const char blank_pixel[16];
 
 /* Sees a command on the service queue to its end. `code` is what enqueuing it returned. */
-static cl_int serve(cl_int code, const cl_event *event) {
+static cl_int await_service(cl_int code, const cl_event *event) {
     if (code != CL_SUCCESS)
         return code;
     code = event_await(*event);
@@ -18,6 +19,19 @@ static cl_int serve(cl_int code, const cl_event *event) {
         code = event_state(*event);
     event_release(*event);
     return code;
+}
+
+/* Makes the driver allocate, where it does so as a command is enqueued. The command changes no byte, so
+ * nothing has to wait for it. */
+static cl_int allocate_unawaited(struct device *device, cl_mem memory) {
+    cl_event event;
+    cl_int code = clEnqueueMigrateMemObjects(device->service_queue, 1, &memory, 0, 0, NULL, &event);
+    if (code != CL_SUCCESS)
+        return code;
+    cl_event before = atomic_exchange(&device->last_unawaited, event);
+    if (before)
+        event_release(before);
+    return clFlush(device->service_queue);
 }
 
 static clpool_status keep_if_sound(struct device *device, cl_mem made, cl_int code, const char *what,
@@ -32,45 +46,66 @@ static clpool_status keep_if_sound(struct device *device, cl_mem made, cl_int co
     return CLPOOL_OK;
 }
 
-clpool_status buffer_create(struct device *device, uint64_t bytes, cl_mem *memory, clpool_error *error) {
+clpool_status memory_create_buffer(struct device *device, uint64_t bytes, cl_mem *memory,
+                                   clpool_error *error) {
     cl_int code;
     cl_event event;
     cl_mem made = clCreateBuffer(device->context, CL_MEM_READ_WRITE, bytes, NULL, &code);
-    if (code == CL_SUCCESS)
-        code = serve(clEnqueueWriteBuffer(device->queues[QUEUE_SERVICE], made, CL_FALSE, 0, 1, blank_pixel, 0,
-                                          NULL, &event),
-                     &event);
+    if (code == CL_SUCCESS && device->traits.runs_on_host_threads)
+        code = allocate_unawaited(device, made);
+    else if (code == CL_SUCCESS)
+        code = await_service(
+            clEnqueueWriteBuffer(device->service_queue, made, CL_FALSE, 0, 1, blank_pixel, 0, NULL, &event),
+            &event);
     return keep_if_sound(device, made, code, "allocating device memory", memory, error);
 }
 
-clpool_status sub_buffer_create(struct device *device, cl_mem parent, uint64_t offset, uint64_t bytes,
-                                cl_mem *memory, clpool_error *error) {
+clpool_status memory_create_sub_buffer(struct device *device, cl_mem parent, uint64_t offset, uint64_t bytes,
+                                       cl_mem *memory, clpool_error *error) {
     cl_int code;
     cl_buffer_region region = {offset, bytes};
     cl_mem made = clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
     return keep_if_sound(device, made, code, "creating a sub-buffer", memory, error);
 }
 
-void memory_release(struct device *device, cl_mem memory, void *mapped) {
+void memory_unmap(struct device *device, cl_mem memory, void *mapped) {
     cl_event event;
+    await_service(clEnqueueUnmapMemObject(device->service_queue, memory, mapped, 0, NULL, &event), &event);
+}
+
+void memory_release(struct device *device, cl_mem memory, void *mapped) {
     if (mapped)
-        serve(clEnqueueUnmapMemObject(device->queues[QUEUE_SERVICE], memory, mapped, 0, NULL, &event),
-              &event);
+        memory_unmap(device, memory, mapped);
     atomic_fetch_add(&device->memory_objects_released, 1);
     clReleaseMemObject(memory);
 }
 
-clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned *pinned,
-                            clpool_error *error) {
+/* Wrapping pages of our own takes no command, and so cannot wait for a kernel as a map can. */
+static clpool_status pin_by_wrapping(struct device *device, uint64_t bytes, struct pinned *pinned,
+                                     clpool_error *error) {
+    char *address = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (address == MAP_FAILED)
+        return FAIL_HOST_MEMORY(error, "a pinned slab");
+    cl_int code;
+    cl_mem made =
+        clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes, address, &code);
+    if (code != CL_SUCCESS)
+        munmap(address, bytes);
+    *pinned = (struct pinned){.address = address, .bytes = bytes};
+    return keep_if_sound(device, made, code, "pinning host memory", &pinned->memory, error);
+}
+
+static clpool_status pin_by_mapping(struct device *device, uint64_t bytes, struct pinned *pinned,
+                                    clpool_error *error) {
     const char *what = "pinning host memory";
     cl_int code;
     cl_event event;
     cl_mem made =
         clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
     TRY(driver_check(error, code, what));
-    char *address = clEnqueueMapBuffer(device->queues[QUEUE_SERVICE], made, CL_FALSE,
-                                       CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, NULL, &event, &code);
-    code = serve(code, &event);
+    char *address = clEnqueueMapBuffer(device->service_queue, made, CL_FALSE, CL_MAP_READ | CL_MAP_WRITE, 0,
+                                       bytes, 0, NULL, &event, &code);
+    code = await_service(code, &event);
     if (code != CL_SUCCESS) {
         memory_release(device, made, address);
         return driver_refusal(error, code, what);
@@ -79,8 +114,19 @@ clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned
     return keep_if_sound(device, made, code, what, &pinned->memory, error);
 }
 
+clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned *pinned,
+                            clpool_error *error) {
+    ASSERT(bytes > 0);
+    return device->traits.runs_on_host_threads ? pin_by_wrapping(device, bytes, pinned, error)
+                                               : pin_by_mapping(device, bytes, pinned, error);
+}
+
 void pinned_release(struct device *device, const struct pinned *pinned) {
-    memory_release(device, pinned->memory, pinned->address);
+    ASSERT(pinned->memory && pinned->address);
+    bool is_wrapper = device->traits.runs_on_host_threads;
+    memory_release(device, pinned->memory, is_wrapper ? NULL : pinned->address);
+    if (is_wrapper)
+        munmap(pinned->address, pinned->bytes);
 }
 
 static clpool_status inspect(cl_mem memory, cl_mem_info property, size_t bytes, void *value,
@@ -117,7 +163,7 @@ clpool_status foreign_buffer_retain(const struct device *device, cl_mem memory, 
 
 /* ---- Images ---- */
 
-/* 0 if OpenCL has no such channel. */
+/* Returns 0 if OpenCL has no such channel. */
 static cl_channel_type channel_type_of(const clpool_image_format *format) {
     static const cl_channel_type by_scalar[][2] = {
         [CLPOOL_CHAR] = {CL_SIGNED_INT8, CL_SNORM_INT8},
@@ -191,8 +237,8 @@ static clpool_status check_listed(const struct device *device, const clpool_imag
     return refuse_format(device, format, error);
 }
 
-clpool_status image_create(struct device *device, const clpool_image_format *format, cl_mem *memory,
-                           clpool_error *error) {
+clpool_status memory_create_image(struct device *device, const clpool_image_format *format, cl_mem *memory,
+                                  clpool_error *error) {
     cl_image_format wanted = {channel_order_of(format), channel_type_of(format)};
     cl_image_desc shape = {.image_type = format->depth ? CL_MEM_OBJECT_IMAGE3D : CL_MEM_OBJECT_IMAGE2D,
                            .image_width = format->width,
@@ -204,10 +250,12 @@ clpool_status image_create(struct device *device, const clpool_image_format *for
     cl_mem made = clCreateImage(device->context, CL_MEM_READ_WRITE, &wanted, &shape, NULL, &code);
     if (code == CL_IMAGE_FORMAT_NOT_SUPPORTED)
         return refuse_format(device, format, error);
-    if (code == CL_SUCCESS)
-        code = serve(clEnqueueWriteImage(device->queues[QUEUE_SERVICE], made, CL_FALSE, (size_t[3]){0},
-                                         (size_t[3]){1, 1, 1}, 0, 0, blank_pixel, 0, NULL, &event),
-                     &event);
+    if (code == CL_SUCCESS && device->traits.runs_on_host_threads)
+        code = allocate_unawaited(device, made);
+    else if (code == CL_SUCCESS)
+        code = await_service(clEnqueueWriteImage(device->service_queue, made, CL_FALSE, (size_t[3]){0},
+                                                 (size_t[3]){1, 1, 1}, 0, 0, blank_pixel, 0, NULL, &event),
+                             &event);
     return keep_if_sound(device, made, code, "allocating an image", memory, error);
 }
 

@@ -5,17 +5,21 @@
 #include "lib/device/device.h"
 
 /* Both force the allocation, which a driver may otherwise put off until work that has been accepted. */
-clpool_status buffer_create(struct device *device, uint64_t bytes, cl_mem *memory, clpool_error *error);
-clpool_status image_create(struct device *device, const clpool_image_format *format, cl_mem *memory,
-                           clpool_error *error);
+clpool_status memory_create_buffer(struct device *device, uint64_t bytes, cl_mem *memory,
+                                   clpool_error *error);
+clpool_status memory_create_image(struct device *device, const clpool_image_format *format, cl_mem *memory,
+                                  clpool_error *error);
 
-clpool_status sub_buffer_create(struct device *device, cl_mem parent, uint64_t offset, uint64_t bytes,
-                                cl_mem *memory, clpool_error *error);
+clpool_status memory_create_sub_buffer(struct device *device, cl_mem parent, uint64_t offset, uint64_t bytes,
+                                       cl_mem *memory, clpool_error *error);
+
+/* Undoes a map whose own unmap was never enqueued, and waits for that. */
+void memory_unmap(struct device *device, cl_mem memory, void *mapped);
 
 /* On NVIDIA this stalls every thread until the device is idle. `mapped` is its mapped address, or null. */
 void memory_release(struct device *device, cl_mem memory, void *mapped);
 
-/* Mapped page-locked memory. Only its address is ever used in commands. */
+/* Pinned memory is host memory that the device moves at full speed. Commands use only its address. */
 struct pinned {
     cl_mem memory;
     char *address;
@@ -25,9 +29,10 @@ clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned
                             clpool_error *error);
 void pinned_release(struct device *device, const struct pinned *pinned);
 
-/* The caller's buffer as a range of its root, since drivers mishandle sub-buffers in several commands. */
+/* The caller's buffer is described as a range of its root, since drivers mishandle sub-buffers in several
+ * commands. */
 struct foreign_buffer {
-    cl_mem root; /* retained */
+    cl_mem root; /* This is retained. */
     uint64_t root_bytes, offset, bytes;
     bool device_reads_only;
 };

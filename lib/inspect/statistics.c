@@ -4,17 +4,12 @@
 #include <string.h>
 
 clpool_stats statistics_read(struct pool *pool) {
-    struct scheduler *scheduler = &pool->scheduler;
-    spin_lock(&pool->domain->lock);
-    struct accounts accounts = pool->heap.accounts;
-    spin_unlock(&pool->domain->lock);
-    uint64_t ring_bytes = counter_read(&scheduler->source_ring.pinned_bytes);
-    for (uint32_t lane = 0; lane < LANES; lane++)
-        ring_bytes += counter_read(&scheduler->lanes[lane].pieces.ring.pinned_bytes);
-    return (clpool_stats){
+    pool_lock(pool);
+    struct accounts accounts = pool->cache.accounts;
+    pool_unlock(pool);
+    clpool_stats stats = {
         .size = sizeof(clpool_stats),
-        .workers = atomic_load(&scheduler->copier.started),
-        .budget = pool->heap.budget,
+        .budget = pool->cache.budget,
         .reserved_bytes = accounts.reserved,
         .live_bytes = accounts.live,
         .cached_bytes = accounts.cached,
@@ -28,25 +23,21 @@ clpool_stats statistics_read(struct pool *pool) {
         .evictions = accounts.evictions,
         .staging_live_bytes = counter_read(&pool->staging.live),
         .staging_reserved_bytes = counter_read(&pool->staging.reserved),
-        .ring_bytes = ring_bytes,
         .memory_objects_created = atomic_load(&pool->device.memory_objects_created),
-        .operations = counter_read(&scheduler->sequence),
-        .operations_in_flight = counter_read(&scheduler->in_flight),
-        .uploaded_bytes = counter_read(&scheduler->uploaded_bytes),
-        .downloaded_bytes = counter_read(&scheduler->downloaded_bytes),
-        .stalls = counter_read(&scheduler->stalls),
         .programs_compiled = counter_read(&pool->programs.compiled),
         .programs_loaded = counter_read(&pool->programs.loaded),
     };
+    engine_read_stats(pool->engine, &stats);
+    return stats;
 }
 
 bool statistics_next_class(struct pool *pool, uint32_t *next, clpool_class_stats *stats) {
-    spin_lock(&pool->domain->lock);
-    while (*next < SIZE_CLASSES && !pool->heap.bins[*next].misses)
+    pool_lock(pool);
+    while (*next < SIZE_CLASSES && !pool->cache.bins[*next].misses)
         ++*next;
     bool found = *next < SIZE_CLASSES;
     if (found) {
-        const struct bin *bin = &pool->heap.bins[*next];
+        const struct bin *bin = &pool->cache.bins[*next];
         *stats = (clpool_class_stats){size_class_bytes((*next)++),
                                       bin->live_count,
                                       bin->cached_count,
@@ -54,7 +45,7 @@ bool statistics_next_class(struct pool *pool, uint32_t *next, clpool_class_stats
                                       bin->hits,
                                       bin->misses};
     }
-    spin_unlock(&pool->domain->lock);
+    pool_unlock(pool);
     return found;
 }
 
@@ -89,7 +80,8 @@ static const struct field pool_fields[] = {POOL_FIELD(budget),
                                            POOL_FIELD(downloaded_bytes),
                                            POOL_FIELD(stalls),
                                            POOL_FIELD(programs_compiled),
-                                           POOL_FIELD(programs_loaded)};
+                                           POOL_FIELD(programs_loaded),
+                                           POOL_FIELD(streams)};
 _Static_assert(offsetof(clpool_stats, budget) + COUNT_OF(pool_fields) * sizeof(uint64_t) ==
                    sizeof(clpool_stats),
                "every field is listed");

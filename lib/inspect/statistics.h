@@ -1,4 +1,4 @@
-/* A pool's statistics, as structs and as JSON. None of it takes the schedule lock. */
+/* A pool's statistics, as structs and as JSON. None of it takes the engine's lock. */
 #ifndef LIB_INSPECT_STATISTICS_H
 #define LIB_INSPECT_STATISTICS_H
 

@@ -14,7 +14,7 @@ void __asan_poison_memory_region(const volatile void *address, size_t bytes) __a
 void __asan_unpoison_memory_region(const volatile void *address, size_t bytes) __attribute__((weak));
 
 struct arena {
-    extent_hooks_t hooks; /* first, so that a hook finds its arena */
+    extent_hooks_t hooks; /* This comes first, so that a hook finds its arena. */
     char *memory;
     uint64_t bytes;
     bool handed_over;
@@ -122,14 +122,14 @@ void arena_give(struct arena *arena, void *memory, uint64_t bytes) {
     private_je_dallocx(memory, flags_of(arena));
 }
 
-void *spill_take(uint64_t bytes) {
+void *bounce_buffer_take(uint64_t bytes) {
     return private_je_mallocx(larger(1, bytes), MALLOCX_ARENA(0) | MALLOCX_TCACHE_NONE | MALLOCX_LG_ALIGN(7));
 }
 
-void spill_give(void *memory) {
+void bounce_buffer_give(void *memory) {
     private_je_dallocx(memory, MALLOCX_TCACHE_NONE);
 }
 
-void spill_purge(void) {
+void bounce_buffer_purge(void) {
     command_arena(0, "purge");
 }

@@ -10,7 +10,7 @@
 
 struct slice {
     struct copy_job *job;
-    uint64_t begin, end; /* in the box, counted as if packed */
+    uint64_t begin, end; /* These lie in the box, counted as if it were packed. */
 };
 
 void copier_init(struct copier *copier, uint32_t most_workers, uint64_t spin_ns) {
@@ -47,23 +47,23 @@ void copy_job_run(struct copy_job *job) {
 
 static void finish_slice(struct slice slice) {
     copy_slice(slice);
-    struct bell *done = slice.job->done; /* the job may be gone once nothing remains */
+    struct event_count *done = slice.job->done; /* The job may be gone once nothing remains. */
     uint64_t bytes = slice.end - slice.begin;
     if (atomic_fetch_sub_explicit(&slice.job->remaining, bytes, memory_order_acq_rel) == bytes)
-        bell_ring(done);
+        event_count_signal(done);
 }
 
-/* The next slice of `job`, or with null of the oldest job. False if there is none. */
-static bool claim(struct copier *copier, struct copy_job *job, struct slice *slice) {
+/* Takes the next slice of `job`, or with null of the oldest job. Returns false if there is none. */
+static bool take_slice(struct copier *copier, struct copy_job *job, struct slice *slice) {
     spin_lock(&copier->lock);
     if (!job && !list_is_empty(&copier->jobs))
         job = CONTAINER_OF(copier->jobs.next, struct copy_job, link);
-    bool found = job && job->claimed < box_bytes(job->box);
+    bool found = job && job->taken < box_bytes(job->box);
     if (found) {
-        *slice = (struct slice){job, job->claimed, smaller(job->claimed + SLICE, box_bytes(job->box))};
-        job->claimed = slice->end;
+        *slice = (struct slice){job, job->taken, smaller(job->taken + SLICE, box_bytes(job->box))};
+        job->taken = slice->end;
         copier->backlog--;
-        if (job->claimed == box_bytes(job->box))
+        if (job->taken == box_bytes(job->box))
             list_remove(&job->link);
     }
     spin_unlock(&copier->lock);
@@ -81,9 +81,9 @@ static void *work(void *argument) {
     struct copier *copier = argument;
     uint64_t awake_until = 0;
     for (;;) {
-        uint32_t seen = bell_peek(&copier->work);
+        uint32_t seen = event_count_read(&copier->work);
         struct slice slice;
-        if (claim(copier, NULL, &slice)) {
+        if (take_slice(copier, NULL, &slice)) {
             finish_slice(slice);
             awake_until = clock_now() + copier->spin_ns;
             continue;
@@ -91,10 +91,10 @@ static void *work(void *argument) {
         if (is_stopping(copier))
             return NULL;
         atomic_fetch_add(&copier->looking, 1);
-        bool rung = bell_spin(&copier->work, seen, awake_until);
+        bool was_signalled = event_count_spin(&copier->work, seen, awake_until);
         atomic_fetch_sub(&copier->looking, 1);
-        if (!rung)
-            bell_sleep(&copier->work, seen, NO_DEADLINE);
+        if (!was_signalled)
+            event_count_sleep(&copier->work, seen, NO_DEADLINE);
     }
 }
 
@@ -112,8 +112,8 @@ static void start_workers(struct copier *copier, uint32_t count) {
 }
 
 /* `helpers` is how many slices the caller will see to itself. */
-static void post(struct copier *copier, struct copy_job *job, struct bell *done, uint64_t helpers) {
-    job->claimed = 0;
+static void post(struct copier *copier, struct copy_job *job, struct event_count *done, uint64_t helpers) {
+    job->taken = 0;
     job->done = done;
     atomic_store_explicit(&job->remaining, box_bytes(job->box), memory_order_relaxed);
     spin_lock(&copier->lock);
@@ -124,23 +124,23 @@ static void post(struct copier *copier, struct copy_job *job, struct bell *done,
     copier->promised += missing;
     spin_unlock(&copier->lock);
     /* Waking a thread costs more than a small copy, so count on those that are awake. Each of them looks at
-     * the bell again before it sleeps, which is why it rings before they are counted. */
-    bell_ring_for(&copier->work, 0);
+     * the event count again before it sleeps, which is why it is signalled before they are counted. */
+    event_count_signal_some(&copier->work, 0);
     uint32_t looking = atomic_load(&copier->looking);
     if (wanted > looking)
-        bell_ring_for(&copier->work, wanted - looking);
+        event_count_signal_some(&copier->work, wanted - looking);
     start_workers(copier, missing);
 }
 
-static void copy_unclaimed(struct copier *copier, struct copy_job *job) {
-    for (struct slice slice; claim(copier, job, &slice);)
+static void copy_untaken(struct copier *copier, struct copy_job *job) {
+    for (struct slice slice; take_slice(copier, job, &slice);)
         finish_slice(slice);
 }
 
-void copier_start(struct copier *copier, struct copy_job *job, struct bell *done) {
+void copier_start(struct copier *copier, struct copy_job *job, struct event_count *done) {
     post(copier, job, done, 0);
     if (atomic_load(&copier->started) == 0)
-        copy_unclaimed(copier, job);
+        copy_untaken(copier, job);
 }
 
 void copier_run(struct copier *copier, struct copy_job *job) {
@@ -149,13 +149,13 @@ void copier_run(struct copier *copier, struct copy_job *job) {
         return;
     }
     post(copier, job, &copier->helped, 1);
-    copy_unclaimed(copier, job);
+    copy_untaken(copier, job);
     for (;;) {
-        uint32_t seen = bell_peek(&copier->helped);
+        uint32_t seen = event_count_read(&copier->helped);
         if (copy_job_is_done(job))
             return;
-        if (!bell_spin(&copier->helped, seen, clock_now() + copier->spin_ns))
-            bell_sleep(&copier->helped, seen, NO_DEADLINE);
+        if (!event_count_spin(&copier->helped, seen, clock_now() + copier->spin_ns))
+            event_count_sleep(&copier->helped, seen, NO_DEADLINE);
     }
 }
 
@@ -164,7 +164,7 @@ void copier_stop(struct copier *copier) {
     bool first = !copier->stopping;
     copier->stopping = true;
     spin_unlock(&copier->lock);
-    bell_ring(&copier->work);
+    event_count_signal(&copier->work);
     for (uint32_t i = 0; first && i < atomic_load(&copier->started); i++)
         pthread_join(copier->workers[i], NULL);
 }

@@ -1,76 +1,112 @@
 #include "lib/memory/ring.h"
 
-enum { CLAIM_ALIGNMENT = 256 };
+/* A search gives up after LONGEST_SEARCH gaps, so that a ring full of small allocations refuses quickly. */
+enum { ALLOCATION_ALIGNMENT = 256, LONGEST_SEARCH = 128 };
 
 void ring_init(struct ring *ring, uint64_t most_bytes) {
+    mutex_init(&ring->growth, RANK_GROWTH);
     spin_init(&ring->lock, RANK_LEAF);
     ring->most_bytes = most_bytes / (4 * KIB) * (4 * KIB);
 }
 
-/* Room for at least sixteen transfers, in few sizes, since each is pinned anew. */
+void ring_destroy(struct ring *ring) {
+    ASSERT(ring->slab_count == 0);
+    mutex_destroy(&ring->growth);
+}
+
+/* There is room for at least sixteen transfers. The sizes are few, since each is pinned anew. */
 static uint64_t size_for(const struct ring *ring, uint64_t bytes) {
     uint64_t wanted = bytes <= 128 * KIB ? 2 * MIB : bytes <= MIB ? 16 * MIB : UINT64_MAX;
     return smaller(wanted, ring->most_bytes);
 }
 
-bool ring_fit(struct ring *ring, struct device *device, struct mutex *growth, uint64_t bytes) {
+static void add_slab(struct ring *ring, struct pinned pinned) {
+    spin_lock(&ring->lock);
+    ASSERT(ring->slab_count < RING_SIZES);
+    struct ring_slab *slab = &ring->slabs[ring->slab_count++];
+    slab->pinned = pinned;
+    list_init(&slab->allocations);
+    slab->cursor = &slab->allocations;
+    atomic_store(&ring->capacity, pinned.bytes);
+    counter_add(&ring->pinned_bytes, pinned.bytes);
+    spin_unlock(&ring->lock);
+}
+
+bool ring_fit(struct ring *ring, struct device *device, uint64_t bytes) {
     uint64_t wanted = size_for(ring, bytes);
     if (counter_read(&ring->capacity) >= wanted)
         return true;
-    mutex_lock(growth);
+    mutex_lock(&ring->growth);
     struct pinned pinned;
-    if (counter_read(&ring->capacity) < wanted && pinned_create(device, wanted, &pinned, NULL) == CLPOOL_OK) {
-        spin_lock(&ring->lock);
-        struct ring_slab *slab = &ring->slabs[ring->slab_count++];
-        slab->pinned = pinned;
-        list_init(&slab->claims);
-        atomic_store(&ring->capacity, wanted);
-        counter_add(&ring->pinned_bytes, wanted);
-        spin_unlock(&ring->lock);
-    }
-    mutex_unlock(growth);
+    if (counter_read(&ring->capacity) < wanted && pinned_create(device, wanted, &pinned, NULL) == CLPOOL_OK)
+        add_slab(ring, pinned);
+    mutex_unlock(&ring->growth);
     return counter_read(&ring->capacity) > 0;
 }
 
-void ring_unpin(struct ring *ring, struct device *device) {
-    ASSERT_HELD(RANK_GROWTH);
-    for (; ring->slab_count > 0; ring->slab_count--) {
-        ASSERT(list_is_empty(&ring->slabs[ring->slab_count - 1].claims));
-        pinned_release(device, &ring->slabs[ring->slab_count - 1].pinned);
+size_t ring_take_slabs(struct ring *ring, struct pinned slabs[RING_SIZES]) {
+    spin_lock(&ring->lock);
+    size_t count = ring->slab_count;
+    for (size_t i = 0; i < count; i++) {
+        ASSERT(list_is_empty(&ring->slabs[i].allocations));
+        slabs[i] = ring->slabs[i].pinned;
     }
+    ring->slab_count = 0;
     atomic_store(&ring->capacity, 0);
     atomic_store(&ring->pinned_bytes, 0);
-}
-
-/* Free space runs from the newest claim round to the oldest. */
-static char *find_room(const struct ring_slab *slab, uint64_t bytes) {
-    char *start = slab->pinned.address;
-    if (list_is_empty(&slab->claims))
-        return bytes <= slab->pinned.bytes ? start : NULL;
-    const struct ring_claim *newest = CONTAINER_OF(slab->claims.previous, struct ring_claim, link);
-    char *oldest = CONTAINER_OF(slab->claims.next, struct ring_claim, link)->address;
-    char *head = newest->address + newest->bytes;
-    if (head <= oldest)
-        return bytes <= (uint64_t)(oldest - head) ? head : NULL;
-    if (bytes <= (uint64_t)(start + slab->pinned.bytes - head))
-        return head;
-    return bytes <= (uint64_t)(oldest - start) ? start : NULL;
-}
-
-bool ring_claim(struct ring *ring, uint64_t bytes, struct ring_claim *claim) {
-    spin_lock(&ring->lock);
-    struct ring_slab *slab = ring->slab_count ? &ring->slabs[ring->slab_count - 1] : NULL;
-    claim->bytes = round_up(larger(1, bytes), CLAIM_ALIGNMENT);
-    claim->address = slab ? find_room(slab, claim->bytes) : NULL;
-    if (claim->address)
-        list_append(&slab->claims, &claim->link);
     spin_unlock(&ring->lock);
-    return claim->address != NULL;
+    return count;
 }
 
-void ring_return(struct ring *ring, struct ring_claim *claim) {
+static const struct ring_allocation *allocation_at(const struct link *link) {
+    return CONTAINER_OF(link, struct ring_allocation, link);
+}
+
+/* Returns the start of the gap after `link` if `bytes` fit there and below `limit`, or else null. */
+static char *room_after(const struct ring_slab *slab, const struct link *link, uint64_t bytes, char *limit) {
+    const struct link *head = &slab->allocations;
+    char *start =
+        link == head ? slab->pinned.address : allocation_at(link)->address + allocation_at(link)->bytes;
+    char *end = link->next == head || allocation_at(link->next)->address > limit
+                    ? limit
+                    : allocation_at(link->next)->address;
+    return start <= end && bytes <= (uint64_t)(end - start) ? start : NULL;
+}
+
+static void allocate_in(struct ring_slab *slab, bool may_use_reserve, struct ring_allocation *allocation) {
+    uint64_t reserve = may_use_reserve ? 0 : slab->pinned.bytes / RING_RESERVE_SHARE;
+    char *limit = slab->pinned.address + slab->pinned.bytes - reserve;
+    struct link *link = slab->cursor;
+    for (size_t searched = 1; !(allocation->address = room_after(slab, link, allocation->bytes, limit));
+         searched++) {
+        link = link->next;
+        if (link == slab->cursor || searched == LONGEST_SEARCH) {
+            slab->cursor = link;
+            return;
+        }
+    }
+    list_append(link->next, &allocation->link);
+    allocation->slab = slab;
+    slab->cursor = &allocation->link;
+}
+
+bool ring_allocate(struct ring *ring, uint64_t bytes, bool may_use_reserve,
+                   struct ring_allocation *allocation) {
+    allocation->bytes = round_up(larger(1, bytes), ALLOCATION_ALIGNMENT);
+    allocation->address = NULL;
     spin_lock(&ring->lock);
-    list_remove(&claim->link);
+    if (ring->slab_count)
+        allocate_in(&ring->slabs[ring->slab_count - 1], may_use_reserve, allocation);
     spin_unlock(&ring->lock);
-    claim->address = NULL;
+    return allocation->address != NULL;
+}
+
+void ring_free(struct ring *ring, struct ring_allocation *allocation) {
+    ASSERT(allocation->address);
+    spin_lock(&ring->lock);
+    if (allocation->slab->cursor == &allocation->link)
+        allocation->slab->cursor = allocation->link.previous;
+    list_remove(&allocation->link);
+    spin_unlock(&ring->lock);
+    allocation->address = NULL;
 }

@@ -1,5 +1,9 @@
-/* Pinned memory for the library's own transfers, handed out in a circle. Its size follows from the size of
- * the transfers alone, never from timing, so that a warm loop pins nothing more. */
+/* A ring is pinned memory for the library's own transfers. Its size follows from the size of the transfers
+ * alone, and never from timing, so that a warm loop pins nothing more.
+ *
+ * Allocations go round in address order, and step over any that is still held, because transfers on different
+ * streams end in any order. The last quarter is a reserve, which a caller may keep for work that is sure to
+ * end. */
 #ifndef LIB_MEMORY_RING_H
 #define LIB_MEMORY_RING_H
 
@@ -7,38 +11,47 @@
 #include "lib/base/lock.h"
 #include "lib/device/memory_object.h"
 
-enum { RING_SIZES = 3 };
+enum { RING_SIZES = 3, RING_RESERVE_SHARE = 4 };
+
+struct ring_slab {
+    struct pinned pinned;
+    struct link allocations; /* These are in address order. */
+    struct link *cursor;     /* The search for room begins after this link. */
+};
 
 struct ring {
-    struct spin lock;
     uint64_t most_bytes;
-    /* A smaller slab may have commands in flight when it is outgrown, so all stay until ring_unpin. */
-    struct ring_slab {
-        struct pinned pinned;
-        struct link claims; /* lock; oldest first */
-    } slabs[RING_SIZES];
-    uint32_t slab_count; /* lock and the growth lock; the last is in use */
-    counter capacity;    /* of that one */
+    struct mutex growth;
+    struct spin lock; /* This guards the rest. */
+    /* The last slab is the one in use. A smaller one may have commands in flight when it is outgrown, so all
+     * stay until the ring is emptied. */
+    struct ring_slab slabs[RING_SIZES];
+    uint32_t slab_count;
+    counter capacity; /* This is the size of the slab in use. */
     counter pinned_bytes;
 };
 
-struct ring_claim {
+struct ring_allocation {
     struct link link;
-    char *address; /* null if nothing is claimed */
+    struct ring_slab *slab;
+    char *address; /* This is null while nothing is allocated. */
     uint64_t bytes;
 };
 
 void ring_init(struct ring *ring, uint64_t most_bytes);
+void ring_destroy(struct ring *ring);
 
 /* Grows the ring to suit transfers of `bytes`. Returns whether it has any memory: if pinning fails, the
  * caller does without. */
-bool ring_fit(struct ring *ring, struct device *device, struct mutex *growth, uint64_t bytes);
+bool ring_fit(struct ring *ring, struct device *device, uint64_t bytes);
 
-/* Needs the growth lock, and that nothing is claimed or about to be. */
-void ring_unpin(struct ring *ring, struct device *device);
+/* Takes the slabs out of the ring for the caller to release, and counts them. Nothing may be allocated or
+ * about to be, and no ring_fit may be under way. */
+size_t ring_take_slabs(struct ring *ring, struct pinned slabs[RING_SIZES]);
 
-/* False if there is no room now. Claims may be returned in any order. */
-bool ring_claim(struct ring *ring, uint64_t bytes, struct ring_claim *claim);
-void ring_return(struct ring *ring, struct ring_claim *claim);
+/* Returns false if there is no room now. */
+bool ring_allocate(struct ring *ring, uint64_t bytes, bool may_use_reserve,
+                   struct ring_allocation *allocation);
+void ring_free(struct ring *ring, struct ring_allocation *allocation);
 
 #endif

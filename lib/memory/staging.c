@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#define LEAST_SLAB (64 * KIB) /* room for a run of any small class */
+#define LEAST_SLAB (64 * KIB) /* This has room for a run of any small class. */
 #define FIRST_SLAB (2 * MIB)
 #define FULL_SLAB (128 * MIB)
 
@@ -16,21 +16,21 @@ struct slab {
     struct pinned pinned;
     struct arena *arena;
     uint64_t bytes;
-    uint64_t region_count; /* the staging lock */
+    uint64_t region_count; /* The staging lock guards this. */
 };
 
-void staging_init(struct staging *staging, struct device *device, struct mutex *growth, uint64_t budget) {
+void staging_init(struct staging *staging, struct device *device, struct scratch *scratch, uint64_t budget) {
     staging->device = device;
-    staging->growth = growth;
+    staging->scratch = scratch;
     staging->budget = budget;
-    recycler_init(&staging->regions, sizeof(struct region));
+    mutex_init(&staging->growth, RANK_GROWTH);
     mutex_init(&staging->lock, RANK_STAGING);
     list_init(&staging->slabs);
 }
 
 void staging_destroy(struct staging *staging) {
     ASSERT(list_is_empty(&staging->slabs));
-    recycler_destroy(&staging->regions);
+    mutex_destroy(&staging->growth);
     mutex_destroy(&staging->lock);
 }
 
@@ -41,7 +41,6 @@ static bool carve_from(struct staging *staging, struct slab *slab, struct region
         return false;
     region->slab = slab;
     slab->region_count++;
-    counter_add(&staging->region_count, 1);
     counter_add(&staging->live, region->bytes);
     return true;
 }
@@ -82,9 +81,9 @@ static void unpin_empty_slabs(struct staging *staging) {
 }
 
 void staging_trim(struct staging *staging) {
-    mutex_lock(staging->growth);
+    mutex_lock(&staging->growth);
     unpin_empty_slabs(staging);
-    mutex_unlock(staging->growth);
+    mutex_unlock(&staging->growth);
 }
 
 static uint64_t page_bytes(void) {
@@ -114,7 +113,7 @@ static clpool_status add_slab(struct staging *staging, uint64_t bytes, struct re
     return status != CLPOOL_OK ? status : FAIL_HOST_MEMORY(error, "a staging slab's arena");
 }
 
-/* A power of two where the budget allows, else just what is needed, else 0. */
+/* Returns a power of two where the budget allows one, or else just what is needed, or else 0. */
 static uint64_t next_slab_bytes(const struct staging *staging, uint64_t needed) {
     uint64_t reserved = counter_read(&staging->reserved);
     uint64_t room =
@@ -154,16 +153,16 @@ clpool_status staging_take(struct staging *staging, uint64_t bytes, struct regio
         return FAIL(error, CLPOOL_ERROR_LIMIT,
                     "a slab for %" PRIu64 " bytes would exceed the device's largest allocation, %" PRIu64,
                     bytes, staging->device->info.max_buffer_bytes);
-    struct region *region = recycler_take(&staging->regions);
+    struct region *region = scratch_take(staging->scratch, sizeof *region);
     if (!region)
         return FAIL_HOST_MEMORY(error, "a staging region's record");
     *region = (struct region){.bytes = bytes, .references = 1};
     if (!carve(staging, region)) {
-        mutex_lock(staging->growth);
+        mutex_lock(&staging->growth);
         clpool_status status = grow(staging, region, error);
-        mutex_unlock(staging->growth);
+        mutex_unlock(&staging->growth);
         if (status != CLPOOL_OK) {
-            recycler_give(&staging->regions, region);
+            scratch_give(staging->scratch, region);
             return status;
         }
     }
@@ -175,12 +174,12 @@ void staging_release(struct staging *staging, struct region *region) {
     if (atomic_fetch_sub(&region->references, 1) > 1)
         return;
     mutex_lock(&staging->lock);
+    ASSERT(region->slab->region_count > 0);
     arena_give(region->slab->arena, region->address, region->bytes);
     region->slab->region_count--;
     counter_subtract(&staging->live, region->bytes);
-    counter_subtract(&staging->region_count, 1);
     mutex_unlock(&staging->lock);
-    recycler_give(&staging->regions, region);
+    scratch_give(staging->scratch, region);
     atomic_fetch_sub(&staging->disowned, 1);
 }
 

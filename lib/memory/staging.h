@@ -1,35 +1,35 @@
-/* Staging regions: pinned memory for the caller, carved from slabs under a budget. */
+/* Staging regions are pinned memory for the caller, carved from slabs under a budget. */
 #ifndef LIB_MEMORY_STAGING_H
 #define LIB_MEMORY_STAGING_H
 
 #include "lib/base/list.h"
-#include "lib/base/recycler.h"
+#include "lib/base/scratch.h"
 #include "lib/device/memory_object.h"
 
 struct region {
     char *address;
     uint64_t bytes;
     struct slab *slab;
-    atomic_uint references; /* its handle, calls under way and steps in flight */
+    atomic_uint references; /* Its handle, calls under way and work in flight have one each. */
 };
 
 struct staging {
     struct device *device;
-    struct mutex *growth;
+    struct scratch *scratch;
     uint64_t budget;
-    struct recycler regions;
-    struct mutex lock;
-    struct link slabs;     /* lock */
-    counter reserved;      /* lock */
-    counter live;          /* lock: bytes */
-    counter region_count;  /* lock */
-    atomic_ulong disowned; /* regions whose handle is gone but which work in flight still holds */
+    atomic_ulong disowned; /* So many regions have lost their handle, but are still held by work in flight. */
+    struct mutex growth;   /* This lets one thread at a time pin or unpin. */
+
+    struct mutex lock; /* This guards the rest. */
+    struct link slabs;
+    counter reserved, live; /* These count bytes. */
 };
 
-void staging_init(struct staging *staging, struct device *device, struct mutex *growth, uint64_t budget);
+void staging_init(struct staging *staging, struct device *device, struct scratch *scratch, uint64_t budget);
 void staging_destroy(struct staging *staging);
 
-/* A region with one reference. CLPOOL_WOULD_BLOCK: work in flight holds regions that may make room. */
+/* Gives a region with one reference. CLPOOL_WOULD_BLOCK means that work in flight holds regions that may make
+ * room. */
 clpool_status staging_take(struct staging *staging, uint64_t bytes, struct region **taken,
                            clpool_error *error);
 
@@ -37,7 +37,7 @@ static inline void region_retain(struct region *region) {
     atomic_fetch_add(&region->references, 1);
 }
 
-/* Neither calls the driver. `disown` drops the reference that staging_take gave. */
+/* Neither of these calls the driver. staging_disown drops the reference that staging_take gave. */
 void staging_release(struct staging *staging, struct region *region);
 void staging_disown(struct staging *staging, struct region *region);
 

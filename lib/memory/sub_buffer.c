@@ -26,9 +26,9 @@ static bool is_at(const struct block *block, uint32_t at, uint64_t offset, uint6
 /* With overlapping sub-buffers NVIDIA's driver slows down by the cube of their number, and crashes as they
  * are released. So on a GPU ours are disjoint, and adopted memory, whose owner may have some too, gets none.
  */
-static bool is_safe(const struct heap *heap, const struct block *block, uint32_t at, uint64_t offset,
+static bool is_safe(const struct block_cache *cache, const struct block *block, uint32_t at, uint64_t offset,
                     uint64_t bytes) {
-    if (heap->device->info.kind != CLPOOL_DEVICE_GPU)
+    if (cache->device->info.kind != CLPOOL_DEVICE_GPU)
         return true;
     for (uint32_t i = at ? at - 1 : 0; i <= at && i < block->sub_count; i++)
         if (ranges_overlap(block->subs[i].offset, block->subs[i].bytes, offset, bytes))
@@ -55,27 +55,27 @@ static clpool_status make_room(struct block *block, clpool_error *error) {
     return CLPOOL_OK;
 }
 
-static clpool_status find_or_create(struct heap *heap, struct block *block, uint64_t offset, uint64_t bytes,
-                                    cl_mem *memory, clpool_error *error) {
+static clpool_status find_or_create(struct block_cache *cache, struct block *block, uint64_t offset,
+                                    uint64_t bytes, cl_mem *memory, clpool_error *error) {
     uint32_t at = position_of(block, offset, bytes);
     if (is_at(block, at, offset, bytes)) {
         *memory = block->subs[at].memory;
         return CLPOOL_OK;
     }
     *memory = NULL;
-    if (!is_safe(heap, block, at, offset, bytes))
+    if (!is_safe(cache, block, at, offset, bytes))
         return CLPOOL_OK;
     TRY(make_room(block, error));
-    TRY(sub_buffer_create(heap->device, block->memory, offset, bytes, memory, error));
+    TRY(memory_create_sub_buffer(cache->device, block->memory, offset, bytes, memory, error));
     memmove(block->subs + at + 1, block->subs + at, (block->sub_count++ - at) * sizeof *block->subs);
     block->subs[at] = (struct sub_buffer){offset, bytes, *memory};
     return CLPOOL_OK;
 }
 
-clpool_status sub_buffer_get(struct heap *heap, struct block *block, uint64_t offset, uint64_t bytes,
+clpool_status sub_buffer_get(struct block_cache *cache, struct block *block, uint64_t offset, uint64_t bytes,
                              cl_mem *memory, clpool_error *error) {
-    mutex_lock(heap->growth);
-    clpool_status status = find_or_create(heap, block, offset, bytes, memory, error);
-    mutex_unlock(heap->growth);
+    mutex_lock(&cache->sub_buffer_lock);
+    clpool_status status = find_or_create(cache, block, offset, bytes, memory, error);
+    mutex_unlock(&cache->sub_buffer_lock);
     return status;
 }

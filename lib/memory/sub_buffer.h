@@ -2,10 +2,10 @@
 #ifndef LIB_MEMORY_SUB_BUFFER_H
 #define LIB_MEMORY_SUB_BUFFER_H
 
-#include "lib/memory/heap.h"
+#include "lib/memory/block_cache.h"
 
-/* Takes the growth lock. Sets `memory` to null where the driver cannot be trusted with such a sub-buffer. */
-clpool_status sub_buffer_get(struct heap *heap, struct block *block, uint64_t offset, uint64_t bytes,
+/* Sets `memory` to null where the driver cannot be trusted with such a sub-buffer. */
+clpool_status sub_buffer_get(struct block_cache *cache, struct block *block, uint64_t offset, uint64_t bytes,
                              cl_mem *memory, clpool_error *error);
 
 #endif

@@ -1,22 +1,35 @@
 #include "lib/pool/pool.h"
 
+#include "lib/base/clock.h"
 #include "lib/base/host_alloc.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
+#include "lib/exec/lease.h"
+#include "lib/exec/progress.h"
+#include "lib/exec/token.h"
+#include "lib/exec/wait.h"
+#include "lib/pool/leaks.h"
+#include "lib/pool/trace.h"
 
 #include <inttypes.h>
 
 static void destroy(struct pool *pool) {
+    ASSERT(!pool->device.context && !atomic_load(&pool->trace));
     programs_destroy(&pool->programs);
-    scheduler_destroy(&pool->scheduler);
+    if (pool->engine)
+        engine_destroy(pool->engine);
     staging_destroy(&pool->staging);
-    heap_destroy(&pool->heap);
-    mutex_destroy(&pool->closing);
-    mutex_destroy(&pool->growth);
-    domain_abandon(pool->domain);
+    buffers_destroy(&pool->buffers);
+    block_cache_destroy(&pool->cache);
+    scratch_destroy(&pool->scratch);
+    mutex_destroy(&pool->close_lock);
+    mutex_destroy(&pool->sampler_lock);
+    anchor_abandon(pool->anchor);
     host_free(pool->label);
     host_free(pool);
 }
+
+/* ---- Opening ---- */
 
 static uint32_t default_workers(const clpool_config *config) {
     uint32_t cores = process_usable_cores();
@@ -35,145 +48,182 @@ static void fit_to_device(clpool_config *config, const clpool_device_info *devic
         config->workers = default_workers(config);
 }
 
-/* Whatever it returns, `destroy` can follow. */
-static clpool_status assemble(struct pool *pool, const clpool_config *config, clpool_error *error) {
-    mutex_init(&pool->closing, RANK_CLOSE);
-    mutex_init(&pool->growth, RANK_GROWTH);
-    heap_init(&pool->heap, pool->domain, &pool->device, &pool->scheduler.timeline, &pool->growth, config);
-    staging_init(&pool->staging, &pool->device, &pool->growth, config->staging_budget);
-    clpool_status status = scheduler_init(&pool->scheduler, &pool->heap, &pool->staging, config, error);
-    TRY(programs_init(&pool->programs, &pool->scheduler, config, error));
-    TRY(status);
+static clpool_status create_engine(struct pool *pool, const clpool_config *config, clpool_error *error) {
+    struct engine_parts parts = {.device = &pool->device,
+                                 .cache = &pool->cache,
+                                 .buffers = &pool->buffers,
+                                 .staging = &pool->staging,
+                                 .scratch = &pool->scratch,
+                                 .activity = &pool->activity,
+                                 .shard = &pool->anchor->shard,
+                                 .pool_lock = &pool->anchor->lock,
+                                 .wake = &pool->anchor->wake,
+                                 .timing = config->trace ? &pool->timing : NULL};
+    return engine_create(&parts, config, &pool->engine, error);
+}
+
+/* Whatever this returns, `destroy` can follow once the trace is finished and the device closed. */
+static clpool_status assemble(struct pool *pool, const clpool_config *config, bool trace_is_from_environment,
+                              clpool_error *error) {
+    pool->debug = config->debug;
+    pool->transfer = config->transfer;
+    mutex_init(&pool->close_lock, RANK_CLOSE);
+    mutex_init(&pool->sampler_lock, RANK_GROWTH);
+    scratch_init(&pool->scratch);
+    timing_log_init(&pool->timing, &pool->scratch);
+    block_cache_init(&pool->cache, &pool->anchor->lock, &pool->anchor->wake, &pool->device, &pool->activity,
+                     config);
+    buffers_init(&pool->buffers, &pool->cache);
+    staging_init(&pool->staging, &pool->device, &pool->scratch, config->staging_budget);
+    TRY(programs_init(&pool->programs, &pool->device, config, error));
+    TRY(create_engine(pool, config, error));
     if (config->label && !(pool->label = text_duplicate(config->label)))
         return FAIL_HOST_MEMORY(error, "a label");
-    pool->pins = 1;
-    if (!thread_start(&pool->keeper, "clpool", keeper_run, pool))
+    struct trace *trace = NULL;
+    if (config->trace)
+        TRY(trace_start(&pool->timing, pool->label ? pool->label : pool->device.info.name, config->trace,
+                        trace_is_from_environment, &trace, error));
+    atomic_store(&pool->trace, trace);
+    pool->references = 1;
+    if (!thread_start(&pool->progress_thread, "clpool", progress_thread_run, pool))
         return FAIL(error, CLPOOL_ERROR_OUT_OF_MEMORY, "the system will not start the pool's thread");
     return CLPOOL_OK;
 }
 
-clpool_status pool_open(clpool_config *config, struct pool **opened, clpool_error *error) {
+clpool_status pool_open(clpool_config *config, bool trace_is_from_environment, struct pool **opened,
+                        clpool_error *error) {
     struct pool *pool = host_alloc(sizeof *pool);
     if (!pool)
         return FAIL_HOST_MEMORY(error, "a pool");
     clpool_status status = device_open(&pool->device, config, error);
-    if (status == CLPOOL_OK && !(pool->domain = domain_claim()))
-        status = FAIL_HOST_MEMORY(error, "a pool");
+    if (status == CLPOOL_OK && !(pool->anchor = anchor_claim()))
+        status = FAIL(error, CLPOOL_ERROR_LIMIT, "the process has reached the limit of %d pools", MOST_POOLS);
     if (status != CLPOOL_OK) {
         device_close(&pool->device);
         host_free(pool);
         return status;
     }
     fit_to_device(config, &pool->device.info);
-    status = assemble(pool, config, error);
+    status = assemble(pool, config, trace_is_from_environment, error);
     if (status != CLPOOL_OK) {
+        pool_finish_trace(pool, NULL);
         device_close(&pool->device);
         destroy(pool);
         return status;
     }
-    spin_lock(&pool->domain->lock);
-    pool->domain->owner = pool;
-    spin_unlock(&pool->domain->lock);
-    *opened = pool;
+    pool_lock(pool);
+    *opened = pool->anchor->pool = pool;
+    pool_unlock(pool);
     return CLPOOL_OK;
 }
 
-void pool_unlock_and_reap(struct pool *pool) {
-    struct domain *domain = pool->domain;
-    bool is_unwanted = !domain->held && !pool->pins;
+/* ---- The end ---- */
+
+void pool_unlock_and_reap_slowly(struct pool *pool) {
+    ASSERT_HELD(RANK_POOL);
+    struct anchor *anchor = pool->anchor;
+    bool is_unwanted = !anchor->shard.live_count && !pool->references;
     bool is_over = is_unwanted && pool->state == POOL_CLOSED;
-    bool concerns_keeper = is_unwanted || pool->duty == KEEPER_LINGER;
+    bool concerns_thread = is_unwanted || pool->duty == THREAD_LINGER;
     if (is_over)
-        domain->owner = NULL;
+        anchor->pool = NULL;
     else if (pool->state == POOL_DRAINING || pool->state == POOL_STOPPING)
-        bell_ring(&pool->users_left);
-    spin_unlock(&domain->lock);
+        event_count_signal(&pool->call_left);
+    spin_unlock(&anchor->lock);
     if (is_over)
         destroy(pool);
-    else if (concerns_keeper)
-        bell_ring(&domain->bell);
+    else if (concerns_thread)
+        event_count_signal(&anchor->wake);
 }
 
-void pool_unpin(struct pool *pool) {
-    spin_lock(&pool->domain->lock);
-    pool->pins--;
+void pool_release(struct pool *pool) {
+    pool_lock(pool);
+    ASSERT(pool->references > 0);
+    pool->references--;
+    pool_unlock_and_reap(pool);
+}
+
+/* Moves on to `state`, and waits for the calls that this would have kept out. */
+static void bar_entry(struct pool *pool, enum pool_state state) {
+    pool_lock(pool);
+    ASSERT(state == pool->state + 1);
+    pool->state = state;
+    while (pool->device_references || (state == POOL_STOPPING && pool->thread_references)) {
+        uint32_t seen = event_count_read(&pool->call_left);
+        pool_unlock(pool);
+        event_count_sleep(&pool->call_left, seen, NO_DEADLINE);
+        pool_lock(pool);
+    }
     pool_unlock(pool);
 }
 
-/* Moves on to `state`, and waits for the calls that it would have kept out. */
-static void bar_entry(struct pool *pool, enum pool_state state) {
-    spin_lock(&pool->domain->lock);
-    pool->state = state;
-    while (pool->users || (state == POOL_STOPPING && pool->listeners)) {
-        uint32_t seen = bell_peek(&pool->users_left);
-        spin_unlock(&pool->domain->lock);
-        bell_sleep(&pool->users_left, seen, NO_DEADLINE);
-        spin_lock(&pool->domain->lock);
-    }
-    spin_unlock(&pool->domain->lock);
+clpool_status pool_finish_trace(struct pool *pool, clpool_error *error) {
+    struct trace *trace = atomic_exchange(&pool->trace, NULL);
+    return trace ? trace_finish(trace, engine_read_levels(pool->engine), error) : CLPOOL_OK;
 }
 
 clpool_status pool_dismantle(struct pool *pool, clpool_error *error) {
-    clpool_status status = pool->on_close ? pool->on_close(pool, error) : CLPOOL_OK;
+    if (pool->debug & CLPOOL_DEBUG_LEAKS)
+        leaks_print(pool, false, "close");
+    clpool_status status = pool_finish_trace(pool, error);
     for (size_t i = 0; i < SAMPLER_MODES; i++)
         if (pool->samplers[i])
             sampler_release(pool->samplers[i]);
     programs_close(&pool->programs);
-    scheduler_close(&pool->scheduler);
-    heap_close(&pool->heap, false);
+    engine_close(pool->engine);
+    block_cache_close(&pool->cache, false);
     return status;
 }
 
 bool pool_free_remains(struct pool *pool) {
-    spin_lock(&pool->domain->lock);
-    struct step *ends = pool->late_ends;
-    pool->late_ends = NULL;
-    spin_unlock(&pool->domain->lock);
-    for (struct step *next; ends; ends = next) {
-        next = ends->next;
-        step_abandon(&pool->scheduler, ends);
-    }
-    bool has_checkouts = atomic_load(&pool->scheduler.checkouts) > 0;
-    if (!has_checkouts)
-        heap_close(&pool->heap, true);
+    leases_abandon_late(pool->engine);
+    bool has_leases = leases_count(pool->engine) > 0;
+    if (!has_leases)
+        block_cache_close(&pool->cache, true);
     staging_trim(&pool->staging);
-    if (has_checkouts || counter_read(&pool->staging.reserved))
+    if (has_leases || counter_read(&pool->staging.reserved))
         return false;
+    engine_release_queues(pool->engine);
     device_close(&pool->device);
     return true;
 }
 
 static clpool_status close_once(struct pool *pool, clpool_error *error) {
     bar_entry(pool, POOL_DRAINING);
-    wait_for_all_work(&pool->scheduler, NO_DEADLINE, NULL);
+    wait_for_all_work(pool->engine, NO_DEADLINE, NULL);
     bar_entry(pool, POOL_STOPPING);
-    wait_for_rest(&pool->scheduler);
+    wait_for_rest(pool->engine);
     clpool_status status = pool_dismantle(pool, error);
     bool lingers = !pool_free_remains(pool);
-    spin_lock(&pool->domain->lock);
+    pool_lock(pool);
     pool->state = POOL_CLOSED;
-    pool->duty = lingers ? KEEPER_LINGER : KEEPER_STOP;
-    pool->pins += lingers;
-    spin_unlock(&pool->domain->lock);
-    bell_ring(&pool->domain->bell);
+    pool->duty = lingers ? THREAD_LINGER : THREAD_STOP;
+    pool->references += lingers;
+    pool_unlock(pool);
+    event_count_signal(&pool->anchor->wake);
     if (lingers)
-        pthread_detach(pool->keeper);
+        pthread_detach(pool->progress_thread);
     else
-        pthread_join(pool->keeper, NULL);
-    tokens_close(&pool->scheduler.tokens);
+        pthread_join(pool->progress_thread, NULL);
+    tokens_close(pool->engine);
     return status;
 }
 
 clpool_status pool_close(struct pool *pool, clpool_error *error) {
-    if (serve_is_this_thread(&pool->scheduler))
+    if (progress_is_driving(pool->engine))
         return FAIL(error, CLPOOL_ERROR_DEADLOCK, "a release function may not close its own pool");
-    mutex_lock(&pool->closing);
-    /* Only a close changes the state while there is a pin. */
+    if (!progress_allows_waiting(0) && !wait_is_at_rest(pool->engine))
+        return FAIL(error, CLPOOL_ERROR_DEADLOCK,
+                    "a release function may not close a pool that has work in flight");
+    mutex_lock(&pool->close_lock);
+    /* Only a close changes the state while there is a reference. */
     clpool_status status = pool->state == POOL_OPEN ? close_once(pool, error) : CLPOOL_OK;
-    mutex_unlock(&pool->closing);
-    TRY(scheduler_health(&pool->scheduler, error));
+    mutex_unlock(&pool->close_lock);
+    TRY(engine_health(pool->engine, error));
     return status;
 }
+
+/* ---- An open pool ---- */
 
 clpool_status pool_sampler(struct pool *pool, const clpool_sampler_mode *mode, cl_sampler *sampler,
                            clpool_error *error) {
@@ -187,20 +237,18 @@ clpool_status pool_sampler(struct pool *pool, const clpool_sampler_mode *mode, c
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "a sampler that repeats needs `normalized_coordinates`");
     cl_sampler *kept =
         &pool->samplers[mode->addressing * 4 + mode->filter * 2 + mode->normalized_coordinates];
-    mutex_lock(&pool->growth);
+    mutex_lock(&pool->sampler_lock);
     clpool_status status = *kept ? CLPOOL_OK : sampler_create(&pool->device, mode, kept, error);
     *sampler = *kept;
-    mutex_unlock(&pool->growth);
+    mutex_unlock(&pool->sampler_lock);
     return status;
 }
 
 void pool_trim(struct pool *pool, uint64_t keep_bytes) {
     /* What has ended on the device is idle, whether or not anyone has looked yet. */
-    scheduler_lock(&pool->scheduler);
-    scheduler_catch_up(&pool->scheduler);
-    scheduler_unlock(&pool->scheduler);
-    heap_trim(&pool->heap, keep_bytes);
+    engine_catch_up(pool->engine);
+    block_cache_trim(&pool->cache, keep_bytes);
     staging_trim(&pool->staging);
     if (keep_bytes == 0)
-        scheduler_trim(&pool->scheduler);
+        engine_trim(pool->engine);
 }

@@ -1,76 +1,97 @@
 /* A pool, and its life. It is open until it is closed or its last handle is released. Its record outlives
- * that for as long as a handle or a call refers to it.
- *
- * pool.c opens and closes, keeper.c is the pool's thread, and holdings.c counts what handles hold. */
+ * that for as long as a handle or a call refers to it. */
 #ifndef LIB_POOL_POOL_H
 #define LIB_POOL_POOL_H
 
-#include "lib/kernel/programs.h"
-#include "lib/schedule/plan.h"
+#include "lib/exec/engine.h"
+#include "lib/pool/anchor.h"
+#include "lib/program/programs.h"
 
 enum pool_state {
     POOL_OPEN,
-    POOL_DRAINING, /* takes no more work, but still takes tokens that await earlier work */
-    POOL_STOPPING, /* all work has retired */
+    POOL_DRAINING, /* It takes no more work, but still takes tokens that await earlier work. */
+    POOL_STOPPING, /* All work has retired. */
     POOL_CLOSED
 };
 
-/* What the pool's thread is to do. After a close it lingers while memory is still held. */
-enum keeper_duty { KEEPER_SERVE, KEEPER_STOP, KEEPER_LINGER };
+enum thread_duty {
+    THREAD_DRIVE,
+    THREAD_STOP,
+    THREAD_LINGER /* The pool is closed, but a lease or a staging region still holds memory. */
+};
 
 enum { SAMPLER_MODES = 2 * 5 * 2 };
 
 struct pool {
-    /* Constant. */
-    struct domain *domain;
-    char *label; /* or null */
-    pthread_t keeper;
-    /* Optional: runs once, when all work has retired and before anything is freed. */
-    clpool_status (*on_close)(struct pool *pool, clpool_error *error);
+    /* These are constant. */
+    struct anchor *anchor;
+    struct engine *engine;
+    char *label; /* This may be null. */
+    uint32_t debug, transfer;
+    pthread_t progress_thread;
 
-    /* Under the domain's lock. */
+    /* The pool's lock guards these. */
     enum pool_state state;
-    enum keeper_duty duty;
-    uint64_t pins;          /* calls under way, which keep the record */
-    uint64_t users;         /* those of them that need the device */
-    uint64_t listeners;     /* those that need only the pool's thread, and may come while it drains */
-    struct step *late_ends; /* of checkouts released after the close began */
+    enum thread_duty duty;
+    uint64_t references;        /* Each call under way has one, which keeps the record. */
+    uint64_t device_references; /* So many of those calls need the device. */
+    uint64_t
+        thread_references; /* So many need only the progress thread, and may come while the pool drains. */
+    struct buffers buffers;
 
-    struct bell users_left;
-    struct mutex closing, growth;
-    cl_sampler samplers[SAMPLER_MODES]; /* the growth lock */
+    /* The rest have locks of their own, or need none. */
+    struct event_count call_left; /* A close sleeps on this. */
+    struct mutex close_lock;
+    struct mutex sampler_lock;
+    cl_sampler samplers[SAMPLER_MODES];
+    struct trace *_Atomic trace; /* This is null unless a trace is being written. */
+    struct timing_log timing;
+    struct activity activity;
+    struct scratch scratch;
     struct device device;
-    struct heap heap;
+    struct block_cache cache;
     struct staging staging;
-    struct scheduler scheduler;
     struct programs programs;
 };
 
-/* Gives the pool with one pin and no handle. `config` has been through settings_complete. */
-clpool_status pool_open(clpool_config *config, struct pool **opened, clpool_error *error);
+/* Gives the pool with one reference and no handle. `config` has been through settings_complete. */
+clpool_status pool_open(clpool_config *config, bool trace_is_from_environment, struct pool **opened,
+                        clpool_error *error);
 
-/* The caller has a pin, and is no user. */
+/* The caller has a reference, but needs neither the device nor the thread. */
 clpool_status pool_close(struct pool *pool, clpool_error *error);
 
 clpool_status pool_sampler(struct pool *pool, const clpool_sampler_mode *mode, cl_sampler *sampler,
                            clpool_error *error);
 void pool_trim(struct pool *pool, uint64_t keep_bytes);
 
-/* Drops the domain's lock, and sees to the pool's end if nothing refers to it any more. */
-void pool_unlock_and_reap(struct pool *pool);
+/* Completes the trace file, if there is one. This may be repeated. */
+clpool_status pool_finish_trace(struct pool *pool, clpool_error *error);
 
-static inline void pool_unlock(struct pool *pool) {
-    if (pool->state == POOL_OPEN && pool->domain->held)
-        spin_unlock(&pool->domain->lock);
-    else
-        pool_unlock_and_reap(pool);
+static inline void pool_lock(struct pool *pool) {
+    spin_lock(&pool->anchor->lock);
 }
 
-void pool_unpin(struct pool *pool);
+static inline void pool_unlock(struct pool *pool) {
+    spin_unlock(&pool->anchor->lock);
+}
 
-/* ---- Between pool.c and keeper.c ---- */
+void pool_unlock_and_reap_slowly(struct pool *pool);
 
-void *keeper_run(void *argument);
+/* Unlocks after a reference or a handle has gone, and sees to the pool's end if nothing refers to it any
+ * more. */
+static inline void pool_unlock_and_reap(struct pool *pool) {
+    if (pool->state == POOL_OPEN && pool->anchor->shard.live_count)
+        pool_unlock(pool);
+    else
+        pool_unlock_and_reap_slowly(pool);
+}
+
+void pool_release(struct pool *pool);
+
+/* ---- Between pool.c and progress_thread.c ---- */
+
+void *progress_thread_run(void *argument);
 
 /* Frees what it can of a pool in which nothing is in flight or can be submitted. */
 clpool_status pool_dismantle(struct pool *pool, clpool_error *error);

@@ -1,8 +1,8 @@
 /* Fuzzes the reading of a cached program: the file, and the payload behind its checksum. The input's first
  * byte says which of the two, and whether the rest stands in for it or lists damage to a sound one. */
 #include "lib/base/host_alloc.h"
-#include "lib/kernel/disk_cache.h"
-#include "lib/kernel/program_payload.h"
+#include "lib/program/disk_cache.h"
+#include "lib/program/program_payload.h"
 #include "tests/fuzz/target.h"
 #include "tests/layer/scratch.h"
 

@@ -3,7 +3,7 @@
 # shellcheck source=tests/install/common.sh
 source "$(dirname "$0")/common.sh"
 
-LAYERS=(lib/{base,device,memory,schedule,transfer,kernel,pool,inspect} ffi)
+LAYERS=(lib/{base,device,program,memory,resource,record,exec,pool,inspect} ffi)
 cd "$ROOT" || exit
 
 # includes_of FOLDER...: their includes that reach into the library's internals.
@@ -18,6 +18,9 @@ opencl_calls_of() {
 expect_none "folders of lib/ that have no place among the layers" \
     "$(printf '%s\n' lib/*/ | grep -vxFf <(printf '%s/\n' "${LAYERS[@]}"))"
 expect_none "these may use only the ABI" "$(includes_of include examples)"
+expect_none "the engine's record is private to lib/exec" \
+    "$(includes_of ffi lib | grep -v '^lib/exec/' | grep lib/exec/ |
+        grep -vE 'lib/exec/(engine|operation|lease|wait|token|reclaim|progress|timing_log)\.h')"
 
 build_quietly "${LAYERS[@]/#///}"
 allowed=

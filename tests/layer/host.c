@@ -33,13 +33,13 @@ DIVERT(void, host_free, (void *memory)) {
 }
 
 /* These two use the private jemalloc, whose blocks no sanitizer sees. */
-DIVERT(void *, spill_take, (uint64_t bytes)) {
-    return allocation_fails() ? NULL : block_add(real_spill_take(bytes));
+DIVERT(void *, bounce_buffer_take, (uint64_t bytes)) {
+    return allocation_fails() ? NULL : block_add(real_bounce_buffer_take(bytes));
 }
 
-DIVERT(void, spill_give, (void *memory)) {
+DIVERT(void, bounce_buffer_give, (void *memory)) {
     if (block_release(memory))
-        real_spill_give(memory);
+        real_bounce_buffer_give(memory);
 }
 
 DIVERT(bool, thread_start, (pthread_t * thread, const char *name, void *(*run)(void *), void *argument)) {

@@ -1,30 +1,33 @@
 /* Takes one ordering rule out of the library, to show that the model test notices. The linker's --wrap
  * diverts the calls here, and MODEL_SABOTAGE names the rule. */
-#include "lib/memory/heap.h"
-#include "lib/schedule/scheduler.h"
+#include "lib/exec/order.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-void real_submit(struct scheduler *scheduler, struct step *step,
-                 struct step *previous) __asm__("__real_order_submit");
-void wrap_submit(struct scheduler *scheduler, struct step *step,
-                 struct step *previous) __asm__("__wrap_order_submit");
-struct block *real_take(struct heap *heap, const struct request *request) __asm__("__real_heap_take_cached");
-struct block *wrap_take(struct heap *heap, const struct request *request) __asm__("__wrap_heap_take_cached");
+clpool_status real_prepare(struct engine *engine, struct node *node,
+                           clpool_error *error) __asm__("__real_order_prepare");
+clpool_status wrap_prepare(struct engine *engine, struct node *node,
+                           clpool_error *error) __asm__("__wrap_order_prepare");
+struct block *real_take(struct block_cache *cache,
+                        const struct block_request *request) __asm__("__real_block_cache_take");
+struct block *wrap_take(struct block_cache *cache,
+                        const struct block_request *request) __asm__("__wrap_block_cache_take");
 clpool_status real_settings(clpool_config *config, clpool_error *error) __asm__("__real_settings_complete");
 clpool_status wrap_settings(clpool_config *config, clpool_error *error) __asm__("__wrap_settings_complete");
 
-static enum rule { NOTHING, WRITE_AFTER_READ, INHERITED_WAIT, HOST_RANGE, RULES } removed;
+static enum rule { NOTHING, WRITE_AFTER_READ, INHERITED_WAIT, HOST_RANGE, DEVICE_RANGE, RULES } removed;
 
 __attribute__((constructor)) static void choose_rule(void) {
-    static const char *const names[RULES] = {"nothing", "write-after-read", "inherited-wait", "host-range"};
+    static const char *const names[RULES] = {"nothing", "write-after-read", "inherited-wait", "host-range",
+                                             "device-range"};
     const char *name = getenv("MODEL_SABOTAGE");
     for (; name && removed < RULES; removed++)
         if (strcmp(name, names[removed]) == 0)
             return;
-    fputs("set MODEL_SABOTAGE to nothing, write-after-read, inherited-wait or host-range\n", stderr);
+    fputs("set MODEL_SABOTAGE to nothing, write-after-read, inherited-wait, host-range or device-range\n",
+          stderr);
     exit(2);
 }
 
@@ -34,32 +37,51 @@ clpool_status wrap_settings(clpool_config *config, clpool_error *error) {
     return real_settings(config, error);
 }
 
-/* Leaves the step waiting only for the last write to each block, and for its own operation. */
-static void submit_ignoring_readers(struct scheduler *scheduler, struct step *step, struct step *previous) {
-    struct mark hidden[CLPOOL_MAX_ARGS][LANES];
-    for (uint32_t i = 0; i < step->use_count; i++) {
-        struct mark *last = step->uses[i].block->usage.last;
-        memcpy(hidden[i], last, sizeof *hidden);
-        memset(last, 0, sizeof *hidden);
-    }
-    real_submit(scheduler, step, previous);
-    for (uint32_t i = step->use_count; i-- > 0;)
-        for (uint32_t lane = 0; lane < LANES; lane++)
-            if (lane != step->lane)
-                step->uses[i].block->usage.last[lane] = hidden[i][lane];
+/* Leases keep their order, since a misplaced map or unmap would fail before any byte is compared. */
+static const struct block *_Atomic lately_leased[256];
+
+static void note_leased(const struct command *command) {
+    static atomic_uint noted;
+    for (uint32_t i = 0; i < command->reference_count; i++)
+        lately_leased[noted++ % COUNT_OF(lately_leased)] = command->references[i].resource.buffer->block;
 }
 
-void wrap_submit(struct scheduler *scheduler, struct step *step, struct step *previous) {
-    (removed == WRITE_AFTER_READ ? submit_ignoring_readers : real_submit)(scheduler, step, previous);
-    if (removed == HOST_RANGE)
-        memset(step->after, 0, sizeof step->after);
+static bool was_leased(const struct block *block) {
+    for (size_t i = 0; i < COUNT_OF(lately_leased); i++)
+        if (lately_leased[i] == block)
+            return true;
+    return false;
 }
 
-/* Not while a mapping is in flight: forgetting that would fail the unmap before any byte is compared. */
-struct block *wrap_take(struct heap *heap, const struct request *request) {
-    const struct scheduler *scheduler = CONTAINER_OF(heap->timeline, struct scheduler, timeline);
-    struct block *block = real_take(heap, request);
-    if (block && removed == INHERITED_WAIT && !atomic_load(&scheduler->checkouts))
-        block->usage = (struct usage){0};
+/* A write that passes for a read waits for no reader. A range cut to its first byte misses all that starts
+ * later. */
+static void weaken(struct reference *reference) {
+    if (!resource_is_on_device(reference->resource) || was_leased(reference->resource.buffer->block))
+        return;
+    if (removed == WRITE_AFTER_READ)
+        reference->access = CLPOOL_READ;
+    if (removed == DEVICE_RANGE)
+        reference->bytes = 1;
+}
+
+clpool_status wrap_prepare(struct engine *engine, struct node *node, clpool_error *error) {
+    const struct command *command = node->command;
+    struct reference real[2 * CLPOOL_MAX_ARGS];
+    if (command_begins_lease(command))
+        note_leased(command);
+    memcpy(real, command->references, command->reference_count * sizeof *real);
+    for (uint32_t i = 0; i < command->reference_count; i++)
+        weaken(&command->references[i]);
+    clpool_status status = real_prepare(engine, node, error);
+    memcpy(command->references, real, command->reference_count * sizeof *real);
+    for (uint32_t i = 0; i < node->dependencies.count && removed == HOST_RANGE; i++)
+        node->dependencies.entries[i].host_value = 0;
+    return status;
+}
+
+struct block *wrap_take(struct block_cache *cache, const struct block_request *request) {
+    struct block *block = real_take(cache, request);
+    if (block && removed == INHERITED_WAIT && !was_leased(block))
+        block->hazards.count = 0;
     return block;
 }

@@ -1,5 +1,5 @@
 #include "lib/base/host_alloc.h"
-#include "lib/kernel/disk_cache.h"
+#include "lib/program/disk_cache.h"
 #include "tests/unit/support.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "lib/kernel/program_key.h"
+#include "lib/program/program_key.h"
 #include "tests/unit/support.h"
 
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "lib/kernel/sha256.h"
+#include "lib/program/sha256.h"
 #include "tests/unit/support.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 #include "lib/base/host_alloc.h"
-#include "lib/kernel/source_file.h"
+#include "lib/program/source_file.h"
 #include "tests/unit/support.h"
 
 #include <string.h>

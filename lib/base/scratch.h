@@ -1,0 +1,26 @@
+/* Scratch memory holds the short-lived records of a pool's operations. It keeps a free list for each power of
+ * two, so it wastes at most half of a record, and a warm loop asks the system for nothing. Any thread may use
+ * it. */
+#ifndef LIB_BASE_SCRATCH_H
+#define LIB_BASE_SCRATCH_H
+
+#include "lib/base/free_list.h"
+#include "lib/base/lock.h"
+
+enum { SCRATCH_LEAST_BITS = 7, SCRATCH_CLASSES = 11 };
+
+struct scratch {
+    struct spin lock; /* This guards the lists. */
+    struct free_list classes[SCRATCH_CLASSES];
+};
+
+void scratch_init(struct scratch *scratch);
+void scratch_destroy(struct scratch *scratch);
+
+/* Returns memory with undefined contents, aligned to 16 bytes, or null. */
+void *scratch_take(struct scratch *scratch, size_t bytes);
+
+/* Null is ignored. */
+void scratch_give(struct scratch *scratch, void *memory);
+
+#endif

@@ -1,0 +1,29 @@
+/* What the specification leaves open, and what each known driver makes of it. An unknown driver has none of
+ * these traits, and so gets only the routes that the specification guarantees. */
+#ifndef LIB_DEVICE_TRAITS_H
+#define LIB_DEVICE_TRAITS_H
+
+#include "clpool.h"
+
+#include <stdbool.h>
+
+struct driver_traits {
+    /* Two queues may use disjoint ranges of one buffer at once, also if one goes through a sub-buffer and the
+     * other through its parent. The specification allows that only between sub-buffers. */
+    bool allows_disjoint_ranges;
+    /* A failed command makes every later event of its queue fail, so not every command needs an event. */
+    bool spreads_failure;
+    /* A command starts soon without a flush. The flush is still made, but need not be made at once. */
+    bool starts_unflushed;
+    /* Every command needs one of the threads that run kernels, so waiting for any may mean waiting for a
+     * kernel. Memory is allocated while its first command is enqueued, and is ordinary host memory. */
+    bool runs_on_host_threads;
+    /* A command never starts if an event in its wait list, or a command before it, had already failed. */
+    bool hangs_on_failed_wait;
+    /* A program's binary is PTX assembly, which shows whether it has variables. */
+    bool binary_is_ptx;
+};
+
+struct driver_traits driver_traits_of(const clpool_device_info *device);
+
+#endif

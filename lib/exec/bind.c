@@ -1,0 +1,250 @@
+#include "lib/exec/bind.h"
+
+#include "lib/base/text.h"
+#include "lib/exec/reclaim.h"
+#include "lib/exec/state.h"
+#include "lib/memory/sub_buffer.h"
+#include "lib/record/launch.h"
+
+#include <string.h>
+
+/* ---- Temporaries ---- */
+
+static clpool_status bind_temporaries(struct operation *operation) {
+    const struct recording *recording = &operation->recording;
+    for (struct temporary *temporary = recording->temporaries; temporary; temporary = temporary->next) {
+        struct block *block;
+        if (temporary->buffer.block)
+            continue;
+        TRY(recording_blame(recording, temporary->argument,
+                            reclaim_block(operation->engine, &temporary->request, operation->options->flags,
+                                          &block, recording->error)));
+        temporary->buffer.block = block;
+    }
+    return CLPOOL_OK;
+}
+
+void bind_release_temporaries(struct operation *operation) {
+    const struct engine_parts *parts = &operation->engine->parts;
+    spin_lock(parts->pool_lock);
+    for (struct temporary *temporary = operation->recording.temporaries; temporary;
+         temporary = temporary->next) {
+        if (temporary->buffer.block)
+            block_release(parts->cache, temporary->buffer.block);
+        temporary->buffer.block = NULL;
+    }
+    spin_unlock(parts->pool_lock);
+}
+
+/* ---- A kernel's pointers ---- */
+
+static void set_slot(const struct launch *launch, const struct pointer *pointer, cl_mem memory) {
+    memcpy(launch->packed_args + pointer->slot, (const void *)&memory, sizeof(cl_mem));
+}
+
+/* The driver would hold the whole size class against its limit for constant memory. */
+static bool exceeds_constant_memory(const struct recording *recording, const struct pointer *pointer) {
+    return recording->kernel->parameters[pointer->argument].kind == CLPOOL_PARAMETER_CONSTANT &&
+           pointer->buffer->block->bytes > recording->device->limits.constant_bytes;
+}
+
+/* Gives the pointer a sub-buffer, or failing that a copy of its window. `*link` is the kernel's link. */
+static clpool_status bind_window(struct operation *operation, struct command ***link,
+                                 struct pointer *pointer) {
+    cl_mem memory;
+    TRY(sub_buffer_get(operation->engine->parts.cache, pointer->buffer->block,
+                       pointer->bytes ? pointer->offset : 0, larger(1, pointer->bytes), &memory,
+                       operation->recording.error));
+    if (!memory)
+        return record_window_copy(&operation->recording, link, pointer);
+    pointer->needs_sub_buffer = true;
+    set_slot(&(**link)->launch, pointer, memory);
+    return CLPOOL_OK;
+}
+
+static clpool_status bind_windows(struct operation *operation) {
+    struct recording *recording = &operation->recording;
+    struct command **link = &recording->first;
+    while (*link && (*link)->kind != COMMAND_KERNEL)
+        link = &(*link)->next;
+    const struct launch *launch = *link ? &(*link)->launch : NULL;
+    for (uint32_t i = 0; launch && i < launch->pointer_count; i++) {
+        struct pointer *pointer = &launch->pointers[i];
+        /* A pointer with no block has just been given the same copy as an earlier one. */
+        if (!pointer->buffer->block ||
+            !(pointer->needs_sub_buffer || exceeds_constant_memory(recording, pointer)))
+            continue;
+        recording->argument = pointer->argument;
+        TRY(recording_blame(recording, pointer->argument, bind_window(operation, &link, pointer)));
+    }
+    return CLPOOL_OK;
+}
+
+/* ---- The ranges that are ordered ---- */
+
+static void widen_to_block(struct reference *reference) {
+    reference->offset = 0;
+    reference->bytes = UINT64_MAX;
+}
+
+/* An empty reference must still keep its block busy, so it reads a byte past the end, which no other range
+ * covers. */
+static void fit_reference(const struct engine *engine, struct reference *reference) {
+    if (!engine->parts.device->traits.allows_disjoint_ranges)
+        widen_to_block(reference);
+    else if (reference->bytes == 0)
+        *reference =
+            (struct reference){reference->resource, reference->resource.buffer->block->bytes, 1, CLPOOL_READ};
+}
+
+/* All that the specification lets two queues use at once is two sub-buffers that do not overlap. */
+static void fit_pointer(const struct engine *engine, struct command *command, const struct pointer *pointer) {
+    for (uint32_t i = 0; i < pointer->reference_count; i++) {
+        struct reference *reference = &command->references[pointer->first_reference + i];
+        fit_reference(engine, reference);
+        if (engine->parts.device->traits.allows_disjoint_ranges)
+            continue;
+        reference->access = pointer->access;
+        if (pointer->needs_sub_buffer && pointer->bytes) {
+            reference->offset = pointer->offset;
+            reference->bytes = pointer->bytes;
+        }
+    }
+}
+
+static void bind_kernel(const struct engine *engine, struct command *command) {
+    const struct launch *launch = &command->launch;
+    for (const struct pointer *pointer = launch->pointers; pointer < launch->pointers + launch->pointer_count;
+         pointer++) {
+        if (!pointer->needs_sub_buffer)
+            set_slot(launch, pointer, pointer->buffer->block->memory);
+        fit_pointer(engine, command, pointer);
+    }
+}
+
+static cl_mem memory_of(struct resource resource) {
+    return resource_is_on_device(resource) ? resource.buffer->block->memory : NULL;
+}
+
+static void bind_memory(const struct engine *engine, struct node *node) {
+    struct command *command = node->command;
+    /* Whoever holds a lease has the whole cl_mem. */
+    bool is_lease = command_begins_lease(command) || command_ends_lease(command);
+    for (struct reference *reference = command->references;
+         reference < command->references + command->reference_count; reference++)
+        if (is_lease)
+            widen_to_block(reference);
+        else if (resource_is_on_device(reference->resource))
+            fit_reference(engine, reference);
+    if (node->transfer || command->kind == COMMAND_COPY) {
+        node->target = memory_of(command->copy.to.resource);
+        node->source = memory_of(command->copy.from.resource);
+    } else if (command->reference_count) {
+        struct block *block = command->references[0].resource.buffer->block;
+        node->target = block->memory;
+        node->mapped_address = &block->mapped;
+    }
+}
+
+void bind_plain_node(const struct engine *engine, struct node *node) {
+    ASSERT(!node->transfer && node->command->kind != COMMAND_KERNEL);
+    bind_memory(engine, node);
+    node_advance(node, NODE_BOUND);
+}
+
+/* ---- Host memory ---- */
+
+static struct reference host_reference(const struct command *command) {
+    return command->references[resource_is_on_device(command->references[0].resource) ? 1 : 0];
+}
+
+static clpool_status choose_route(struct operation *operation, struct node *node) {
+    struct engine *engine = operation->engine;
+    bool is_upload = node->command->kind == COMMAND_UPLOAD;
+    if (is_upload && mapped_upload_suits(engine, node->command))
+        return mapped_upload_create(engine, node) ? CLPOOL_OK
+                                                  : FAIL_HOST_MEMORY(operation->recording.error, "an upload");
+    /* Workers would read the source before the outside events, which may stand for its writing. */
+    bool suits_ring = host_reference(node->command).resource.kind != RESOURCE_STAGING &&
+                      !(is_upload && node->follows_outside);
+    node->transfer->route = engine->uses_rings && suits_ring ? ROUTE_RING : ROUTE_DIRECT;
+    return CLPOOL_OK;
+}
+
+static void borrow_host_memory(struct engine *engine, struct node *node, struct reference host) {
+    struct transfer *transfer = node->transfer;
+    transfer->host_range = (struct range){.begin = host.offset, .end = host.offset + host.bytes};
+    if ((transfer->region = host.resource.region))
+        region_retain(transfer->region);
+    if (node->command->kind == COMMAND_DOWNLOAD)
+        transfer->host_use = transfer->route == ROUTE_RING ? HOST_WRITE_BY_HOST : HOST_WRITE_BY_DEVICE;
+    else
+        transfer->host_use = node->follows_outside ? HOST_READ_AFTER_EVENT : HOST_READ;
+    if (transfer->host_use == HOST_READ && engine->debug & CLPOOL_DEBUG_LENT)
+        source_take_digest(engine, node);
+}
+
+static clpool_status bind_transfer(struct operation *operation, struct node *node) {
+    struct reference host = host_reference(node->command);
+    TRY(choose_route(operation, node));
+    if (host.resource.kind == RESOURCE_LENT || host.resource.kind == RESOURCE_STAGING)
+        borrow_host_memory(operation->engine, node, host);
+    if (host.resource.kind == RESOURCE_COPIED || host.resource.kind == RESOURCE_RELAY)
+        operation->copied_bytes += node_transfer_bytes(node);
+    if (host.resource.kind != RESOURCE_COPIED)
+        return CLPOOL_OK;
+    return recording_blame(&operation->recording, node->command->argument,
+                           operation_await_writers(operation, (const void *)host.offset, host.bytes));
+}
+
+/* ---- Nodes ---- */
+
+static clpool_status keep_label(const struct operation *operation, struct node *node) {
+    const struct engine *engine = operation->engine;
+    if (!operation->options->label || !(engine->parts.timing || engine->debug & CLPOOL_DEBUG_LENT))
+        return CLPOOL_OK;
+    node->label = scratch_take(engine->parts.scratch, NODE_NAME_BYTES);
+    if (!node->label)
+        return FAIL_HOST_MEMORY(operation->recording.error, "a label");
+    text_copy(node->label, NODE_NAME_BYTES, operation->options->label);
+    return CLPOOL_OK;
+}
+
+static clpool_status bind_next_command(struct operation *operation) {
+    struct recording *recording = &operation->recording;
+    struct command *command = recording->first;
+    struct node *node = node_create(recording->scratch, command);
+    if (!node)
+        return FAIL_HOST_MEMORY(recording->error, "an operation");
+    recording->first = command->next;
+    *(operation->first ? &operation->last->next : &operation->first) = node;
+    operation->last = node;
+    node->follows_outside = operation->outside_count > 0;
+    if (command->kind == COMMAND_KERNEL)
+        bind_kernel(operation->engine, command);
+    else
+        bind_memory(operation->engine, node);
+    if (node->transfer)
+        TRY(bind_transfer(operation, node));
+    node_advance(node, NODE_BOUND);
+    return keep_label(operation, node);
+}
+
+clpool_status bind_operation(struct operation *operation) {
+    struct recording *recording = &operation->recording;
+    /* An empty operation still has an outcome and a token. */
+    if (!recording->first)
+        TRY(record_marker(recording, NULL));
+    TRY(bind_temporaries(operation));
+    if (recording->kernel) {
+        TRY(bind_windows(operation));
+        TRY(bind_temporaries(operation));
+    }
+    while (recording->first)
+        TRY(bind_next_command(operation));
+    if (operation->outside_count) {
+        operation->first->outside = (struct outside_events){operation->outside, operation->outside_count};
+        operation->outside = NULL;
+    }
+    return CLPOOL_OK;
+}

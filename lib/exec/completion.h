@@ -1,0 +1,32 @@
+/* Learning what has ended. A node completes only after those that it depends on, and no failure is ever
+ * hidden behind a later success: either each command has an event whose status is read, or the driver passes
+ * the failure on.
+ *
+ * All of it needs the engine's lock. */
+#ifndef LIB_EXEC_COMPLETION_H
+#define LIB_EXEC_COMPLETION_H
+
+#include "lib/exec/node.h"
+
+enum poll_mode {
+    POLL_BRIEFLY, /* This looks only at the fences that there are, which is enough for a submitter to keep up.
+                   */
+    POLL_FULLY
+};
+
+struct completion {
+    uint64_t polled_at;
+    uint64_t alive_at; /* In a failed pool, this is when a command was last seen to run or to end. */
+};
+
+/* Returns whether anything advanced. */
+bool completion_poll(struct engine *engine, enum poll_mode mode);
+
+/* Returns whether any of the node's outside events is still to come. One that has failed fails the pool,
+ * since drivers need not pass that on. */
+bool completion_check_outside(struct engine *engine, const struct node *node);
+
+/* Adds a command that has ended well to the timing log. */
+void completion_log(struct engine *engine, const struct node *node, cl_event event, uint64_t bytes);
+
+#endif

@@ -1,0 +1,181 @@
+#include "lib/base/host_alloc.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
+#include "lib/exec/state.h"
+#include "lib/memory/arena.h"
+
+clpool_status engine_create(const struct engine_parts *parts, const clpool_config *config,
+                            struct engine **made, clpool_error *error) {
+    struct engine *engine = *made = host_alloc(sizeof *engine);
+    if (!engine)
+        return FAIL_HOST_MEMORY(error, "a pool");
+    const clpool_device_info *device = &parts->device->info;
+    engine->parts = *parts;
+    engine->debug = config->debug;
+    engine->compute_streams = config->compute_streams;
+    engine->uses_rings = config->transfer == CLPOOL_TRANSFER_STAGED;
+    /* A CPU device needs every core for itself. */
+    engine->may_spin = device->kind != CLPOOL_DEVICE_CPU && process_usable_cores() >= 4;
+
+    uint64_t ring_bytes = smaller(config->ring_bytes, device->max_buffer_bytes);
+    mutex_init(&engine->lock, RANK_ENGINE);
+    copier_init(&engine->copier, config->workers, engine->may_spin ? 200 * MICROSECOND : 0);
+    ring_init(&engine->source_ring, ring_bytes);
+    chunks_init(&engine->chunks, ring_bytes);
+    streams_init(&engine->streams);
+    admission_init(&engine->admission, config);
+    return retirement_init(&engine->retirement, error);
+}
+
+/* ---- The rings ---- */
+
+enum { RINGS = 3 };
+
+static struct ring *ring_at(struct engine *engine, size_t index) {
+    struct ring *rings[RINGS] = {&engine->source_ring, &engine->chunks.up.ring, &engine->chunks.down.ring};
+    return rings[index];
+}
+
+/* Unpinning may stall until the device is idle, so it is done with no lock held. */
+void engine_trim(struct engine *engine) {
+    struct pinned slabs[RINGS * RING_SIZES];
+    size_t count = 0;
+    engine_lock(engine);
+    /* An operation counts as in flight before it touches a ring. */
+    bool is_unused = counter_read(&engine->admission.in_flight) == 0;
+    for (size_t i = 0; i < RINGS && is_unused; i++)
+        count += ring_take_slabs(ring_at(engine, i), slabs + count);
+    engine_unlock(engine);
+    for (size_t i = 0; i < count; i++)
+        pinned_release(engine->parts.device, &slabs[i]);
+    if (is_unused)
+        bounce_buffer_purge();
+}
+
+/* ---- The end ---- */
+
+void engine_close(struct engine *engine) {
+    ASSERT(activity_is_idle(engine->parts.activity) && counter_read(&engine->admission.in_flight) == 0);
+    copier_stop(&engine->copier);
+    engine_trim(engine);
+}
+
+void engine_release_queues(struct engine *engine) {
+    engine_lock(engine);
+    streams_release_queues(&engine->streams);
+    engine_unlock(engine);
+}
+
+void engine_destroy(struct engine *engine) {
+    retirement_destroy(engine);
+    streams_destroy(&engine->streams);
+    for (size_t i = 0; i < RINGS; i++)
+        ring_destroy(ring_at(engine, i));
+    mutex_destroy(&engine->lock);
+    host_free(engine);
+}
+
+/* ---- Failure ---- */
+
+clpool_status engine_health(const struct engine *engine, clpool_error *error) {
+    return engine_has_failed(engine) ? error_repeat(error, &engine->cause) : CLPOOL_OK;
+}
+
+/* The cause has been written, and is made known here. */
+static void publish_failure(struct engine *engine) {
+    error_prefix(&engine->cause, -1, "the pool has failed: ");
+    engine->completion.alive_at = clock_now();
+    atomic_store_explicit(&engine->failure, engine->cause.status, memory_order_release);
+    for (struct stream *stream = engine->streams.newest; stream; stream = stream->older)
+        atomic_store(&stream->succeeded, timeline_completed(&stream->timeline));
+    event_count_signal(&engine->waiters.advanced);
+    event_count_signal(engine->parts.wake);
+}
+
+void engine_fail(struct engine *engine, const clpool_error *cause) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(cause->status != CLPOOL_OK);
+    if (engine_has_failed(engine))
+        return;
+    engine->cause = *cause;
+    publish_failure(engine);
+}
+
+void engine_fail_call(struct engine *engine, cl_int code, const char *what) {
+    ASSERT_HELD(RANK_ENGINE);
+    if (engine_has_failed(engine))
+        return;
+    driver_record(&engine->cause, CLPOOL_ERROR_FAILED, code, what);
+    publish_failure(engine);
+}
+
+void engine_fail_node(struct engine *engine, const struct node *node, cl_int code) {
+    char name[NODE_NAME_BYTES];
+    char what[NODE_NAME_BYTES + 48];
+    struct text text = text_into(what, sizeof what);
+    node_name(node, name);
+    text_add(&text, "the %s%s%s", command_kind_name(node->command->kind), *name ? " " : "", name);
+    engine_fail_call(engine, code, what);
+}
+
+/* ---- Polling ---- */
+
+bool engine_poll(struct engine *engine, enum poll_mode mode) {
+    ASSERT_HELD(RANK_ENGINE);
+    engine->now = clock_now();
+    leases_adopt_deferred(engine);
+    if (engine->pace.in_driver)
+        return false;
+    bool advanced = completion_poll(engine, mode);
+    advanced |= issue_ready_nodes(engine);
+    issue_flush(engine, FLUSH_ALL);
+    if (advanced)
+        waiters_note_advance(engine);
+    return advanced;
+}
+
+bool engine_collect(struct engine *engine) {
+    bool advanced = !engine->pace.in_driver && completion_poll(engine, POLL_BRIEFLY);
+    if (advanced)
+        waiters_note_advance(engine);
+    return advanced;
+}
+
+void engine_poll_in_passing(struct engine *engine) {
+    if (engine_poll(engine, POLL_FULLY))
+        pace_wake_progress(engine);
+}
+
+void engine_catch_up(struct engine *engine) {
+    engine_lock(engine);
+    engine_poll_in_passing(engine);
+    engine_unlock(engine);
+}
+
+/* ---- Statistics ---- */
+
+static uint64_t ring_bytes_of(const struct engine *engine) {
+    return counter_read(&engine->source_ring.pinned_bytes) +
+           counter_read(&engine->chunks.up.ring.pinned_bytes) +
+           counter_read(&engine->chunks.down.ring.pinned_bytes);
+}
+
+struct memory_levels engine_read_levels(const struct engine *engine) {
+    const struct engine_parts *parts = &engine->parts;
+    spin_lock(parts->pool_lock);
+    struct memory_levels levels = {parts->cache->accounts.live, parts->cache->accounts.cached,
+                                   counter_read(&parts->staging->live), ring_bytes_of(engine)};
+    spin_unlock(parts->pool_lock);
+    return levels;
+}
+
+void engine_read_stats(const struct engine *engine, clpool_stats *stats) {
+    stats->workers = atomic_load(&engine->copier.started);
+    stats->ring_bytes = ring_bytes_of(engine);
+    stats->operations = counter_read(&engine->totals.operations);
+    stats->operations_in_flight = counter_read(&engine->admission.in_flight);
+    stats->uploaded_bytes = counter_read(&engine->totals.uploaded_bytes);
+    stats->downloaded_bytes = counter_read(&engine->totals.downloaded_bytes);
+    stats->stalls = counter_read(&engine->totals.stalls);
+    stats->streams = counter_read(&engine->streams.count);
+}

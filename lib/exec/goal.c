@@ -1,0 +1,120 @@
+#include "lib/exec/progress.h"
+#include "lib/exec/state.h"
+
+#include <sched.h>
+
+#define SPINNING_POLLS (300 * MICROSECOND)
+#define YIELDING_POLLS (50 * MICROSECOND)
+
+struct event_count any_pool_advanced;
+
+void waiters_watch(struct engine *engine, struct node *node) {
+    ASSERT_HELD(RANK_ENGINE);
+    engine->waiters.watched_count += !node->is_watched;
+    node->stream->watched_count += !node->is_watched;
+    node->is_watched = true;
+}
+
+void waiters_watch_point(struct engine *engine, struct timepoint point) {
+    if (!timepoint_has_passed(point))
+        waiters_watch(engine, streams_find_node(&engine->streams, point));
+}
+
+void waiters_watch_through(struct engine *engine, uint64_t serial) {
+    LIST_EACH(link, &engine->streams.busy) {
+        const struct stream *stream = STREAM_IN(link, in_use);
+        struct node *last = stream->tail->serial <= serial ? stream->tail : stream->head;
+        while (last->next && last->next->serial <= serial)
+            last = last->next;
+        if (last->serial <= serial)
+            waiters_watch(engine, last);
+    }
+}
+
+void waiters_note_advance(struct engine *engine) {
+    struct waiters *waiters = &engine->waiters;
+    waiters->advances++;
+    retirement_note_progress(engine);
+    if (waiters->wake_pending || waiters->for_every_advance)
+        event_count_signal(&waiters->advanced);
+    if (waiters->wake_pending)
+        event_count_signal(&any_pool_advanced);
+    waiters->wake_pending = false;
+}
+
+static bool point_has_passed(struct engine *engine, const struct goal *goal) {
+    (void)engine;
+    return timepoint_has_passed(*goal->points);
+}
+
+struct goal goal_of_point(const struct timepoint *point) {
+    return (struct goal){.is_reached = point_has_passed, .points = point, .point_count = 1};
+}
+
+static bool poll_reaches(struct engine *engine, const struct goal *goal) {
+    engine_poll_in_passing(engine);
+    return goal->is_reached(engine, goal);
+}
+
+/* One waiter polls at a time, since more would only fight over the lock. */
+static bool poll_briefly(struct engine *engine, const struct goal *goal, uint64_t deadline) {
+    struct waiters *waiters = &engine->waiters;
+    if (atomic_exchange(&waiters->is_spinning, true))
+        return false;
+    bool reached = false;
+    uint64_t end = smaller(deadline, engine->now + (engine->may_spin ? SPINNING_POLLS : YIELDING_POLLS));
+    while (!reached && engine->now < end) {
+        uint32_t seen = event_count_read(&waiters->advanced);
+        engine_unlock(engine);
+        if (engine->may_spin)
+            event_count_spin(&waiters->advanced, seen, clock_now() + MICROSECOND / 2);
+        else
+            sched_yield();
+        engine_lock(engine);
+        reached = poll_reaches(engine, goal);
+    }
+    atomic_store(&waiters->is_spinning, false);
+    return reached;
+}
+
+static bool sleep_until_reached(struct engine *engine, const struct goal *goal, uint64_t deadline) {
+    struct waiters *waiters = &engine->waiters;
+    for (size_t i = 0; i < goal->point_count; i++)
+        waiters_watch_point(engine, goal->points[i]);
+    if (goal->interest == INTEREST_SERIAL)
+        waiters_watch_through(engine, goal->amount);
+    waiters->for_every_advance += goal->interest == INTEREST_EVERY_ADVANCE;
+    pace_hand_over(engine);
+    bool reached;
+    while (!(reached = goal->is_reached(engine, goal)) && clock_now() < deadline) {
+        uint32_t seen = event_count_read(&waiters->advanced);
+        engine_unlock(engine);
+        event_count_sleep(&waiters->advanced, seen, deadline);
+        engine_lock(engine);
+    }
+    waiters->for_every_advance -= goal->interest == INTEREST_EVERY_ADVANCE;
+    return reached;
+}
+
+clpool_status goal_await(struct engine *engine, const struct goal *goal, uint64_t deadline,
+                         clpool_error *error) {
+    ASSERT_HELD(RANK_ENGINE);
+    if (goal->is_reached(engine, goal) || poll_reaches(engine, goal))
+        return CLPOOL_OK;
+    if (deadline == 0)
+        return CLPOOL_PENDING;
+    if (!goal->binds_any_thread)
+        TRY(progress_check_may_wait(error));
+    bool reached = poll_briefly(engine, goal, deadline) || sleep_until_reached(engine, goal, deadline);
+    return reached ? CLPOOL_OK : CLPOOL_PENDING;
+}
+
+clpool_status goal_await_to_proceed(struct engine *engine, const struct goal *goal, uint32_t flags,
+                                    const char *reason, clpool_error *error) {
+    if (goal_await(engine, goal, 0, error) == CLPOOL_OK)
+        return CLPOOL_OK;
+    counter_add(&engine->totals.stalls, 1);
+    if (!progress_allows_waiting(flags))
+        return FAIL(error, CLPOOL_WOULD_BLOCK, "the call would wait: %s", reason);
+    return goal_await(engine, goal, NO_DEADLINE, error);
+}

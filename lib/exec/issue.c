@@ -1,0 +1,245 @@
+#include "lib/exec/state.h"
+
+enum { LONGEST_UNCOVERED_RUN = 32 };
+
+/* ---- Flushes ---- */
+
+static void note_unflushed(struct engine *engine, struct stream *stream, bool is_due) {
+    stream->flush_is_due |= is_due || !engine->parts.device->traits.starts_unflushed;
+    if (!list_is_linked(&stream->in_unflushed))
+        list_append(&engine->streams.unflushed, &stream->in_unflushed);
+}
+
+static void flush_stream(struct engine *engine, struct stream *stream) {
+    if (!list_is_linked(&stream->in_unflushed))
+        return;
+    list_unlink(&stream->in_unflushed);
+    stream->flush_is_due = false;
+    cl_int code = queue_flush(stream->queue);
+    if (code != CL_SUCCESS) {
+        engine_fail_call(engine, code, "flushing a queue");
+        queue_flush(stream->queue); /* What was enqueued must still come to an end. */
+    }
+}
+
+void issue_flush(struct engine *engine, enum flush_mode mode) {
+    struct link *unflushed = &engine->streams.unflushed;
+    for (struct link *link = unflushed->next, *next; link != unflushed; link = next) {
+        next = link->next;
+        struct stream *stream = STREAM_IN(link, in_unflushed);
+        if (mode == FLUSH_ALL ||
+            (stream->flush_is_due && (mode == FLUSH_DUE || stream->role != ROLE_COMPUTE)))
+            flush_stream(engine, stream);
+    }
+}
+
+/* ---- Events for nodes that have none ---- */
+
+void issue_cover(struct engine *engine, struct stream *stream) {
+    struct node *node = stream->fences.last_uncovered;
+    if (!node)
+        return;
+    ASSERT(!engine->pace.in_driver && node->state == NODE_ISSUED && !node->fence.event);
+    cl_event event;
+    cl_int code = enqueue_marker((struct enqueue_target){.queue = stream->queue, .event = &event});
+    note_unflushed(engine, stream, true);
+    if (code == CL_SUCCESS) {
+        node->fence = (struct fence){.node = node, .event = event, .kind = FENCE_NODE};
+        stream_add_fence(stream, &node->fence);
+    } else {
+        stream->fences.last_uncovered = NULL;
+        engine_fail_node(engine, node, code);
+    }
+}
+
+static struct node *next_with_event(struct node *node) {
+    while (node && node->state != NODE_QUEUED && !node->fence.event)
+        node = node->next;
+    return node && node->fence.event ? node : NULL;
+}
+
+cl_event issue_event_for(struct engine *engine, struct timepoint point) {
+    struct stream *stream = stream_of(point);
+    ASSERT(point.value <= stream->issued);
+    struct node *node = streams_find_node(&engine->streams, point);
+    if (!next_with_event(node))
+        issue_cover(engine, stream);
+    flush_stream(engine, stream);
+    return engine_has_failed(engine) ? NULL : next_with_event(node)->fence.event;
+}
+
+/* ---- Wait lists ---- */
+
+/* A barrier takes a full list, and everything behind it on the stream waits for that too. */
+static void add_wait(struct engine *engine, const struct node *node, struct driver_call *call,
+                     cl_event event) {
+    if (call->target.wait_count == MOST_WAITS) {
+        cl_int code = enqueue_barrier(call->target);
+        note_unflushed(engine, node->stream, true);
+        if (code != CL_SUCCESS)
+            engine_fail_node(engine, node, code);
+        call->target.wait_count = 0;
+    }
+    call->waits[call->target.wait_count++] = event;
+}
+
+static void wait_for_other_stream(struct engine *engine, const struct node *node, struct timepoint point,
+                                  struct driver_call *call) {
+    cl_event event = issue_event_for(engine, point);
+    cl_int state =
+        event && engine->parts.device->traits.hangs_on_failed_wait ? event_state(event) : CL_COMPLETE;
+    if (state < CL_COMPLETE)
+        engine_fail_node(engine, streams_find_node(&engine->streams, point), state);
+    else if (event)
+        add_wait(engine, node, call, event);
+}
+
+static void gather_waits(struct engine *engine, struct node *node, struct driver_call *call) {
+    if (node->outside.count && engine->parts.device->traits.hangs_on_failed_wait)
+        completion_check_outside(engine, node);
+    for (uint32_t i = 0; i < node->outside.count && !engine_has_failed(engine); i++)
+        add_wait(engine, node, call, node->outside.events[i]);
+    DEPENDENCIES_EACH(dependency, &node->dependencies) {
+        const struct stream *other = stream_of(dependency->point);
+        if (other != node->stream && dependency->point.value > other->device_done &&
+            !engine_has_failed(engine))
+            wait_for_other_stream(engine, node, dependency->point, call);
+    }
+}
+
+/* ---- Calls ---- */
+
+/* A caller that keeps handles in a long burst is unlikely to wait for each. */
+static bool needs_event(const struct engine *engine, const struct node *node) {
+    bool is_device_work = node->command->kind == COMMAND_KERNEL || node->command->kind == COMMAND_COPY ||
+                          node->command->kind == COMMAND_FILL;
+    return !engine->parts.device->traits.spreads_failure || engine->parts.timing || !is_device_work ||
+           node->weight == WEIGHT_HEAVY || node->is_watched ||
+           (node->has_handle && !pace_is_long_burst(&engine->pace)) ||
+           node->stream->fences.uncovered_count + 1 >= LONGEST_UNCOVERED_RUN;
+}
+
+bool issue_begin_call(struct engine *engine, struct node *node, unsigned place, struct driver_call *call) {
+    ASSERT(node->state == NODE_QUEUED && node == node->stream->unissued && !engine->pace.in_driver);
+    call->target = (struct enqueue_target){.queue = node->stream->queue, .waits = call->waits};
+    if (place & CALL_FIRST) {
+        node->issued_at = engine->parts.timing ? clock_now() : engine->now;
+        if (node->weight == WEIGHT_HEAVY || place != CALL_ONLY)
+            issue_cover(engine, node->stream);
+        gather_waits(engine, node, call);
+    }
+    if (engine_has_failed(engine))
+        return false;
+    call->target.event = needs_event(engine, node) ? &call->event : NULL;
+    pace_enter_driver(engine, node);
+    return true;
+}
+
+bool issue_end_call(struct engine *engine, struct node *node, const struct driver_call *call, cl_int code,
+                    struct fence *fence) {
+    struct stream *stream = node->stream;
+    pace_leave_driver(engine);
+    note_unflushed(engine, stream, node->weight == WEIGHT_HEAVY);
+    if (code != CL_SUCCESS) {
+        engine_fail_node(engine, node, code);
+    } else if (call->target.event) {
+        fence->node = node;
+        fence->event = call->event;
+        stream_add_fence(stream, fence);
+    } else {
+        stream->fences.last_uncovered = node;
+        stream->fences.uncovered_count++;
+    }
+    return code == CL_SUCCESS;
+}
+
+/* ---- Nodes ---- */
+
+static cl_int enqueue_mapping(struct enqueue_target target, const struct node *node) {
+    const struct command *command = node->command;
+    if (command->map.bytes == 0)
+        return enqueue_barrier(target);
+    if (command->kind == COMMAND_MAP)
+        return enqueue_map(target, node->target, command->map.offset, command->map.bytes, command->map.access,
+                           node->mapped_address);
+    cl_int code = enqueue_unmap(target, node->target, *node->mapped_address);
+    if (code == CL_SUCCESS)
+        *node->mapped_address = NULL;
+    return code;
+}
+
+static cl_int enqueue_command(struct enqueue_target target, const struct node *node) {
+    const struct command *command = node->command;
+    switch (command->kind) {
+    case COMMAND_KERNEL:
+        return enqueue_kernel(target, &command->launch.kernel->compiled, command->launch.packed_args,
+                              &command->launch.size);
+    case COMMAND_UPLOAD:
+    case COMMAND_DOWNLOAD:
+    case COMMAND_COPY:
+        return enqueue_copy(target, &(struct endpoint){node->target, command->copy.to.position},
+                            &(struct endpoint){node->source, command->copy.from.position}, command->copy.box);
+    case COMMAND_FILL:
+        return enqueue_fill(target, node->target, &command->fill);
+    case COMMAND_MAP:
+    case COMMAND_UNMAP:
+        return enqueue_mapping(target, node);
+    default:
+        return enqueue_barrier(target);
+    }
+}
+
+static void issue_whole(struct engine *engine, struct node *node) {
+    struct driver_call call;
+    if (issue_begin_call(engine, node, CALL_ONLY, &call) &&
+        issue_end_call(engine, node, &call, enqueue_command(call.target, node), &node->fence))
+        node_advance(node, NODE_ISSUED);
+}
+
+static bool is_ready(struct engine *engine, const struct node *node) {
+    DEPENDENCIES_EACH(dependency, &node->dependencies)
+    if (dependency->point.value > stream_of(dependency->point)->issued)
+        return false;
+    if (dependencies_hold_host(&node->dependencies))
+        return false;
+    const struct relay *relay = node->command->kind == COMMAND_UPLOAD ? node_relay(node) : NULL;
+    clpool_status state = relay ? relay_state(relay) : CLPOOL_OK;
+    if (state != CLPOOL_OK && state != CLPOOL_PENDING)
+        engine_fail(engine, relay_failure(relay));
+    return state == CLPOOL_OK;
+}
+
+/* Issues as much of the node as it can. Returns whether anything advanced. */
+static bool issue_node(struct engine *engine, struct node *node) {
+    bool advanced = false;
+    if (!engine_has_failed(engine) && is_ready(engine, node)) {
+        if (node_has_route(node, ROUTE_RING))
+            advanced = chunks_issue(engine, node);
+        else if (node_has_route(node, ROUTE_MAPPED))
+            advanced = mapped_upload_issue(engine, node);
+        else
+            issue_whole(engine, node);
+    }
+    if (node->state == NODE_QUEUED && engine_has_failed(engine))
+        node_advance(node, NODE_SKIPPED);
+    if (node->state != NODE_QUEUED && node_has_route(node, ROUTE_RING))
+        chunks_note_issued(engine, node);
+    return advanced || node->state != NODE_QUEUED;
+}
+
+/* A node's dependencies are older than it is, so one pass in that order finds all that can go. While the lock
+ * is dropped, submitters only add streams at the end of the list. */
+bool issue_ready_nodes(struct engine *engine) {
+    ASSERT_HELD(RANK_ENGINE);
+    struct link *pending = &engine->streams.pending;
+    bool advanced = chunks_fill_ahead(engine);
+    for (struct link *passed = pending; passed->next != pending;) {
+        struct stream *stream = STREAM_IN(passed->next, in_pending);
+        advanced |= issue_node(engine, stream->unissued);
+        if (stream->unissued->state == NODE_QUEUED)
+            passed = passed->next;
+        else
+            stream_note_issued(&engine->streams, stream);
+    }
+    return advanced;
+}

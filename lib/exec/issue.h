@@ -1,0 +1,50 @@
+/* Handing nodes to the driver. Order within a stream is free, while a dependency on another costs an event
+ * and a flush.
+ *
+ * An event is a large part of a launch's price, so where the driver lets a later event tell of a failure,
+ * brief work that nobody is looking at gets none. The next fence on its stream then covers it. So that this
+ * fence is never far off, a marker goes in before anything heavy, and whenever somebody polls fully.
+ *
+ * All of it needs the engine's lock. */
+#ifndef LIB_EXEC_ISSUE_H
+#define LIB_EXEC_ISSUE_H
+
+#include "lib/exec/stream.h"
+
+/* Issues every node that is ready, the oldest first. Returns whether anything advanced. */
+bool issue_ready_nodes(struct engine *engine);
+
+enum flush_mode {
+    FLUSH_ALL,
+    FLUSH_DUE,      /* This leaves out what the driver will start anyway. */
+    FLUSH_TRANSFERS /* This also leaves out the compute streams, whose flush the caller promises to make soon.
+                     */
+};
+void issue_flush(struct engine *engine, enum flush_mode mode);
+
+/* Puts a fence behind the nodes that have none yet. */
+void issue_cover(struct engine *engine, struct stream *stream);
+
+/* Returns a flushed event that ends no sooner than the issued node at `point`, or null if that fails the
+ * pool. */
+cl_event issue_event_for(struct engine *engine, struct timepoint point);
+
+enum { MOST_WAITS = 32 };
+
+/* This is one call to the driver on a node's behalf. */
+struct driver_call {
+    struct enqueue_target target;
+    cl_event event;
+    cl_event waits[MOST_WAITS];
+};
+
+/* This says which of a node's commands a call is, if the node has several. */
+enum call_place { CALL_FIRST = 1, CALL_LAST = 2, CALL_ONLY = CALL_FIRST | CALL_LAST };
+
+/* These two go around an enqueue function, which takes `call->target`. The lock may be dropped between them.
+ * If the command gets an event, it goes into `fence`. Both return false if the pool has failed instead. */
+bool issue_begin_call(struct engine *engine, struct node *node, unsigned place, struct driver_call *call);
+bool issue_end_call(struct engine *engine, struct node *node, const struct driver_call *call, cl_int code,
+                    struct fence *fence);
+
+#endif

@@ -1,0 +1,259 @@
+#include "lib/exec/lease.h"
+
+#include "lib/exec/bind.h"
+#include "lib/exec/progress.h"
+#include "lib/exec/state.h"
+#include "lib/exec/wait.h"
+
+/* A lease is destroyed with the node that ends it. From its beginning until that node is queued, it retains
+ * the buffers that the node refers to. */
+struct lease {
+    struct lease *next;
+    struct node *end;
+    struct receipt beginning;
+    cl_command_queue own_queue; /* This is the borrower's, retained; or null. */
+    struct stream *stream;      /* A borrower with no queue of its own has this one's. */
+    cl_event *captured;         /* A loan has room for one event here, until its end takes that over. */
+};
+
+/* ---- Beginning ---- */
+
+static clpool_status create_lease(struct operation *operation, const struct command *begin,
+                                  enum command_kind end_kind) {
+    struct engine *engine = operation->engine;
+    struct scratch *scratch = engine->parts.scratch;
+    struct lease *lease = scratch_take(scratch, sizeof *lease);
+    struct command *command =
+        lease ? command_create(scratch, end_kind, begin->reference_count, 0, NULL) : NULL;
+    struct node *end = command ? node_create(scratch, command) : NULL;
+    if (!end) {
+        scratch_give(scratch, command);
+        scratch_give(scratch, lease);
+        return FAIL_HOST_MEMORY(operation->recording.error, "a mapping or loan");
+    }
+    command->map = begin->map;
+    for (uint32_t i = 0; i < begin->reference_count; i++)
+        command_refer(command, begin->references[i]);
+    bind_plain_node(engine, end);
+    *lease = (struct lease){.end = end};
+    operation->lease = end->lease = lease;
+    atomic_fetch_add(&engine->leases.count, 1);
+    return CLPOOL_OK;
+}
+
+clpool_status lease_record_mapping(struct operation *operation, struct view view, uint32_t access,
+                                   struct lease **lease) {
+    struct command *map;
+    TRY(recording_add(&operation->recording, COMMAND_MAP, 1, 0, NULL, &map));
+    /* OpenCL allows no command on a mapped buffer, so even a mapping for reading shuts out all else. */
+    command_refer(map, reference_to_buffer(view.buffer, view.offset, view.bytes, CLPOOL_READ_WRITE));
+    map->map = (struct map){view.offset, view.bytes, access};
+    TRY(create_lease(operation, map, COMMAND_UNMAP));
+    *lease = operation->lease;
+    return CLPOOL_OK;
+}
+
+clpool_status lease_record_loan(struct operation *operation, const struct reference *items, uint32_t count,
+                                cl_command_queue queue, struct lease **lease) {
+    struct recording *recording = &operation->recording;
+    struct command *begin;
+    TRY(recording_add(recording, COMMAND_LOAN_BEGIN, count, 0, NULL, &begin));
+    for (uint32_t i = 0; i < count; i++)
+        command_refer(begin, items[i]);
+    begin->map = (struct map){0};
+    TRY(create_lease(operation, begin, COMMAND_LOAN_END));
+    struct lease *loan = *lease = operation->lease;
+    if (!(loan->captured = scratch_take(recording->scratch, sizeof(cl_event))))
+        return FAIL_HOST_MEMORY(recording->error, "a mapping or loan");
+    if (queue)
+        TRY(device_retain_queue(recording->device, queue, recording->error));
+    loan->own_queue = queue;
+    return CLPOOL_OK;
+}
+
+clpool_status leases_check(const struct engine *engine, const struct node *node, clpool_error *error) {
+    const struct command *command = node->command;
+    if (!counter_read(&engine->leases.count))
+        return CLPOOL_OK;
+    for (const struct reference *reference = command->references;
+         reference < command->references + command->reference_count; reference++) {
+        const struct buffer *buffer =
+            resource_is_on_device(reference->resource) ? reference->resource.buffer : NULL;
+        if (buffer && (buffer->block->writing_leases ||
+                       (buffer->block->reading_leases && reference->access & CLPOOL_WRITE)))
+            return FAIL(error, CLPOOL_ERROR_BUSY, "the %s is mapped or on loan; end that first",
+                        buffer->format ? "image" : "buffer");
+    }
+    return CLPOOL_OK;
+}
+
+static uint32_t *lease_count_of(const struct reference *reference) {
+    struct block *block = reference->resource.buffer->block;
+    return reference->access & CLPOOL_WRITE ? &block->writing_leases : &block->reading_leases;
+}
+
+void lease_confirm(struct engine *engine, struct lease *lease, const struct node *first,
+                   struct receipt receipt) {
+    ASSERT_HELD(RANK_ENGINE);
+    const struct command *command = lease->end->command;
+    lease->beginning = receipt;
+    if (command->kind == COMMAND_LOAN_END && !lease->own_queue) {
+        lease->stream = first->stream;
+        lease->stream->loans++;
+    }
+    spin_lock(engine->parts.pool_lock);
+    for (uint32_t i = 0; i < command->reference_count; i++) {
+        buffer_retain(command->references[i].resource.buffer);
+        ++*lease_count_of(&command->references[i]);
+    }
+    spin_unlock(engine->parts.pool_lock);
+}
+
+/* ---- In the holder's hands ---- */
+
+struct receipt lease_beginning(const struct lease *lease) {
+    return lease->beginning;
+}
+
+void *lease_mapped_address(const struct lease *lease) {
+    ASSERT(lease->end->command->kind == COMMAND_UNMAP);
+    return *lease->end->mapped_address;
+}
+
+clpool_status lease_hand_over(struct engine *engine, const struct lease *loan, uint32_t flags,
+                              cl_command_queue *queue, clpool_error *error) {
+    cl_event begun;
+    clpool_status status = wait_for_issue(engine, loan->beginning,
+                                          progress_allows_waiting(flags) ? NO_DEADLINE : 0, &begun, error);
+    if (status == CLPOOL_PENDING)
+        return FAIL(error, CLPOOL_WOULD_BLOCK,
+                    "the call would wait: earlier work has yet to reach the driver");
+    if (begun && loan->own_queue)
+        status =
+            driver_check(error, enqueue_barrier((struct enqueue_target){loan->own_queue, 1, &begun, NULL}),
+                         "ordering the given queue");
+    if (begun)
+        event_release(begun);
+    if (status == CLPOOL_OK && loan->stream)
+        *queue = loan->stream->queue;
+    return status;
+}
+
+/* ---- Ending ---- */
+
+/* The end of a loan waits for what is on the borrower's queue now, as it would for an outside event. */
+static void capture_queue(struct engine *engine, struct lease *loan) {
+    cl_int code = queue_capture(loan->stream ? loan->stream->queue : loan->own_queue, loan->captured);
+    if (code != CL_SUCCESS) {
+        engine_fail_node(engine, loan->end, code);
+        return;
+    }
+    loan->end->outside = (struct outside_events){loan->captured, 1};
+    loan->captured = NULL;
+}
+
+struct stream *lease_take_stream_back(struct lease *lease) {
+    if (lease->stream) {
+        ASSERT(lease->stream->loans > 0);
+        lease->stream->loans--;
+    }
+    return lease->stream;
+}
+
+/* The end waits for the beginning, and so for all that it conflicts with. It may be a read all the same, and
+ * then needs room among the hazards. That cannot be refused now, so a lack of it fails the pool. */
+static bool order_end(struct engine *engine, struct node *end) {
+    const struct command *command = end->command;
+    dependencies_add(&end->dependencies, engine->parts.scratch, end->lease->beginning.point, WAIT_ON_DEVICE);
+    for (uint32_t i = 0; i < command->reference_count; i++)
+        if (!hazards_reserve(&command->references[i].resource.buffer->block->hazards))
+            return false;
+    return true;
+}
+
+void lease_queue_end(struct engine *engine, struct node *end, const struct node *previous) {
+    ASSERT_HELD(RANK_ENGINE);
+    const struct command *command = end->command;
+    if (command->kind == COMMAND_LOAN_END)
+        capture_queue(engine, end->lease);
+    bool has_room = order_end(engine, end);
+    if (previous)
+        dependencies_add_last(&end->dependencies, node_timepoint(previous), WAIT_ON_DEVICE);
+    placement_queue(engine, end);
+    if (has_room)
+        order_record(engine, end);
+    else
+        engine_fail_node(engine, end, CL_OUT_OF_HOST_MEMORY);
+    spin_lock(engine->parts.pool_lock);
+    for (uint32_t i = 0; i < command->reference_count; i++) {
+        --*lease_count_of(&command->references[i]);
+        buffer_release(engine->parts.buffers, command->references[i].resource.buffer);
+    }
+    spin_unlock(engine->parts.pool_lock);
+}
+
+/* The operation has a marker, which is needed only if it has outside events to wait for. */
+void lease_end(struct operation *operation, struct lease *lease) {
+    struct node *marker = operation->first;
+    ASSERT(operation->state == OPERATION_ADMITTED && marker == operation->last);
+    lease->end->label = marker->label;
+    marker->label = NULL;
+    if (marker->outside.count) {
+        marker->next = lease->end;
+    } else {
+        node_abandon(operation->engine, marker);
+        operation->first = lease->end;
+    }
+    operation->last = lease->end;
+    clpool_status status = operation_commit(operation);
+    ASSERT(status == CLPOOL_OK);
+}
+
+static void push(struct lease *_Atomic *list, struct lease *lease) {
+    lease->next = atomic_load(list);
+    while (!atomic_compare_exchange_weak(list, &lease->next, lease))
+        cpu_relax();
+}
+
+void lease_end_later(struct engine *engine, struct lease *lease) {
+    push(&engine->leases.deferred, lease);
+    event_count_signal(engine->parts.wake);
+}
+
+void leases_adopt_deferred(struct engine *engine) {
+    if (!atomic_load_explicit(&engine->leases.deferred, memory_order_relaxed))
+        return;
+    engine->now = clock_now();
+    for (struct lease *lease = atomic_exchange(&engine->leases.deferred, NULL), *next; lease; lease = next) {
+        next = lease->next;
+        lease_queue_end(engine, lease->end, NULL);
+    }
+    pace_wake_progress(engine);
+}
+
+void lease_end_late(struct engine *engine, struct lease *lease) {
+    push(&engine->leases.late, lease);
+}
+
+void leases_abandon_late(struct engine *engine) {
+    for (struct lease *lease = atomic_exchange(&engine->leases.late, NULL), *next; lease; lease = next) {
+        next = lease->next;
+        lease_abandon(engine, lease);
+    }
+}
+
+void lease_abandon(struct engine *engine, struct lease *lease) {
+    node_abandon(engine, lease->end);
+}
+
+void lease_destroy(struct engine *engine, struct lease *lease) {
+    if (lease->own_queue)
+        device_release_queue(lease->own_queue);
+    scratch_give(engine->parts.scratch, (void *)lease->captured);
+    scratch_give(engine->parts.scratch, lease);
+    atomic_fetch_sub(&engine->leases.count, 1);
+}
+
+uint64_t leases_count(const struct engine *engine) {
+    return atomic_load(&engine->leases.count);
+}

@@ -1,0 +1,156 @@
+/* A node is one command on its way through the engine. An operation is a chain of nodes, each of which
+ * depends on the one before, so the last stands for them all.
+ *
+ * A node belongs to the thread that submits it until it is queued. From then on the engine's lock guards it.
+ */
+#ifndef LIB_EXEC_NODE_H
+#define LIB_EXEC_NODE_H
+
+#include "lib/exec/dependency.h"
+#include "lib/exec/timing_log.h"
+#include "lib/memory/ring.h"
+#include "lib/record/command.h"
+
+struct engine;
+
+enum node_state {
+    NODE_RECORDED,    /* It has its command, and nothing else. */
+    NODE_BOUND,       /* It has its cl_mems and its route. */
+    NODE_QUEUED,      /* It has been accepted, and has its dependencies and its place on a stream. */
+    NODE_ISSUED,      /* The driver has all of it. */
+    NODE_DEVICE_DONE, /* The device has finished it, but the host may have bytes to copy. */
+    NODE_SKIPPED,     /* It was refused, or the pool failed before the driver had all of it. */
+    NODE_COMPLETE     /* Its outcome is known, as is that of everything that it depends on. */
+};
+
+enum fence_kind { FENCE_NODE, FENCE_CHUNK, FENCE_MAP };
+
+/* A fence is an event on a stream. When it passes, the device has finished everything before it there. */
+struct fence {
+    struct fence *next;
+    struct node *node;
+    cl_event event;
+    uint64_t number; /* A stream numbers its fences from 1. */
+    enum fence_kind kind;
+};
+
+enum route {
+    ROUTE_DIRECT, /* The driver gets the host's address. */
+    ROUTE_RING,   /* The bytes pass through a pinned ring, in chunks. */
+    ROUTE_MAPPED  /* The buffer is mapped, and the workers copy into it. */
+};
+
+enum host_use {
+    HOST_READ,
+    HOST_READ_AFTER_EVENT, /* An outside event may stand for the writing of this memory. */
+    HOST_WRITE_BY_DEVICE,
+    HOST_WRITE_BY_HOST,
+    HOST_USES
+};
+
+/* An upload or a download has this too. */
+struct transfer {
+    struct node *node;
+    enum route route;
+    enum host_use host_use;
+    struct range host_range; /* This is empty unless the caller can reach the memory while it is in flight. */
+    struct region *region;   /* This is retained. */
+
+    struct ring_allocation pinned_copy; /* A copied source goes here, or if the ring is full into the next. */
+    void *bounce_buffer;
+    bool has_digest;
+    uint64_t digest;
+
+    uint64_t cut_bytes;        /* So many bytes have been put into chunks. */
+    uint32_t open_chunks;      /* These have been cut, and not yet freed. */
+    bool fills_ahead;          /* It is an upload that may be copied into the ring before it can be issued. */
+    struct link filled;        /* These chunks of an upload have yet to be issued. */
+    struct link in_fill_queue; /* This is linked while there is more to fill ahead. */
+    struct mapped_upload *mapped;
+};
+
+/* These are the outside events that a node waits for. Each is retained. */
+struct outside_events {
+    cl_event *events;
+    uint32_t count;
+};
+
+enum { NO_GATE = UINT8_MAX };
+
+struct node {
+    struct node *next; /* This leads through the operation, and later through the stream. */
+    struct command *command;
+    enum node_state state;
+
+    /* Binding sets these. */
+    bool follows_outside; /* Its operation waits for outside events. */
+    cl_mem target, source;
+    void **mapped_address;
+    struct transfer *transfer;
+    struct outside_events outside;
+    struct lease *lease; /* This is set in the node that ends one. */
+    char *label;         /* This is kept only for the trace and for CLPOOL_DEBUG_LENT. */
+
+    /* Queueing sets these. */
+    struct stream *stream;
+    uint64_t value;          /* This is its value on the stream's timeline. */
+    uint64_t serial;         /* This numbers the nodes of all streams, in the order of submission. */
+    uint32_t weight;         /* See placement.h. */
+    uint64_t weight_through; /* This sums the stream's weights up to and with this node. */
+    uint8_t gate;
+    struct node *next_in_bucket, **bucket_link;
+
+    bool ends_operation;
+    bool has_handle;       /* The caller may wait for it. */
+    bool is_watched;       /* A token, a sleeper or another pool waits for it. */
+    uint64_t copied_bytes; /* This is its operation's share of the limit. */
+    struct token *tokens;  /* The newest comes first. */
+
+    uint64_t issued_at;
+    struct fence fence; /* The node owns this event, and may have none. Its last chunk may share it. */
+    struct dependencies dependencies;
+};
+
+/* Returns a recorded node that owns the command, or null. */
+struct node *node_create(struct scratch *scratch, struct command *command);
+
+/* This is the only function that changes a node's state. */
+static inline void node_advance(struct node *node, enum node_state next) {
+    static const unsigned comes_from[] = {[NODE_BOUND] = 1U << NODE_RECORDED,
+                                          [NODE_QUEUED] = 1U << NODE_BOUND,
+                                          [NODE_ISSUED] = 1U << NODE_QUEUED,
+                                          [NODE_DEVICE_DONE] = 1U << NODE_ISSUED,
+                                          [NODE_SKIPPED] =
+                                              1U << NODE_RECORDED | 1U << NODE_BOUND | 1U << NODE_QUEUED,
+                                          [NODE_COMPLETE] = 1U << NODE_DEVICE_DONE | 1U << NODE_SKIPPED};
+    ASSERT(comes_from[next] >> node->state & 1);
+    node->state = next;
+}
+
+/* Gives back everything that a complete node holds, and its record. */
+void node_destroy(struct engine *engine, struct node *node);
+
+/* Destroys a node that was never queued. */
+void node_abandon(struct engine *engine, struct node *node);
+
+void outside_events_release(struct outside_events *outside, struct scratch *scratch);
+
+static inline uint64_t node_transfer_bytes(const struct node *node) {
+    ASSERT(node->transfer);
+    return box_bytes(node->command->copy.box);
+}
+
+static inline bool node_has_route(const struct node *node, enum route route) {
+    return node->transfer && node->transfer->route == route;
+}
+
+/* Returns the relay that the node reads or writes, or null. */
+static inline struct relay *node_relay(const struct node *node) {
+    const struct resource *host = node->transfer ? &command_host_operand(node->command)->resource : NULL;
+    return host && host->kind == RESOURCE_RELAY ? host->relay : NULL;
+}
+
+/* Writes the kernel's name and the label, as far as the node has them. */
+void node_name(const struct node *node, char name[NODE_NAME_BYTES]);
+
+#endif

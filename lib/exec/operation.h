@@ -1,0 +1,53 @@
+/* An operation, from its recording until it is accepted. Everything that can fail is checked and reserved
+ * first, so a refusal changes nothing, and acceptance needs nothing more. */
+#ifndef LIB_EXEC_OPERATION_H
+#define LIB_EXEC_OPERATION_H
+
+#include "lib/exec/engine.h"
+#include "lib/record/recording.h"
+
+enum { MAX_WAIT_EVENTS = 4096 };
+
+enum operation_state { OPERATION_RECORDING, OPERATION_ADMITTED, OPERATION_ACCEPTED };
+
+struct operation {
+    /* The caller records into this, and may set the next two. */
+    struct recording recording;
+    bool has_handle;     /* The caller keeps the receipt. */
+    bool ignores_limits; /* This is for a marker of the library's own, in a call that may not wait. */
+
+    struct receipt receipt; /* This is set on acceptance. */
+
+    /* The rest is for this folder. */
+    enum operation_state state;
+    struct engine *engine;
+    const clpool_submit *options;
+    struct node *first, *last;
+    cl_event *outside; /* These outside events were still pending. Each is retained. */
+    uint32_t outside_count;
+    struct token *token;
+    struct lease *lease; /* The operation begins this one. */
+    uint64_t copied_bytes;
+};
+
+/* Whatever this returns, operation_end must follow. Until then `options` must stay, and so must the buffers
+ * and regions that are recorded. */
+clpool_status operation_begin(struct operation *operation, struct engine *engine,
+                              const clpool_submit *options, clpool_error *error);
+
+/* Abandons what was not accepted, and lets go of the temporary buffers. */
+void operation_end(struct operation *operation);
+
+/* Call this before reading the caller's memory. It waits for earlier work that has yet to write that. */
+clpool_status operation_await_writers(struct operation *operation, const void *address, uint64_t bytes);
+
+/* Binds what has been recorded, waits at the limits of work in flight, and copies the copied sources. */
+clpool_status operation_prepare(struct operation *operation);
+
+/* Accepts a prepared operation, unless the pool has failed or the memory is leased. */
+clpool_status operation_commit(struct operation *operation);
+
+/* Does both. */
+clpool_status operation_submit(struct operation *operation);
+
+#endif

@@ -1,0 +1,140 @@
+#include "lib/exec/state.h"
+
+/* ---- Device memory ---- */
+
+/* An outside event may stand for the writing of adopted memory, so later readers must wait for it too. */
+static bool counts_as_write(const struct node *node, const struct reference *reference) {
+    return reference->access & CLPOOL_WRITE ||
+           (node->follows_outside && reference->resource.buffer->is_adopted);
+}
+
+static bool prepare_reference(struct engine *engine, struct node *node, const struct reference *reference) {
+    struct hazards *hazards = &reference->resource.buffer->block->hazards;
+    bool is_write = counts_as_write(node, reference);
+    ASSERT(reference->bytes > 0);
+    if (!hazards_reserve(hazards))
+        return false;
+    for (const struct hazard *hazard = hazards->entries; hazard < hazards->entries + hazards->count; hazard++)
+        if (hazard_conflicts(hazard, reference->offset, reference->offset + reference->bytes, is_write) &&
+            !dependencies_add(&node->dependencies, engine->parts.scratch, hazard->point, WAIT_ON_DEVICE))
+            return false;
+    return true;
+}
+
+static void record_reference(struct engine *engine, const struct node *node,
+                             const struct reference *reference) {
+    struct block *block = reference->resource.buffer->block;
+    hazards_add(&block->hazards, (struct hazard){reference->offset, reference->offset + reference->bytes,
+                                                 node_timepoint(node), counts_as_write(node, reference)});
+    block->sequence = counter_read(&engine->totals.operations);
+}
+
+/* ---- Host memory ---- */
+
+bool order_find_host_uses(struct engine *engine, uintptr_t begin, uintptr_t end, unsigned uses,
+                          enum wait_kind kind, struct dependencies *found) {
+    ASSERT_HELD(RANK_ENGINE);
+    if (!engine->order.host_uses)
+        return true;
+    LIST_EACH(link, &engine->streams.busy) {
+        struct stream *stream = STREAM_IN(link, in_use);
+        for (unsigned rest = uses; rest; rest &= rest - 1) {
+            struct range *root = stream->host_ranges[__builtin_ctz(rest)];
+            const struct range *range = root ? range_tree_newest(root, begin, end) : NULL;
+            if (range && !dependencies_add(found, engine->parts.scratch,
+                                           (struct timepoint){&stream->timeline, range->stamp}, kind))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool uses_host_range(const struct node *node) {
+    return node->transfer && node->transfer->host_range.begin < node->transfer->host_range.end;
+}
+
+/* Where the host touches the memory itself, or the driver may as soon as it is called, a wait on the device
+ * is not enough. */
+static bool prepare_host_range(struct engine *engine, struct node *node) {
+    const struct transfer *transfer = node->transfer;
+    bool is_direct = transfer->route == ROUTE_DIRECT;
+    unsigned on_host = HOST_WRITES;
+    unsigned on_device = 0;
+    if (node->command->kind == COMMAND_UPLOAD) {
+        *(transfer->route == ROUTE_RING ? &on_host : &on_device) |= 1U << HOST_READ_AFTER_EVENT;
+    } else {
+        /* A lent source is checked when its upload completes, so it must stay as it is until then. */
+        *(engine->debug & CLPOOL_DEBUG_LENT ? &on_host : &on_device) |= HOST_READS;
+        on_host &= is_direct ? ~(1U << HOST_WRITE_BY_DEVICE) : ~0U;
+        on_device |= is_direct ? 1U << HOST_WRITE_BY_DEVICE : 0;
+    }
+    const struct range *range = &transfer->host_range;
+    return order_find_host_uses(engine, range->begin, range->end, on_host, WAIT_ON_HOST,
+                                &node->dependencies) &&
+           order_find_host_uses(engine, range->begin, range->end, on_device, WAIT_ON_DEVICE,
+                                &node->dependencies);
+}
+
+static void record_host_range(struct order *order, const struct node *node) {
+    struct transfer *transfer = node->transfer;
+    transfer->host_range.stamp = node->value;
+    range_tree_insert(&node->stream->host_ranges[transfer->host_use], &transfer->host_range);
+    order->host_uses++;
+    counter_add(&order->host_writes, HOST_WRITES >> transfer->host_use & 1);
+}
+
+void order_forget(struct engine *engine, struct node *node) {
+    if (!uses_host_range(node))
+        return;
+    struct order *order = &engine->order;
+    struct transfer *transfer = node->transfer;
+    ASSERT(order->host_uses > 0);
+    range_tree_remove(&node->stream->host_ranges[transfer->host_use], &transfer->host_range);
+    order->host_uses--;
+    /* A reader that sees no writes left goes on to read the memory. */
+    if (HOST_WRITES >> transfer->host_use & 1)
+        atomic_store_explicit(&order->host_writes, counter_read(&order->host_writes) - 1,
+                              memory_order_release);
+}
+
+/* ---- Launches that affect each other in other ways ---- */
+
+/* Returns where the last launch that this one must follow is kept, or null if it need follow none. */
+static struct timepoint *last_launch_for(struct engine *engine, const struct node *node) {
+    if (node->command->kind != COMMAND_KERNEL)
+        return NULL;
+    struct program *program = node->command->launch.kernel->program;
+    if (program->order == ORDER_IN_POOL || engine->compute_streams == 1)
+        return &engine->order.last_launch;
+    return program->order == ORDER_IN_PROGRAM ? &program->last_launch : NULL;
+}
+
+/* ---- Nodes ---- */
+
+clpool_status order_prepare(struct engine *engine, struct node *node, clpool_error *error) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(node->state == NODE_BOUND);
+    const struct command *command = node->command;
+    const struct timepoint *last_launch = last_launch_for(engine, node);
+    bool has_memory = !last_launch || dependencies_add(&node->dependencies, engine->parts.scratch,
+                                                       *last_launch, WAIT_ON_DEVICE);
+    for (uint32_t i = 0; i < command->reference_count && has_memory; i++)
+        if (resource_is_on_device(command->references[i].resource))
+            has_memory = prepare_reference(engine, node, &command->references[i]);
+    if (has_memory && uses_host_range(node))
+        has_memory = prepare_host_range(engine, node);
+    return has_memory ? CLPOOL_OK : FAIL_HOST_MEMORY(error, "the order of an operation");
+}
+
+void order_record(struct engine *engine, struct node *node) {
+    ASSERT(node->state == NODE_QUEUED);
+    const struct command *command = node->command;
+    struct timepoint *last_launch = last_launch_for(engine, node);
+    if (last_launch)
+        *last_launch = node_timepoint(node);
+    for (uint32_t i = 0; i < command->reference_count; i++)
+        if (resource_is_on_device(command->references[i].resource))
+            record_reference(engine, node, &command->references[i]);
+    if (uses_host_range(node))
+        record_host_range(&engine->order, node);
+}

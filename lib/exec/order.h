@@ -1,0 +1,35 @@
+/* Program order: what a node must wait for, from the bytes that it and earlier nodes refer to. All of it
+ * needs the engine's lock. */
+#ifndef LIB_EXEC_ORDER_H
+#define LIB_EXEC_ORDER_H
+
+#include "lib/exec/node.h"
+
+struct order {
+    counter host_writes; /* So many incomplete nodes write the caller's memory. */
+    uint64_t host_uses;  /* So many read or write it. */
+    struct timepoint
+        last_launch; /* This is the last of the launches that keep their order in the whole pool. */
+};
+
+/* Finds the dependencies of a bound node on earlier operations, and reserves what order_record needs. This
+ * changes nothing that a refusal would have to undo. */
+clpool_status order_prepare(struct engine *engine, struct node *node, clpool_error *error);
+
+/* Makes a node that has just been queued known to later ones. */
+void order_record(struct engine *engine, struct node *node);
+
+/* Forgets a node that is about to complete. */
+void order_forget(struct engine *engine, struct node *node);
+
+/* Adds the work that makes one of `uses`, a set of bits, of the host's bytes. Returns false if memory has run
+ * out. */
+bool order_find_host_uses(struct engine *engine, uintptr_t begin, uintptr_t end, unsigned uses,
+                          enum wait_kind kind, struct dependencies *found);
+
+enum {
+    HOST_READS = 1U << HOST_READ | 1U << HOST_READ_AFTER_EVENT,
+    HOST_WRITES = 1U << HOST_WRITE_BY_DEVICE | 1U << HOST_WRITE_BY_HOST
+};
+
+#endif

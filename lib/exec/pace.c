@@ -1,0 +1,114 @@
+#include "lib/exec/progress.h"
+#include "lib/exec/state.h"
+
+#define POLL_EVERY (250 * MICROSECOND)
+#define LONGEST_UNFLUSHED MILLISECOND
+
+enum { FLUSH_EVERY = 8 };
+
+/* ---- The submitter's share ---- */
+
+static void issue_at_once(struct engine *engine) {
+    const struct pace *pace = &engine->pace;
+    bool thread_is_near = pace->thread_wakes_at <= engine->now + LONGEST_UNFLUSHED;
+    bool shares_flush = pace_is_long_burst(pace) && pace->burst % FLUSH_EVERY && thread_is_near;
+    bool advanced = issue_ready_nodes(engine);
+    issue_flush(engine, shares_flush ? FLUSH_TRANSFERS : FLUSH_DUE);
+    if (advanced && (engine->waiters.for_every_advance || engine->retirement.awaiting_progress.first))
+        waiters_note_advance(engine);
+}
+
+/* Uploads that are issued together share their flushes, and so does all that waits for them. One with none
+ * before it may be all that there is, and goes at once. */
+static bool has_upload_backlog(const struct engine *engine) {
+    return engine->may_spin && engine->chunks.unissued_uploads > 0 && engine->chunks.incomplete_uploads > 1;
+}
+
+/* While workers have copies to make, the progress thread is awake anyway. Its calls then overlap with
+ * whatever the submitter does between submissions. */
+static bool is_streaming(const struct engine *engine) {
+    return has_upload_backlog(engine) && engine->chunks.up.large_count > 0;
+}
+
+void pace_submission(struct engine *engine) {
+    ASSERT_HELD(RANK_ENGINE);
+    struct pace *pace = &engine->pace;
+    uint64_t now = engine->now;
+    pace->burst = now - counter_read(&pace->submitted_at) < BURST_GAP ? pace->burst + 1 : 0;
+    bool delegates = pace->in_driver || is_streaming(engine);
+    atomic_store_explicit(&pace->is_delegated, delegates, memory_order_relaxed);
+    if (delegates || pace->burst == 0)
+        pace->polled_at = now;
+    if (now - pace->polled_at >= POLL_EVERY) {
+        engine_poll(engine, POLL_BRIEFLY);
+        now = pace->polled_at = clock_now();
+    } else if (!delegates && pace_is_long_burst(pace) && has_upload_backlog(engine)) {
+        chunks_fill_ahead(engine);
+    } else if (!delegates) {
+        issue_at_once(engine);
+    }
+    atomic_store_explicit(&pace->submitted_at, now, memory_order_relaxed);
+    pace_wake_progress(engine);
+}
+
+/* ---- The progress thread's share ---- */
+
+void pace_enter_driver(struct engine *engine, const struct node *node) {
+    bool is_bulk =
+        node->transfer || node->command->kind == COMMAND_COPY || node->command->kind == COMMAND_KERNEL;
+    if (!is_bulk || !atomic_load_explicit(&engine->pace.is_delegated, memory_order_relaxed) ||
+        !progress_is_driving(engine))
+        return;
+    engine->pace.in_driver = true;
+    engine_unlock(engine);
+}
+
+/* Only the thread that is in the driver writes `in_driver`, so it may read that with no lock. */
+void pace_leave_driver(struct engine *engine) {
+    if (!engine->pace.in_driver)
+        return;
+    engine_lock(engine);
+    engine->pace.in_driver = false;
+}
+
+bool pace_wants_every_advance(const struct engine *engine) {
+    return engine->waiters.for_every_advance || engine->retirement.awaiting_progress.first ||
+           !list_is_empty(&engine->streams.pending);
+}
+
+bool pace_stream_needs_attention(const struct engine *engine, const struct stream *stream) {
+    return pace_wants_every_advance(engine) || stream->watched_count || stream->large_downloads;
+}
+
+bool pace_needs_attention(const struct engine *engine) {
+    return !engine_is_idle(engine) && (pace_wants_every_advance(engine) || engine->waiters.watched_count ||
+                                       engine->chunks.down.large_count);
+}
+
+static bool lacks_callback(const struct engine *engine) {
+    if (!pace_needs_attention(engine))
+        return false;
+    LIST_EACH(link, &engine->streams.busy) {
+        const struct stream *stream = STREAM_IN(link, in_use);
+        if (pace_stream_needs_attention(engine, stream) &&
+            stream->fences.with_callback <= stream->fences.passed)
+            return true;
+    }
+    return false;
+}
+
+void pace_wake_progress(struct engine *engine) {
+    ASSERT_HELD(RANK_ENGINE);
+    struct pace *pace = &engine->pace;
+    bool is_asleep = pace->thread_wakes_at == NO_DEADLINE;
+    if (!is_asleep && list_is_empty(&engine->streams.pending) && !lacks_callback(engine))
+        return;
+    if (is_asleep)
+        pace->thread_wakes_at = 0;
+    event_count_signal(engine->parts.wake);
+}
+
+void pace_hand_over(struct engine *engine) {
+    atomic_store_explicit(&engine->pace.submitted_at, 0, memory_order_relaxed);
+    event_count_signal(engine->parts.wake);
+}

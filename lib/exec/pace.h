@@ -1,0 +1,52 @@
+/* Who goes to the driver, and when. Two threads in a driver slow each other down more than the second helps,
+ * so in a burst of submissions only one goes there. That is the progress thread if data is streaming through
+ * the rings, and else the submitter, which then also polls now and then. What a long burst leaves undone, the
+ * next wait or the progress thread sees to.
+ *
+ * When the progress thread makes the calls for a submitter, it drops the engine's lock for each and sets
+ * `in_driver`. Meanwhile others may queue nodes, but may neither issue nor complete any.
+ *
+ * All of it needs the engine's lock, unless it says otherwise. */
+#ifndef LIB_EXEC_PACE_H
+#define LIB_EXEC_PACE_H
+
+#include "lib/base/clock.h"
+#include "lib/exec/stream.h"
+
+/* Submissions closer together than this are a burst. */
+#define BURST_GAP (60 * MICROSECOND)
+
+enum { LONG_BURST = 8 };
+
+struct pace {
+    _Atomic uint64_t submitted_at; /* This is 0 once the last submitter has turned to waiting. */
+    atomic_bool is_delegated;      /* The submitter leaves the driver to the progress thread. */
+    bool in_driver;
+    uint64_t burst; /* So many submissions have come in quick succession. */
+    uint64_t polled_at;
+    uint64_t thread_wakes_at; /* This is NO_DEADLINE while the progress thread sleeps until it is woken. */
+};
+
+static inline bool pace_is_long_burst(const struct pace *pace) {
+    return pace->burst > LONG_BURST;
+}
+
+/* Sets going what has just been queued. */
+void pace_submission(struct engine *engine);
+
+/* These go around a call to the driver for the node. */
+void pace_enter_driver(struct engine *engine, const struct node *node);
+void pace_leave_driver(struct engine *engine);
+
+/* Whether the progress thread should act on the next thing that ends: anywhere, or on this stream. */
+bool pace_wants_every_advance(const struct engine *engine);
+bool pace_needs_attention(const struct engine *engine);
+bool pace_stream_needs_attention(const struct engine *engine, const struct stream *stream);
+
+/* Wakes the progress thread, unless it will wake in time anyway. */
+void pace_wake_progress(struct engine *engine);
+
+/* Makes the progress thread take over at once, for a thread that is going to sleep. This needs no lock. */
+void pace_hand_over(struct engine *engine);
+
+#endif

@@ -1,0 +1,31 @@
+/* Choosing a node's stream. A node should wait for little but its dependencies, and crossing between streams
+ * costs an event and a flush. So, in this order, a node:
+ *
+ *   1. follows a dependency onto its stream, if hardly anything has been queued there since;
+ *   2. takes a stream that is idle, or nearly so;
+ *   3. gets a new stream, unless as many as its role may have are taken;
+ *   4. joins the least loaded of those.
+ *
+ * A stream behind a gate that the node has nothing to do with, or on loan, does not count as one of them.
+ *
+ * "Hardly anything" is measured in weights, which are guesses at how long a node may keep its stream. */
+#ifndef LIB_EXEC_PLACEMENT_H
+#define LIB_EXEC_PLACEMENT_H
+
+#include "lib/exec/node.h"
+
+enum {
+    WEIGHT_LIGHT = 1,   /* This is a marker, or a transfer too small to be worth a stream of its own. */
+    WEIGHT_BRIEF = 16,  /* This is work on the device that is known to be soon over. */
+    WEIGHT_HEAVY = 1024 /* This is anything else, and anything that may have to wait where it is. */
+};
+
+/* Both need the engine's lock. */
+
+/* Sees to it that there is a stream at all, so that placing the node cannot fail. */
+clpool_status placement_prepare(struct engine *engine, const struct node *node, clpool_error *error);
+
+/* Queues a node that has all its dependencies. */
+void placement_queue(struct engine *engine, struct node *node);
+
+#endif

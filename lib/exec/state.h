@@ -1,0 +1,95 @@
+/* The engine's record, for the files of this folder. Each part of it belongs to the file that is named like
+ * it.
+ *
+ * One lock guards the engine, and whoever holds it may drive the work: a submitter, a waiter or the progress
+ * thread. The one exception is `pace.in_driver`, which pace.h explains. */
+#ifndef LIB_EXEC_STATE_H
+#define LIB_EXEC_STATE_H
+
+#include "lib/base/clock.h"
+#include "lib/exec/admission.h"
+#include "lib/exec/chunk.h"
+#include "lib/exec/completion.h"
+#include "lib/exec/duration.h"
+#include "lib/exec/engine.h"
+#include "lib/exec/goal.h"
+#include "lib/exec/issue.h"
+#include "lib/exec/lease_node.h"
+#include "lib/exec/mapped_upload.h"
+#include "lib/exec/order.h"
+#include "lib/exec/pace.h"
+#include "lib/exec/placement.h"
+#include "lib/exec/retirement.h"
+#include "lib/exec/source.h"
+
+struct totals {
+    counter operations, uploaded_bytes, downloaded_bytes, stalls;
+};
+
+struct engine {
+    /* These are constant. */
+    struct engine_parts parts;
+    uint32_t debug;
+    uint64_t compute_streams;
+    bool uses_rings; /* Ordinary host memory travels through the rings. */
+    bool may_spin;   /* There are cores to spare for polling. */
+
+    /* These have locks of their own, or need none. */
+    struct copier copier;
+    struct ring source_ring; /* This holds the copies of copied sources. */
+    struct leases leases;
+    _Atomic clpool_status failure;
+    clpool_error cause; /* This is constant once `failure` is set. */
+
+    struct mutex lock; /* This guards the rest, but for the atomic fields in it. */
+    uint64_t now;      /* This is when the submission or poll under way began. */
+    struct admission admission;
+    struct order order;
+    struct gates gates;
+    struct pace pace;
+    struct completion completion;
+    struct retirement retirement;
+    struct waiters waiters;
+    struct totals totals;
+    struct durations durations;
+    struct streams streams;
+    struct chunks chunks;
+};
+
+static inline void engine_lock(struct engine *engine) {
+    if (engine->may_spin)
+        mutex_lock_spinning(&engine->lock, 100 * MICROSECOND);
+    else
+        mutex_lock(&engine->lock);
+}
+
+static inline void engine_unlock(struct engine *engine) {
+    mutex_unlock(&engine->lock);
+}
+
+static inline bool engine_has_failed(const struct engine *engine) {
+    return atomic_load_explicit(&engine->failure, memory_order_acquire) != CLPOOL_OK;
+}
+
+/* ---- These need the engine's lock ---- */
+
+static inline bool engine_is_idle(const struct engine *engine) {
+    return list_is_empty(&engine->streams.busy);
+}
+
+/* These fail the pool. Only the first cause is kept. */
+void engine_fail(struct engine *engine, const clpool_error *cause);
+void engine_fail_call(struct engine *engine, cl_int code, const char *what);
+void engine_fail_node(struct engine *engine, const struct node *node, cl_int code);
+
+/* Completes and issues what it can, without waiting. Returns whether anything advanced. */
+bool engine_poll(struct engine *engine, enum poll_mode mode);
+
+/* This is the half of a brief poll that only completes. */
+bool engine_collect(struct engine *engine);
+
+/* This is a full poll by a thread other than the progress thread, which it tells of anything that is left to
+ * do. */
+void engine_poll_in_passing(struct engine *engine);
+
+#endif

@@ -1,0 +1,171 @@
+#include "lib/exec/state.h"
+
+const char *stream_role_name(enum stream_role role) {
+    static const char *const names[ROLES] = {"upload", "compute", "download"};
+    return names[role];
+}
+
+void streams_init(struct streams *streams) {
+    free_list_init(&streams->records, sizeof(struct stream));
+    for (size_t role = 0; role < ROLES; role++)
+        list_init(&streams->idle[role]);
+    list_init(&streams->busy);
+    list_init(&streams->pending);
+    list_init(&streams->unflushed);
+    list_init(&streams->unretired);
+}
+
+void streams_release_queues(struct streams *streams) {
+    ASSERT(list_is_empty(&streams->busy));
+    for (struct stream *stream = streams->newest; stream && stream->queue; stream = stream->older) {
+        device_release_queue(stream->queue);
+        stream->queue = NULL;
+    }
+}
+
+void streams_destroy(struct streams *streams) {
+    free_list_destroy(&streams->records);
+}
+
+clpool_status stream_create(struct engine *engine, enum stream_role role, struct stream **made,
+                            clpool_error *error) {
+    ASSERT_HELD(RANK_ENGINE);
+    struct streams *streams = &engine->streams;
+    struct stream *stream = free_list_take(&streams->records);
+    if (!stream)
+        return FAIL_HOST_MEMORY(error, "a stream");
+    *stream = (struct stream){
+        .timeline = {.first_gated = UINT64_MAX, .index = (uint32_t)counter_read(&streams->count)},
+        .succeeded = engine_has_failed(engine) ? 0 : UINT64_MAX,
+        .role = role,
+        .older = streams->newest,
+        .failed_from = UINT64_MAX};
+    clpool_status status = device_create_queue(engine->parts.device, &stream->queue, error);
+    if (status != CLPOOL_OK) {
+        free_list_give(&streams->records, stream);
+        return status;
+    }
+    list_init(&stream->in_pending);
+    list_init(&stream->in_unflushed);
+    list_init(&stream->in_unretired);
+    list_append(&streams->idle[role], &stream->in_use);
+    counter_add(&streams->count, 1);
+    *made = streams->newest = stream;
+    return CLPOOL_OK;
+}
+
+/* ---- Finding a node by its timepoint ---- */
+
+static size_t bucket_of(struct timepoint point) {
+    return (point.value + (uint64_t)point.timeline->index * 97) % NODE_BUCKETS;
+}
+
+static void add_to_bucket(struct streams *streams, struct node *node) {
+    node->bucket_link = &streams->buckets[bucket_of(node_timepoint(node))];
+    if ((node->next_in_bucket = *node->bucket_link))
+        node->next_in_bucket->bucket_link = &node->next_in_bucket;
+    *node->bucket_link = node;
+}
+
+static void remove_from_bucket(const struct node *node) {
+    ASSERT(*node->bucket_link == node);
+    if ((*node->bucket_link = node->next_in_bucket))
+        node->next_in_bucket->bucket_link = node->bucket_link;
+}
+
+struct node *streams_find_node(const struct streams *streams, struct timepoint point) {
+    ASSERT(!timepoint_has_passed(point) && point.value <= stream_of(point)->queued);
+    struct node *node = streams->buckets[bucket_of(point)];
+    while (node->value != point.value || node->stream != stream_of(point))
+        node = node->next_in_bucket;
+    return node;
+}
+
+uint64_t streams_completed_serial(const struct streams *streams) {
+    uint64_t serial = streams->serial;
+    LIST_EACH(link, &streams->busy)
+    serial = smaller(serial, STREAM_IN(link, in_use)->head->serial - 1);
+    return serial;
+}
+
+/* ---- A node's way along its stream ---- */
+
+void stream_append(struct streams *streams, struct stream *stream, struct node *node) {
+    ASSERT(node->weight > 0);
+    node_advance(node, NODE_QUEUED);
+    node->next = NULL;
+    node->stream = stream;
+    node->value = ++stream->queued;
+    node->serial = ++streams->serial;
+    node->weight_through = stream->weight_queued += node->weight;
+    add_to_bucket(streams, node);
+    if (!stream->head) {
+        list_unlink(&stream->in_use);
+        list_append(&streams->busy, &stream->in_use);
+    }
+    *(stream->head ? &stream->tail->next : &stream->head) = node;
+    stream->tail = node;
+    if (!stream->unfinished)
+        stream->unfinished = node;
+    if (!stream->unissued) {
+        stream->unissued = node;
+        list_append(&streams->pending, &stream->in_pending);
+    }
+}
+
+void stream_note_issued(struct streams *streams, struct stream *stream) {
+    ASSERT(stream->unissued->state == NODE_ISSUED || stream->unissued->state == NODE_SKIPPED);
+    struct link *later = stream->in_pending.next;
+    stream->issued = stream->unissued->value;
+    stream->unissued = stream->unissued->next;
+    list_unlink(&stream->in_pending);
+    if (!stream->unissued)
+        return;
+    while (later != &streams->pending &&
+           STREAM_IN(later, in_pending)->unissued->serial < stream->unissued->serial)
+        later = later->next;
+    list_append(later, &stream->in_pending);
+}
+
+void stream_add_fence(struct stream *stream, struct fence *fence) {
+    struct fences *fences = &stream->fences;
+    ASSERT(fence->event && fence->node->stream == stream);
+    fence->next = NULL;
+    fence->number = ++fences->added;
+    *(fences->first ? &fences->last->next : &fences->first) = fence;
+    fences->last = fence;
+    fences->last_uncovered = NULL;
+    fences->uncovered_count = 0;
+}
+
+void stream_note_device_done(struct stream *stream, uint64_t value) {
+    ASSERT(value <= stream->issued);
+    for (; stream->device_done < value; stream->device_done++) {
+        struct node *node = stream->unfinished;
+        if (node->state != NODE_SKIPPED)
+            node_advance(node, NODE_DEVICE_DONE);
+        stream->unfinished = node->next;
+    }
+}
+
+struct node *stream_remove_head(struct streams *streams, struct stream *stream) {
+    struct node *node = stream->head;
+    ASSERT(node->value <= stream->device_done && node != stream->fences.last_uncovered);
+    remove_from_bucket(node);
+    stream->weight_completed = node->weight_through;
+    if ((stream->head = node->next))
+        return node;
+    ASSERT(!stream->fences.first && !stream->unissued);
+    gates_clear(stream);
+    list_unlink(&stream->in_use);
+    if (!stream->loans)
+        list_append(&streams->idle[stream->role], &stream->in_use);
+    return node;
+}
+
+void stream_publish_completed(struct streams *streams, struct stream *stream, uint64_t value) {
+    ASSERT(value == timeline_completed(&stream->timeline) + 1);
+    atomic_store_explicit(&stream->timeline.completed, value, memory_order_release);
+    if (!list_is_linked(&stream->in_unretired))
+        list_append(&streams->unretired, &stream->in_unretired);
+}

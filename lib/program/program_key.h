@@ -1,0 +1,21 @@
+/* The identity of a compiled program: everything that could change its binary. */
+#ifndef LIB_PROGRAM_PROGRAM_KEY_H
+#define LIB_PROGRAM_PROGRAM_KEY_H
+
+#include "clpool.h"
+
+#include <stdbool.h>
+
+struct program_key {
+    char hex[65];
+    /* False if an include could not be followed (it is named by a macro, say): such a program is never
+     * cached. */
+    bool complete;
+};
+
+/* Hashes the source, the options, the files they include, and `device_identity` (device and driver version).
+ * `folder`, if not null, is searched for includes before those that the options name. */
+clpool_status program_key_compute(const char *source, const char *folder, const char *options,
+                                  const char *device_identity, struct program_key *key, clpool_error *error);
+
+#endif

@@ -1,0 +1,102 @@
+/* A command says what one step of an operation does, and to which bytes. It says nothing of where or when: it
+ * has no cl_mem, no queue and no event. */
+#ifndef LIB_RECORD_COMMAND_H
+#define LIB_RECORD_COMMAND_H
+
+#include "lib/base/scratch.h"
+#include "lib/device/enqueue.h"
+#include "lib/program/program.h"
+#include "lib/resource/reference.h"
+
+enum command_kind {
+    COMMAND_MARKER, /* This does nothing but take its place in the order. */
+    COMMAND_UPLOAD,
+    COMMAND_DOWNLOAD,
+    COMMAND_COPY, /* This one is from the device to the device. */
+    COMMAND_FILL,
+    COMMAND_KERNEL,
+    COMMAND_MAP,
+    COMMAND_UNMAP,
+    COMMAND_LOAN_BEGIN,
+    COMMAND_LOAN_END
+};
+
+/* Uploads and downloads have these parameters too. */
+struct copy {
+    struct operand to, from;
+    struct box box;
+    uint64_t
+        repeat_bytes; /* If this is not 0, the source is only this long, and is repeated to fill the box. */
+    struct guard *guard; /* If this is not null, the download brings back a guard, to be inspected. */
+};
+
+/* A pointer is a buffer or image that a kernel takes. The kernel sees a window of it, which starts at the
+ * pointer. */
+struct pointer {
+    struct buffer *buffer;
+    uint64_t offset, bytes;
+    uint32_t access;
+    uint32_t slot; /* The cl_mem goes this many bytes into the packed arguments. */
+    uint16_t argument;
+    uint16_t first_reference, reference_count; /* These say what the kernel touches through the pointer. */
+    bool needs_sub_buffer;
+};
+
+struct launch {
+    struct kernel *kernel;
+    struct work_size size;
+    char *packed_args;
+    struct pointer *pointers;
+    uint32_t pointer_count;
+    uint64_t signature; /* Launches that have the same one are likely to take about as long. */
+};
+
+struct map {
+    uint64_t offset, bytes;
+    uint32_t access;
+};
+
+struct command {
+    struct command *next;
+    enum command_kind kind;
+    int32_t argument; /* A refusal blames this argument of the recording's kernel, unless it is -1. */
+    uint32_t reference_count;
+    struct reference *references;
+    union {
+        struct copy copy;
+        struct fill fill; /* The buffer is that of the one reference. */
+        struct launch launch;
+        struct map map;
+    };
+};
+
+/* Returns a command with room for its references, followed by `extra_bytes` for its own use; or null. */
+struct command *command_create(struct scratch *scratch, enum command_kind kind, uint32_t most_references,
+                               size_t extra_bytes, void **extra);
+void command_destroy(struct scratch *scratch, struct command *command);
+
+static inline void command_refer(struct command *command, struct reference reference) {
+    command->references[command->reference_count++] = reference;
+}
+
+static inline bool command_is_host_transfer(const struct command *command) {
+    return command->kind == COMMAND_UPLOAD || command->kind == COMMAND_DOWNLOAD;
+}
+
+static inline bool command_begins_lease(const struct command *command) {
+    return command->kind == COMMAND_MAP || command->kind == COMMAND_LOAN_BEGIN;
+}
+
+static inline bool command_ends_lease(const struct command *command) {
+    return command->kind == COMMAND_UNMAP || command->kind == COMMAND_LOAN_END;
+}
+
+static inline struct operand *command_host_operand(struct command *command) {
+    ASSERT(command_is_host_transfer(command));
+    return command->kind == COMMAND_UPLOAD ? &command->copy.from : &command->copy.to;
+}
+
+/* This is the word for the kind in messages and in the trace. */
+const char *command_kind_name(enum command_kind kind);
+
+#endif

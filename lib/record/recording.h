@@ -1,0 +1,49 @@
+/* A recording is the list of one operation's commands, each of which is to follow the one before. Recording
+ * checks everything that the caller gave, and has no effect on the pool, so a refusal has nothing to undo. */
+#ifndef LIB_RECORD_RECORDING_H
+#define LIB_RECORD_RECORDING_H
+
+#include "lib/record/command.h"
+
+/* A temporary is a buffer that lives for one operation. It gets its block when the recording is bound. */
+struct temporary {
+    struct buffer buffer;
+    struct temporary *next;
+    struct block_request request;
+    int32_t argument; /* See struct command. */
+};
+
+struct recording {
+    const struct device *device;
+    struct scratch *scratch;
+    uint32_t debug;
+    clpool_error *error;
+    struct command *first;
+    struct command **cursor;       /* The next command goes here, which is normally the end. */
+    struct temporary *temporaries; /* The oldest comes first. */
+    struct temporary **temporaries_end;
+    struct kernel *kernel; /* This is null unless the operation is a launch. */
+    int32_t argument;      /* What is recorded now is for this argument, unless it is -1. */
+};
+
+void recording_begin(struct recording *recording, const struct device *device, struct scratch *scratch,
+                     uint32_t debug, clpool_error *error);
+
+/* Frees the commands that nobody has taken, and the temporaries, whose blocks must have been released. */
+void recording_end(struct recording *recording);
+
+/* Adds a command, whose parameters and references the caller fills in. See command_create. */
+clpool_status recording_add(struct recording *recording, enum command_kind kind, uint32_t most_references,
+                            size_t extra_bytes, void **extra, struct command **command);
+
+clpool_status recording_add_temporary(struct recording *recording, struct block_request request,
+                                      struct buffer **buffer);
+
+/* Adds a marker that counts as using the bytes of `reference`, or with null as using none. */
+clpool_status record_marker(struct recording *recording, const struct reference *reference);
+
+/* Names the kernel and the argument in the error, unless `status` is CLPOOL_OK or `argument` is -1. Returns
+ * `status`. */
+clpool_status recording_blame(const struct recording *recording, int32_t argument, clpool_status status);
+
+#endif

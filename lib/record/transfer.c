@@ -1,0 +1,154 @@
+#include "lib/record/transfer.h"
+
+enum { MOST_PARTS = 3 };
+
+static bool lacks_padding(const struct operand *operand, struct box box) {
+    if (operand->resource.kind != RESOURCE_BUFFER || box.rows * box.slices == 1 ||
+        box_is_packed(box, operand->position.pitches))
+        return false;
+    struct pitches pitches = operand->position.pitches;
+    uint64_t padded = box.slices > 1 ? saturating_multiply(box.slices, pitches.slice)
+                                     : saturating_multiply(box.rows, pitches.row);
+    return saturating_add(operand->position.offset, padded) > operand->resource.buffer->bytes;
+}
+
+/* NVIDIA refuses a box unless its buffer has room for the padding of its last slice and row. Where there is
+ * none, these become copies of their own. Returns the number of copies. */
+static size_t split(const struct operand *to, const struct operand *from, struct box box,
+                    struct copy parts[MOST_PARTS]) {
+    struct copy *part = parts;
+    for (*part = (struct copy){.to = *to, .from = *from, .box = box};
+         lacks_padding(&part->to, part->box) || lacks_padding(&part->from, part->box); part++) {
+        struct copy *rest = part + 1;
+        ASSERT(rest < parts + MOST_PARTS);
+        *rest = *part;
+        if (part->box.slices > 1) {
+            part->box.slices--;
+            rest->box.slices = 1;
+        } else {
+            part->box.rows--;
+            rest->box.rows = 1;
+        }
+        rest->to.position = position_after(part->to.position, box, box_bytes(part->box));
+        rest->from.position = position_after(part->from.position, box, box_bytes(part->box));
+    }
+    return (size_t)(part - parts) + 1;
+}
+
+clpool_status record_copy_command(struct recording *recording, const struct copy *copy, size_t extra_bytes,
+                                  void **extra, struct command **command) {
+    bool to_device = resource_is_on_device(copy->to.resource);
+    bool from_device = resource_is_on_device(copy->from.resource);
+    ASSERT((to_device || from_device) && box_bytes(copy->box) > 0);
+    enum command_kind kind = !from_device ? COMMAND_UPLOAD : !to_device ? COMMAND_DOWNLOAD : COMMAND_COPY;
+    TRY(recording_add(recording, kind, 2, extra_bytes, extra, command));
+    struct box source_box = copy->repeat_bytes ? box_of_bytes(copy->repeat_bytes) : copy->box;
+    (*command)->copy = *copy;
+    command_refer(*command, operand_reference(&copy->from, source_box, CLPOOL_READ));
+    command_refer(*command, operand_reference(&copy->to, copy->box, CLPOOL_WRITE));
+    if (kind != COMMAND_COPY && command_host_operand(*command)->resource.kind == RESOURCE_RELAY)
+        relay_retain(command_host_operand(*command)->resource.relay);
+    return CLPOOL_OK;
+}
+
+clpool_status record_direct_copy(struct recording *recording, const struct operand *to,
+                                 const struct operand *from, struct box box) {
+    struct copy parts[MOST_PARTS];
+    struct command *command;
+    for (size_t i = 0, count = split(to, from, box, parts); i < count; i++)
+        TRY(record_copy_command(recording, &parts[i], 0, NULL, &command));
+    return CLPOOL_OK;
+}
+
+static bool boxes_overlap(const struct position *to, const struct position *from, struct box box) {
+    if (!to->pixel_bytes)
+        return box_overlaps(box, to->offset, to->pitches, from->offset, from->pitches);
+    uint64_t extent[3] = {box.width / to->pixel_bytes, box.rows, box.slices};
+    for (size_t axis = 0; axis < COUNT_OF(extent); axis++)
+        if (!ranges_overlap(to->origin[axis], extent[axis], from->origin[axis], extent[axis]))
+            return false;
+    return true;
+}
+
+static bool driver_takes(const struct position *to, const struct position *from, struct box box,
+                         bool is_within_one) {
+    if (!to->pixel_bytes != !from->pixel_bytes) {
+        const struct position *image = to->pixel_bytes ? to : from;
+        const struct position *buffer = image == to ? from : to;
+        return box_is_packed(box, buffer->pitches) && buffer->offset % image->pixel_bytes == 0;
+    }
+    if (to->pixel_bytes || !is_within_one)
+        return true;
+    if (box_is_packed(box, to->pitches) && box_is_packed(box, from->pitches))
+        return true;
+    /* Within one buffer, OpenCL wants equal pitches. Drivers see overlap where rows only interleave, and PoCL
+     * takes a box to reach up to a slice and a row further than it does. */
+    uint64_t reach = 4 * box_span(box, to->pitches);
+    return to->pitches.row == from->pitches.row && to->pitches.slice == from->pitches.slice &&
+           !ranges_overlap(to->offset, reach, from->offset, reach);
+}
+
+static clpool_status record_device_copy(struct recording *recording, const struct operand *to,
+                                        const struct operand *from, struct box box) {
+    bool is_within_one = buffers_share_memory(to->resource.buffer, from->resource.buffer);
+    if (is_within_one && boxes_overlap(&to->position, &from->position, box))
+        return FAIL(recording->error, CLPOOL_ERROR_RANGE, "the source and the destination overlap");
+    if (driver_takes(&to->position, &from->position, box, is_within_one))
+        return record_direct_copy(recording, to, from, box);
+    struct buffer *temporary;
+    TRY(recording_add_temporary(recording, (struct block_request){.bytes = box_bytes(box), .depth = 1},
+                                &temporary));
+    struct operand between = operand_in_buffer(temporary, 0, box_packed(box));
+    TRY(record_direct_copy(recording, &between, from, box));
+    return record_direct_copy(recording, to, &between, box);
+}
+
+clpool_status record_transfer(struct recording *recording, const struct operand *to,
+                              const struct operand *from, struct box box) {
+    if (box_bytes(box) == 0)
+        return CLPOOL_OK;
+    return resource_is_on_device(to->resource) && resource_is_on_device(from->resource)
+               ? record_device_copy(recording, to, from, box)
+               : record_direct_copy(recording, to, from, box);
+}
+
+clpool_status record_upload(struct recording *recording, struct buffer *to, uint64_t offset,
+                            const struct host_array *from) {
+    struct box box = box_of_bytes(from->bytes);
+    struct operand device = operand_in_buffer(to, offset, box_packed(box));
+    struct operand host = operand_on_host(from, 0, box_packed(box), true);
+    return record_transfer(recording, &device, &host, box);
+}
+
+clpool_status record_download(struct recording *recording, const struct host_array *to, struct buffer *from,
+                              uint64_t offset) {
+    struct box box = box_of_bytes(to->bytes);
+    struct operand device = operand_in_buffer(from, offset, box_packed(box));
+    struct operand host = operand_on_host(to, 0, box_packed(box), false);
+    return record_transfer(recording, &host, &device, box);
+}
+
+static clpool_status record_relayed_part(struct recording *receiver, struct recording *sender,
+                                         const struct copy *part, struct event_count *wake) {
+    struct relay *relay = relay_create(box_bytes(part->box), wake);
+    if (!relay)
+        return FAIL_HOST_MEMORY(receiver->error, "a copy between pools");
+    struct operand between = {{.kind = RESOURCE_RELAY, .relay = relay},
+                              position_at((uintptr_t)relay_address(relay), box_packed(part->box))};
+    clpool_status status = record_direct_copy(sender, &between, &part->from, part->box);
+    if (status == CLPOOL_OK)
+        status = record_direct_copy(receiver, &part->to, &between, part->box);
+    relay_release(relay);
+    return status;
+}
+
+clpool_status record_relayed_copy(struct recording *receiver, const struct operand *to,
+                                  struct recording *sender, const struct operand *from, struct box box,
+                                  struct event_count *wake) {
+    /* A relay has one download, so the box is split first. */
+    struct copy parts[MOST_PARTS];
+    size_t count = box_bytes(box) ? split(to, from, box, parts) : 0;
+    for (size_t i = 0; i < count; i++)
+        TRY(record_relayed_part(receiver, sender, &parts[i], wake));
+    return CLPOOL_OK;
+}
