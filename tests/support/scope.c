@@ -63,8 +63,7 @@ static deferred *take_newest(int stage) {
     return entry;
 }
 
-void scope_abandon(void) {
-    first_complaint[0] = '\0';
+static void run_deferred(void) {
     for (int stage = 0; stage < SCOPE_STAGES; stage++) {
         for (deferred *entry = take_newest(stage); entry; entry = take_newest(stage)) {
             entry->action(entry->item);
@@ -73,8 +72,14 @@ void scope_abandon(void) {
     }
 }
 
+void scope_abandon(void) {
+    run_deferred();
+    first_complaint[0] = '\0';
+}
+
+/* A complaint may date from the test's body, as when open_gate finds its gate overdue. */
 void scope_end(void) {
-    scope_abandon();
+    run_deferred();
     if (*first_complaint)
         fail_at("at the end of the test,", "%s", first_complaint);
 }
