@@ -171,13 +171,14 @@ cl_int enqueue_barrier(struct enqueue_target target) {
     return code;
 }
 
-cl_int enqueue_marker(struct enqueue_target target) {
-    ASSERT(target.event);
-    return clEnqueueMarkerWithWaitList(target.queue, WAITS_AND_EVENT(target));
+cl_int enqueue_fence(const struct device *device, cl_command_queue queue, cl_event *event) {
+    ASSERT(event);
+    return device->traits.delays_kernel_events ? clEnqueueBarrierWithWaitList(queue, 0, NULL, event)
+                                               : clEnqueueMarkerWithWaitList(queue, 0, NULL, event);
 }
 
-cl_int queue_capture(cl_command_queue queue, cl_event *event) {
-    cl_int code = enqueue_marker((struct enqueue_target){.queue = queue, .event = event});
+cl_int queue_capture(const struct device *device, cl_command_queue queue, cl_event *event) {
+    cl_int code = enqueue_fence(device, queue, event);
     if (code == CL_SUCCESS && (code = clFlush(queue)) != CL_SUCCESS)
         clReleaseEvent(*event);
     return code;

@@ -56,10 +56,11 @@ cl_int enqueue_unmap(struct enqueue_target target, cl_mem memory, void *address)
 /* Everything enqueued later waits for the barrier, on an out-of-order queue too. */
 cl_int enqueue_barrier(struct enqueue_target target);
 
-cl_int enqueue_marker(struct enqueue_target target);
+/* Gives an event that ends when everything on the queue so far has. */
+cl_int enqueue_fence(const struct device *device, cl_command_queue queue, cl_event *event);
 
-/* Gives an event that ends when everything on the queue so far has, and starts that work. */
-cl_int queue_capture(cl_command_queue queue, cl_event *event);
+/* This is enqueue_fence, and also starts the work. */
+cl_int queue_capture(const struct device *device, cl_command_queue queue, cl_event *event);
 
 cl_int queue_flush(cl_command_queue queue);
 

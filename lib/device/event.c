@@ -30,7 +30,7 @@ cl_int event_await(cl_event event) {
 
 /* A query can hold up other threads' calls, so a run of events gets few: its first, its last, and a
  * bisection. */
-bool events_confirm(const cl_event *events, size_t count, size_t *complete) {
+bool events_confirm(const struct device *device, const cl_event *events, size_t count, size_t *complete) {
     size_t at_least = 0;
     size_t at_most = count;
     *complete = 0;
@@ -46,7 +46,8 @@ bool events_confirm(const cl_event *events, size_t count, size_t *complete) {
         probe = at_most == count ? count - 1 : (at_least + at_most) / 2;
     }
     /* This also tells if one that was not queried has failed. */
-    if (at_least && clWaitForEvents((cl_uint)at_least, events) != CL_SUCCESS)
+    if (at_least && !device->traits.spreads_failure &&
+        clWaitForEvents((cl_uint)at_least, events) != CL_SUCCESS)
         return false;
     *complete = at_least;
     return true;

@@ -13,7 +13,7 @@ cl_int event_await(cl_event event);
 
 /* Of events that end in their order, counts those that have completed, and makes their writes visible.
  * Returns false if anything has gone wrong, without telling what. */
-bool events_confirm(const cl_event *events, size_t count, size_t *complete);
+bool events_confirm(const struct device *device, const cl_event *events, size_t count, size_t *complete);
 
 /* Asks the driver to signal `count`, which must never be freed, when the command ends. Some drivers never do.
  */

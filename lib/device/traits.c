@@ -15,6 +15,7 @@ static const struct {
      {.allows_disjoint_ranges = true,
       .spreads_failure = true,
       .starts_unflushed = true,
+      .delays_kernel_events = true,
       .binary_is_ptx = true}},
     {"Portable Computing Language",
      true,

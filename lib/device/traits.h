@@ -15,6 +15,9 @@ struct driver_traits {
     bool spreads_failure;
     /* A command starts soon without a flush. The flush is still made, but need not be made at once. */
     bool starts_unflushed;
+    /* The event of a kernel, a fill or a marker ends only after every kernel that began before it, on any
+     * queue, and callbacks can come as late. The event of a barrier or a transfer ends on time. */
+    bool delays_kernel_events;
     /* Every command needs one of the threads that run kernels, so waiting for any may mean waiting for a
      * kernel. Memory is allocated while its first command is enqueued, and is ordinary host memory. */
     bool runs_on_host_threads;

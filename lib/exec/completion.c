@@ -62,9 +62,15 @@ static bool fence_is_over(struct engine *engine, const struct fence *fence) {
 
 /* ---- Passing fences ---- */
 
+static enum trace_lane lane_of(const struct command *command) {
+    if (command_computes(command))
+        return LANE_COMPUTE;
+    return command_moves_to_host(command) ? LANE_DOWNLOAD : LANE_UPLOAD;
+}
+
 void completion_log(struct engine *engine, const struct node *node, cl_event event, uint64_t bytes) {
     enum command_kind kind = node->command->kind;
-    struct timing entry = {.stream_role = stream_role_name(node->stream->role),
+    struct timing entry = {.lane = lane_of(node->command),
                            .stream = node->stream->timeline.index,
                            .bytes = bytes,
                            .issued_at = node->issued_at,
@@ -118,7 +124,7 @@ static enum run_outcome pass_run(struct engine *engine, struct stream *stream) {
         events[count++] = fence->event;
     }
     size_t passed;
-    if (!events_confirm(events, count, &passed))
+    if (!events_confirm(engine->parts.device, events, count, &passed))
         return RUN_SUSPECT;
     for (size_t i = 0; i < passed; i++)
         pass_first_fence(engine, stream, values[passed - 1]);
@@ -145,7 +151,7 @@ static bool pass_fences(struct engine *engine, struct stream *stream) {
     return false;
 }
 
-/* Skipped nodes have no fence to pass, and neither have those whose marker was refused. Those touch no host
+/* Skipped nodes have no fence to pass, and neither have those whose fence was refused. Those touch no host
  * memory. */
 static void pass_unfenced(struct stream *stream) {
     const struct fences *fences = &stream->fences;

@@ -128,7 +128,7 @@ bool engine_poll(struct engine *engine, enum poll_mode mode) {
         return false;
     bool advanced = completion_poll(engine, mode);
     advanced |= issue_ready_nodes(engine);
-    issue_flush(engine, FLUSH_ALL);
+    pace_flush(engine, false);
     if (advanced)
         waiters_note_advance(engine);
     return advanced;

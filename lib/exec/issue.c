@@ -5,7 +5,7 @@ enum { LONGEST_UNCOVERED_RUN = 32 };
 /* ---- Flushes ---- */
 
 static void note_unflushed(struct engine *engine, struct stream *stream, bool is_due) {
-    stream->flush_is_due |= is_due || !engine->parts.device->traits.starts_unflushed;
+    stream->flush_is_due |= is_due;
     if (!list_is_linked(&stream->in_unflushed))
         list_append(&engine->streams.unflushed, &stream->in_unflushed);
 }
@@ -27,8 +27,7 @@ void issue_flush(struct engine *engine, enum flush_mode mode) {
     for (struct link *link = unflushed->next, *next; link != unflushed; link = next) {
         next = link->next;
         struct stream *stream = STREAM_IN(link, in_unflushed);
-        if (mode == FLUSH_ALL ||
-            (stream->flush_is_due && (mode == FLUSH_DUE || stream->role != ROLE_COMPUTE)))
+        if (mode == FLUSH_ALL || stream->flush_is_due)
             flush_stream(engine, stream);
     }
 }
@@ -41,8 +40,8 @@ void issue_cover(struct engine *engine, struct stream *stream) {
         return;
     ASSERT(!engine->pace.in_driver && node->state == NODE_ISSUED && !node->fence.event);
     cl_event event;
-    cl_int code = enqueue_marker((struct enqueue_target){.queue = stream->queue, .event = &event});
-    note_unflushed(engine, stream, true);
+    cl_int code = enqueue_fence(engine->parts.device, stream->queue, &event);
+    note_unflushed(engine, stream, !engine->parts.device->traits.starts_unflushed);
     if (code == CL_SUCCESS) {
         node->fence = (struct fence){.node = node, .event = event, .kind = FENCE_NODE};
         stream_add_fence(stream, &node->fence);
@@ -110,13 +109,26 @@ static void gather_waits(struct engine *engine, struct node *node, struct driver
 /* ---- Calls ---- */
 
 /* A caller that keeps handles in a long burst is unlikely to wait for each. */
-static bool needs_event(const struct engine *engine, const struct node *node) {
-    bool is_device_work = node->command->kind == COMMAND_KERNEL || node->command->kind == COMMAND_COPY ||
-                          node->command->kind == COMMAND_FILL;
-    return !engine->parts.device->traits.spreads_failure || engine->parts.timing || !is_device_work ||
+static bool needs_fence(const struct engine *engine, const struct node *node) {
+    return !engine->parts.device->traits.spreads_failure || !command_computes(node->command) ||
            node->weight == WEIGHT_HEAVY || node->is_watched ||
            (node->has_handle && !pace_is_long_burst(&engine->pace)) ||
-           node->stream->fences.uncovered_count + 1 >= LONGEST_UNCOVERED_RUN;
+           node->stream->fences.uncovered_count >= LONGEST_UNCOVERED_RUN;
+}
+
+/* A trace needs each command's own event for its times, even where that ends late. */
+static bool gets_own_event(const struct engine *engine, const struct node *node) {
+    if (engine->parts.timing)
+        return true;
+    return !(engine->parts.device->traits.delays_kernel_events && command_computes(node->command)) &&
+           needs_fence(engine, node);
+}
+
+static bool needs_prompt_flush(const struct engine *engine, const struct node *node,
+                               const struct driver_call *call) {
+    if (engine->parts.device->traits.starts_unflushed)
+        return call->target.wait_count > 0;
+    return !command_computes(node->command);
 }
 
 bool issue_begin_call(struct engine *engine, struct node *node, unsigned place, struct driver_call *call) {
@@ -130,7 +142,7 @@ bool issue_begin_call(struct engine *engine, struct node *node, unsigned place, 
     }
     if (engine_has_failed(engine))
         return false;
-    call->target.event = needs_event(engine, node) ? &call->event : NULL;
+    call->target.event = gets_own_event(engine, node) ? &call->event : NULL;
     pace_enter_driver(engine, node);
     return true;
 }
@@ -139,7 +151,7 @@ bool issue_end_call(struct engine *engine, struct node *node, const struct drive
                     struct fence *fence) {
     struct stream *stream = node->stream;
     pace_leave_driver(engine);
-    note_unflushed(engine, stream, node->weight == WEIGHT_HEAVY);
+    note_unflushed(engine, stream, needs_prompt_flush(engine, node, call));
     if (code != CL_SUCCESS) {
         engine_fail_node(engine, node, code);
     } else if (call->target.event) {
@@ -191,9 +203,12 @@ static cl_int enqueue_command(struct enqueue_target target, const struct node *n
 
 static void issue_whole(struct engine *engine, struct node *node) {
     struct driver_call call;
-    if (issue_begin_call(engine, node, CALL_ONLY, &call) &&
-        issue_end_call(engine, node, &call, enqueue_command(call.target, node), &node->fence))
-        node_advance(node, NODE_ISSUED);
+    if (!issue_begin_call(engine, node, CALL_ONLY, &call) ||
+        !issue_end_call(engine, node, &call, enqueue_command(call.target, node), &node->fence))
+        return;
+    node_advance(node, NODE_ISSUED);
+    if (!call.target.event && needs_fence(engine, node))
+        issue_cover(engine, node->stream);
 }
 
 static bool is_ready(struct engine *engine, const struct node *node) {

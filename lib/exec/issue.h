@@ -3,7 +3,7 @@
  *
  * An event is a large part of a launch's price, so where the driver lets a later event tell of a failure,
  * brief work that nobody is looking at gets none. The next fence on its stream then covers it. So that this
- * fence is never far off, a marker goes in before anything heavy, and whenever somebody polls fully.
+ * fence is never far off, one goes in before anything heavy, and whenever somebody polls fully.
  *
  * All of it needs the engine's lock. */
 #ifndef LIB_EXEC_ISSUE_H
@@ -16,9 +16,7 @@ bool issue_ready_nodes(struct engine *engine);
 
 enum flush_mode {
     FLUSH_ALL,
-    FLUSH_DUE,      /* This leaves out what the driver will start anyway. */
-    FLUSH_TRANSFERS /* This also leaves out the compute streams, whose flush the caller promises to make soon.
-                     */
+    FLUSH_DUE /* This leaves out work that can wait for company, or that the driver will start anyway. */
 };
 void issue_flush(struct engine *engine, enum flush_mode mode);
 

@@ -143,7 +143,8 @@ clpool_status lease_hand_over(struct engine *engine, const struct lease *loan, u
 
 /* The end of a loan waits for what is on the borrower's queue now, as it would for an outside event. */
 static void capture_queue(struct engine *engine, struct lease *loan) {
-    cl_int code = queue_capture(loan->stream ? loan->stream->queue : loan->own_queue, loan->captured);
+    cl_int code = queue_capture(engine->parts.device, loan->stream ? loan->stream->queue : loan->own_queue,
+                                loan->captured);
     if (code != CL_SUCCESS) {
         engine_fail_node(engine, loan->end, code);
         return;

@@ -184,7 +184,7 @@ static clpool_status check_and_reserve(struct operation *operation) {
         TRY(leases_check(engine, node, error));
         TRY(order_prepare(engine, node, error));
     }
-    return placement_prepare(engine, operation->first, error);
+    return placement_prepare(engine, error);
 }
 
 static clpool_status commit_locked(struct operation *operation) {

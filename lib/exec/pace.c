@@ -8,12 +8,20 @@ enum { FLUSH_EVERY = 8 };
 
 /* ---- The submitter's share ---- */
 
+void pace_flush(struct engine *engine, bool may_defer) {
+    struct pace *pace = &engine->pace;
+    if (engine->parts.device->traits.starts_unflushed)
+        may_defer = engine->now < pace->flushed_at + LONGEST_UNFLUSHED;
+    if (!may_defer)
+        pace->flushed_at = engine->now;
+    issue_flush(engine, may_defer ? FLUSH_DUE : FLUSH_ALL);
+}
+
 static void issue_at_once(struct engine *engine) {
     const struct pace *pace = &engine->pace;
     bool thread_is_near = pace->thread_wakes_at <= engine->now + LONGEST_UNFLUSHED;
-    bool shares_flush = pace_is_long_burst(pace) && pace->burst % FLUSH_EVERY && thread_is_near;
     bool advanced = issue_ready_nodes(engine);
-    issue_flush(engine, shares_flush ? FLUSH_TRANSFERS : FLUSH_DUE);
+    pace_flush(engine, pace_is_long_burst(pace) && pace->burst % FLUSH_EVERY && thread_is_near);
     if (advanced && (engine->waiters.for_every_advance || engine->retirement.awaiting_progress.first))
         waiters_note_advance(engine);
 }

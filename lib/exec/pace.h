@@ -23,7 +23,7 @@ struct pace {
     atomic_bool is_delegated;      /* The submitter leaves the driver to the progress thread. */
     bool in_driver;
     uint64_t burst; /* So many submissions have come in quick succession. */
-    uint64_t polled_at;
+    uint64_t polled_at, flushed_at;
     uint64_t thread_wakes_at; /* This is NO_DEADLINE while the progress thread sleeps until it is woken. */
 };
 
@@ -33,6 +33,10 @@ static inline bool pace_is_long_burst(const struct pace *pace) {
 
 /* Sets going what has just been queued. */
 void pace_submission(struct engine *engine);
+
+/* Flushes what has been issued. Kernels in a burst may share a later flush, if `may_defer`. A driver that
+ * starts work unasked gets a flush only once in a millisecond, since each costs as much as half a launch. */
+void pace_flush(struct engine *engine, bool may_defer);
 
 /* These go around a call to the driver for the node. */
 void pace_enter_driver(struct engine *engine, const struct node *node);

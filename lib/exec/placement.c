@@ -10,14 +10,13 @@
 enum {
     MOST_WEIGHT_TO_FOLLOW = 2 * WEIGHT_BRIEF - 1,
     MOST_WEIGHT_TO_JOIN = WEIGHT_BRIEF - 1,
-    TRANSFER_STREAMS = 8,
-    MOST_STREAMS = 1024
+    TRANSFER_STREAMS = 8
 };
 
 static enum stream_role role_of(const struct command *command) {
-    if (command->kind == COMMAND_UPLOAD || command->kind == COMMAND_UNMAP)
-        return ROLE_UPLOAD;
-    return command->kind == COMMAND_DOWNLOAD || command->kind == COMMAND_MAP ? ROLE_DOWNLOAD : ROLE_COMPUTE;
+    if (command_computes(command))
+        return ROLE_COMPUTE;
+    return command_moves_to_host(command) ? ROLE_DOWNLOAD : ROLE_UPLOAD;
 }
 
 static uint32_t own_weight(const struct engine *engine, const struct command *command) {
@@ -51,43 +50,10 @@ static struct request request_of(const struct node *node, uint32_t weight) {
     return (struct request){node, role_of(node->command), weight == WEIGHT_LIGHT, gates_inherited(node)};
 }
 
-/* Work behind a gate keeps together whatever its role, so that a gate takes few streams. */
-static struct stream *follow_dependency(const struct streams *streams, const struct request *request) {
-    const struct node *newest = NULL;
-    DEPENDENCIES_EACH(dependency, &request->node->dependencies) {
-        const struct stream *stream = stream_of(dependency->point);
-        bool suits = stream->role == request->role || request->is_light || request->gates;
-        if (!suits || stream->loans || timepoint_has_passed(dependency->point))
-            continue;
-        const struct node *earlier = streams_find_node(streams, dependency->point);
-        if (stream->weight_queued - earlier->weight_through <= MOST_WEIGHT_TO_FOLLOW &&
-            (!newest || earlier->serial > newest->serial))
-            newest = earlier;
-    }
-    return newest ? newest->stream : NULL;
-}
+/* ---- The limits ---- */
 
-static bool may_join(const struct stream *stream, enum stream_role role, uint64_t gates) {
-    return stream->role == role && !stream->loans && gates_allow(stream, gates);
-}
-
-/* A stream with only light work comes before an idle one, so that small uploads and their kernel share one.
- */
-static struct stream *clear_stream_of_role(const struct streams *streams, enum stream_role role,
-                                           uint64_t gates) {
-    LIST_EACH(link, &streams->busy) {
-        struct stream *stream = STREAM_IN(link, in_use);
-        if (stream_backlog(stream) <= MOST_WEIGHT_TO_JOIN && may_join(stream, role, gates))
-            return stream;
-    }
-    return list_is_empty(&streams->idle[role]) ? NULL : STREAM_IN(streams->idle[role].previous, in_use);
-}
-
-static struct stream *free_stream(const struct streams *streams, const struct request *request) {
-    struct stream *stream = follow_dependency(streams, request);
-    if (!stream && request->is_light)
-        stream = clear_stream_of_role(streams, ROLE_COMPUTE, request->gates);
-    return stream ? stream : clear_stream_of_role(streams, request->role, request->gates);
+static bool is_open_to(const struct stream *stream, uint64_t gates) {
+    return !stream->loans && gates_allow(stream, gates);
 }
 
 /* The longer a stream's first node has been there, the likelier it is to be a slow one. */
@@ -97,20 +63,65 @@ static uint64_t load_of(const struct streams *streams, const struct stream *stre
                : 0;
 }
 
-/* Counts the busy streams that the node could join, and finds the least loaded. */
-static uint64_t survey(const struct streams *streams, enum stream_role role, uint64_t gates,
-                       struct stream **best) {
+/* Returns the least loaded stream of the node's role if the role has as many as it may, and else null. */
+static struct stream *stream_to_share(const struct engine *engine, const struct request *request) {
+    const struct streams *streams = &engine->streams;
+    struct stream *best = NULL;
     uint64_t count = 0;
-    *best = NULL;
     LIST_EACH(link, &streams->busy) {
         struct stream *stream = STREAM_IN(link, in_use);
-        if (!may_join(stream, role, gates))
+        if (stream_role(stream) != request->role || !is_open_to(stream, request->gates))
             continue;
-        if (!*best || load_of(streams, stream) < load_of(streams, *best))
-            *best = stream;
+        if (!best || load_of(streams, stream) < load_of(streams, best))
+            best = stream;
         count++;
     }
-    return count;
+    return count >= (request->role == ROLE_COMPUTE ? engine->compute_streams : TRANSFER_STREAMS) ? best
+                                                                                                 : NULL;
+}
+
+/* ---- The choice ---- */
+
+/* With too few compute streams for a pipeline, large transfers must keep off them to overlap with kernels.
+ * Work behind a gate keeps together in any case, so that a gate takes few streams. */
+static bool may_follow_onto(const struct engine *engine, const struct request *request,
+                            const struct stream *stream) {
+    bool computes = stream_role(stream) == ROLE_COMPUTE;
+    if (request->is_light || request->gates || computes == (request->role == ROLE_COMPUTE))
+        return true;
+    return computes ? engine->compute_streams >= PIPELINE_DEPTH : !stream_to_share(engine, request);
+}
+
+static struct stream *follow_dependency(const struct engine *engine, const struct request *request) {
+    const struct node *newest = NULL;
+    DEPENDENCIES_EACH(dependency, &request->node->dependencies) {
+        const struct stream *stream = stream_of(dependency->point);
+        if (stream->loans || timepoint_has_passed(dependency->point))
+            continue;
+        const struct node *earlier = streams_find_node(&engine->streams, dependency->point);
+        if (stream->weight_queued - earlier->weight_through <= MOST_WEIGHT_TO_FOLLOW &&
+            (!newest || earlier->serial > newest->serial) && may_follow_onto(engine, request, stream))
+            newest = earlier;
+    }
+    return newest ? newest->stream : NULL;
+}
+
+/* A stream with only light work comes before an idle one, so that small uploads and their kernel share one.
+ */
+static struct stream *clear_stream(const struct streams *streams, uint64_t gates) {
+    LIST_EACH(link, &streams->busy) {
+        struct stream *stream = STREAM_IN(link, in_use);
+        if (stream_backlog(stream) <= MOST_WEIGHT_TO_JOIN && is_open_to(stream, gates))
+            return stream;
+    }
+    return list_is_empty(&streams->idle) ? NULL : STREAM_IN(streams->idle.previous, in_use);
+}
+
+static struct stream *free_stream(const struct engine *engine, const struct request *request) {
+    struct stream *stream = follow_dependency(engine, request);
+    if (stream || (!request->is_light && stream_to_share(engine, request)))
+        return stream;
+    return clear_stream(&engine->streams, request->gates);
 }
 
 /* This is for when no more streams are to be had. The node then runs late, but it runs. */
@@ -118,7 +129,7 @@ static struct stream *least_bad_stream(const struct streams *streams, uint64_t g
     struct stream *best = NULL;
     uint64_t least = UINT64_MAX;
     for (struct stream *stream = streams->newest; stream; stream = stream->older) {
-        uint64_t load = may_join(stream, stream->role, gates) ? load_of(streams, stream) : UINT64_MAX;
+        uint64_t load = is_open_to(stream, gates) ? load_of(streams, stream) : UINT64_MAX;
         if (!best || load < least) {
             best = stream;
             least = load;
@@ -128,37 +139,27 @@ static struct stream *least_bad_stream(const struct streams *streams, uint64_t g
 }
 
 static struct stream *new_or_shared_stream(struct engine *engine, const struct request *request) {
-    struct streams *streams = &engine->streams;
-    struct stream *stream;
-    enum stream_role role = request->role;
-    if (request->is_light && survey(streams, ROLE_COMPUTE, request->gates, &stream) < engine->compute_streams)
-        role = ROLE_COMPUTE;
-    if (survey(streams, role, request->gates, &stream) >=
-        (role == ROLE_COMPUTE ? engine->compute_streams : TRANSFER_STREAMS))
+    struct stream *stream = stream_to_share(engine, request);
+    if (stream || (counter_read(&engine->streams.count) < MOST_STREAMS &&
+                   stream_create(engine, &stream, NULL) == CLPOOL_OK))
         return stream;
-    if (counter_read(&streams->count) < MOST_STREAMS &&
-        stream_create(engine, role, &stream, NULL) == CLPOOL_OK)
-        return stream;
-    return least_bad_stream(streams, request->gates);
+    return least_bad_stream(&engine->streams, request->gates);
 }
 
 static struct stream *choose_stream(struct engine *engine, struct request *request) {
     struct stream *stream = request->node->lease ? lease_take_stream_back(request->node->lease) : NULL;
-    if (stream || (stream = free_stream(&engine->streams, request)))
+    if (stream || (stream = free_stream(engine, request)))
         return stream;
     if (engine->now - engine->completion.polled_at > STALE_AFTER && engine_collect(engine)) {
         request->gates = gates_inherited(request->node);
-        stream = free_stream(&engine->streams, request);
+        stream = free_stream(engine, request);
     }
     return stream ? stream : new_or_shared_stream(engine, request);
 }
 
-clpool_status placement_prepare(struct engine *engine, const struct node *node, clpool_error *error) {
-    if (engine->streams.newest)
-        return CLPOOL_OK;
+clpool_status placement_prepare(struct engine *engine, clpool_error *error) {
     struct stream *first;
-    bool is_light = own_weight(engine, node->command) == WEIGHT_LIGHT;
-    return stream_create(engine, is_light ? ROLE_COMPUTE : role_of(node->command), &first, error);
+    return engine->streams.newest ? CLPOOL_OK : stream_create(engine, &first, error);
 }
 
 void placement_queue(struct engine *engine, struct node *node) {

@@ -2,10 +2,11 @@
  * costs an event and a flush. So, in this order, a node:
  *
  *   1. follows a dependency onto its stream, if hardly anything has been queued there since;
- *   2. takes a stream that is idle, or nearly so;
- *   3. gets a new stream, unless as many as its role may have are taken;
- *   4. joins the least loaded of those.
+ *   2. joins the least loaded stream of its role, if the role has as many as it may;
+ *   3. takes a stream that is idle, or nearly so;
+ *   4. gets a new stream.
  *
+ * So a batch's upload, kernel and download share a stream, and overlap with the batches on other streams.
  * A stream behind a gate that the node has nothing to do with, or on loan, does not count as one of them.
  *
  * "Hardly anything" is measured in weights, which are guesses at how long a node may keep its stream. */
@@ -23,7 +24,7 @@ enum {
 /* Both need the engine's lock. */
 
 /* Sees to it that there is a stream at all, so that placing the node cannot fail. */
-clpool_status placement_prepare(struct engine *engine, const struct node *node, clpool_error *error);
+clpool_status placement_prepare(struct engine *engine, clpool_error *error);
 
 /* Queues a node that has all its dependencies. */
 void placement_queue(struct engine *engine, struct node *node);

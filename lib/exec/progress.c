@@ -8,6 +8,7 @@
 #define SPINNING_POLLS (500 * MICROSECOND)
 #define LONGEST_STAND_BY (200 * MICROSECOND)
 #define SHORTEST_NAP (1 * MILLISECOND)
+#define SHORTEST_WATCHFUL_NAP (100 * MICROSECOND)
 #define LONGEST_NAP (20 * MILLISECOND)
 
 /* Napping this long after the last work saves a loop of short operations from waking the thread for each. */
@@ -134,6 +135,15 @@ static void stand_by(struct engine *engine) {
     }
 }
 
+/* Where a callback can be held up by unrelated work, only a poll tells of an end in time. */
+static uint64_t nap_for(const struct engine *engine, const struct progress *progress, uint64_t quiet_for) {
+    if (progress->last_round == ROUND_STOOD_BACK)
+        return SHORTEST_NAP;
+    if (engine->parts.device->traits.delays_kernel_events && pace_needs_attention(engine))
+        return smaller(larger(quiet_for / 16, SHORTEST_WATCHFUL_NAP), LONGEST_NAP);
+    return smaller(larger(quiet_for / 2, SHORTEST_NAP), LONGEST_NAP);
+}
+
 void progress_pause(struct engine *engine, const struct progress *progress, uint32_t seen, bool may_sleep) {
     struct event_count *wake = engine->parts.wake;
     if (progress->last_round == ROUND_STANDS_BY)
@@ -143,13 +153,12 @@ void progress_pause(struct engine *engine, const struct progress *progress, uint
         return;
     uint64_t now = clock_now();
     uint64_t quiet_for = now - progress->active_at;
-    uint64_t nap = progress->last_round == ROUND_STOOD_BACK ? 0 : smaller(quiet_for / 2, LONGEST_NAP);
     cl_event events[CALLBACKS_AT_ONCE];
     engine_lock(engine);
     bool keeps_polling = engine->may_spin && quiet_for < SPINNING_POLLS && pace_needs_attention(engine);
     size_t count = keeps_polling ? 0 : choose_callbacks(engine, events);
     uint64_t wake_at = engine->pace.thread_wakes_at =
-        may_sleep && engine_is_idle(engine) ? NO_DEADLINE : now + larger(nap, SHORTEST_NAP);
+        may_sleep && engine_is_idle(engine) ? NO_DEADLINE : now + nap_for(engine, progress, quiet_for);
     engine_unlock(engine);
     for (size_t i = 0; i < count; i++) {
         event_request_callback(events[i], wake);

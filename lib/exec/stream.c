@@ -1,14 +1,8 @@
 #include "lib/exec/state.h"
 
-const char *stream_role_name(enum stream_role role) {
-    static const char *const names[ROLES] = {"upload", "compute", "download"};
-    return names[role];
-}
-
 void streams_init(struct streams *streams) {
     free_list_init(&streams->records, sizeof(struct stream));
-    for (size_t role = 0; role < ROLES; role++)
-        list_init(&streams->idle[role]);
+    list_init(&streams->idle);
     list_init(&streams->busy);
     list_init(&streams->pending);
     list_init(&streams->unflushed);
@@ -27,8 +21,7 @@ void streams_destroy(struct streams *streams) {
     free_list_destroy(&streams->records);
 }
 
-clpool_status stream_create(struct engine *engine, enum stream_role role, struct stream **made,
-                            clpool_error *error) {
+clpool_status stream_create(struct engine *engine, struct stream **made, clpool_error *error) {
     ASSERT_HELD(RANK_ENGINE);
     struct streams *streams = &engine->streams;
     struct stream *stream = free_list_take(&streams->records);
@@ -37,7 +30,6 @@ clpool_status stream_create(struct engine *engine, enum stream_role role, struct
     *stream = (struct stream){
         .timeline = {.first_gated = UINT64_MAX, .index = (uint32_t)counter_read(&streams->count)},
         .succeeded = engine_has_failed(engine) ? 0 : UINT64_MAX,
-        .role = role,
         .older = streams->newest,
         .failed_from = UINT64_MAX};
     clpool_status status = device_create_queue(engine->parts.device, &stream->queue, error);
@@ -48,7 +40,7 @@ clpool_status stream_create(struct engine *engine, enum stream_role role, struct
     list_init(&stream->in_pending);
     list_init(&stream->in_unflushed);
     list_init(&stream->in_unretired);
-    list_append(&streams->idle[role], &stream->in_use);
+    list_append(&streams->idle, &stream->in_use);
     counter_add(&streams->count, 1);
     *made = streams->newest = stream;
     return CLPOOL_OK;
@@ -97,6 +89,8 @@ void stream_append(struct streams *streams, struct stream *stream, struct node *
     node->stream = stream;
     node->value = ++stream->queued;
     node->serial = ++streams->serial;
+    if (command_computes(node->command))
+        stream->last_compute = node->value;
     node->weight_through = stream->weight_queued += node->weight;
     add_to_bucket(streams, node);
     if (!stream->head) {
@@ -159,7 +153,7 @@ struct node *stream_remove_head(struct streams *streams, struct stream *stream) 
     gates_clear(stream);
     list_unlink(&stream->in_use);
     if (!stream->loans)
-        list_append(&streams->idle[stream->role], &stream->in_use);
+        list_append(&streams->idle, &stream->in_use);
     return node;
 }
 

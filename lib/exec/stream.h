@@ -10,9 +10,9 @@
 #include "lib/exec/gate.h"
 #include "lib/exec/node.h"
 
-/* Large transfers keep to streams of their own direction, since drivers give each queue one copy engine at a
- * time. */
-enum stream_role { ROLE_UPLOAD, ROLE_COMPUTE, ROLE_DOWNLOAD, ROLES };
+/* Any stream takes any command. Its role follows from what it holds now, and says which limit it counts
+ * against. */
+enum stream_role { ROLE_UPLOAD, ROLE_COMPUTE, ROLE_DOWNLOAD };
 
 struct fences {
     struct fence *first, *last; /* These have yet to pass. */
@@ -27,7 +27,6 @@ struct stream {
     struct timeline timeline;
     _Atomic uint64_t retired;
     _Atomic uint64_t succeeded; /* Work up to this value has succeeded, if it has retired. */
-    enum stream_role role;
     cl_command_queue queue;
     struct stream *older; /* This leads through all streams. */
 
@@ -35,13 +34,13 @@ struct stream {
     struct node *unfinished;  /* This is the first that the device has not been seen to finish. */
     struct node *unissued;
     uint64_t queued, issued, device_done;
-    uint64_t
-        retiring; /* Work up to here retires when the release functions that are running have returned. */
-    uint64_t failed_from; /* This is the first value whose command has failed, or UINT64_MAX. */
+    uint64_t last_compute; /* This is the value of the last kernel, copy or fill. */
+    uint64_t retiring;     /* Work up to here retires when the running release functions have returned. */
+    uint64_t failed_from;  /* This is the first value whose command has failed, or UINT64_MAX. */
     uint64_t weight_queued, weight_completed;
     uint64_t watched_count, large_downloads;
     uint32_t loans;    /* While outside code has the queue, nothing is placed here if that can be helped. */
-    bool flush_is_due; /* Something that is unflushed is too large to wait for company. */
+    bool flush_is_due; /* Something that is unflushed should not wait for company. */
 
     struct link in_use; /* A stream is busy, or idle, or if it is lent in neither list. */
     struct link in_pending, in_unflushed, in_unretired;
@@ -58,7 +57,7 @@ struct streams {
     struct free_list records;
     uint64_t serial; /* This is the serial number of the last node that was queued. */
 
-    struct link idle[ROLES]; /* The one that was used last comes last. */
+    struct link idle; /* The one that was used last comes last. */
     struct link busy;
     struct link pending;   /* These have unissued nodes. The one with the oldest comes first. */
     struct link unflushed; /* These have commands that the driver may not have started. */
@@ -91,15 +90,19 @@ static inline bool node_awaits_other_stream(const struct node *node, const struc
     return false;
 }
 
-const char *stream_role_name(enum stream_role role);
+static inline enum stream_role stream_role(const struct stream *stream) {
+    ASSERT(stream->head);
+    if (stream->last_compute > stream->device_done)
+        return ROLE_COMPUTE;
+    return command_moves_to_host(stream->tail->command) ? ROLE_DOWNLOAD : ROLE_UPLOAD;
+}
 
 void streams_init(struct streams *streams);
 void streams_release_queues(struct streams *streams);
 void streams_destroy(struct streams *streams);
 
 /* Makes an idle stream. */
-clpool_status stream_create(struct engine *engine, enum stream_role role, struct stream **made,
-                            clpool_error *error);
+clpool_status stream_create(struct engine *engine, struct stream **made, clpool_error *error);
 
 /* Returns the node of a timepoint that has not passed. */
 struct node *streams_find_node(const struct streams *streams, struct timepoint point);

@@ -7,17 +7,20 @@
 #include "lib/base/scratch.h"
 #include "lib/device/event.h"
 
-enum { NODE_NAME_BYTES = 96 };
+enum { NODE_NAME_BYTES = 96, MOST_STREAMS = 1024 };
 
 /* These are the bytes that a trace shows as counters. */
 struct memory_levels {
     uint64_t live, cached, staging, rings;
 };
 
+/* A trace shows each stream's uploads, its downloads and the rest apart. */
+enum trace_lane { LANE_UPLOAD, LANE_COMPUTE, LANE_DOWNLOAD, LANES_PER_STREAM };
+
 struct timing {
     struct timing *next;
-    const char *kind;        /* This is null if the entry has only its levels. */
-    const char *stream_role; /* This and `kind` are constants. */
+    const char *kind; /* This is a constant, or null if the entry has only its levels. */
+    enum trace_lane lane;
     uint32_t stream;
     uint64_t bytes;
     uint64_t issued_at, logged_at; /* These are on the host's clock. */

@@ -13,7 +13,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum { BUFFER_BYTES = 256 * 1024, LONGEST_ENTRIES = 16 * 1024, MOST_TRIES = 10000, MOST_LANES = 1024 };
+enum { BUFFER_BYTES = 256 * 1024, LONGEST_ENTRIES = 16 * 1024, MOST_TRIES = 10000 };
 
 /* This belongs to the writer's thread while that runs. */
 struct trace {
@@ -24,7 +24,7 @@ struct trace {
     uint64_t started_at;
     uint64_t device_to_host; /* This is added to the device's clock. It is 0 until it is known. */
     struct memory_levels shown;
-    bool is_named[MOST_LANES];
+    bool is_named[MOST_STREAMS * LANES_PER_STREAM];
     struct text pending;
     char path[PATH_MAX];
     char buffer[BUFFER_BYTES];
@@ -66,21 +66,25 @@ static void add_counters(struct trace *trace, struct memory_levels levels, uint6
     trace->shown = levels;
 }
 
-static void name_lane(struct trace *trace, const struct timing *entry) {
-    if (entry->stream >= MOST_LANES || trace->is_named[entry->stream])
-        return;
-    trace->is_named[entry->stream] = true;
-    begin_entry(trace, 'M', entry->stream, "thread_name");
-    text_add(&trace->pending, ",\"args\":{\"name\":\"%s %" PRIu32 "\"}}", entry->stream_role,
-             entry->stream + 1);
+/* Returns the number of the entry's lane, which it names at its first use. */
+static uint32_t open_lane(struct trace *trace, const struct timing *entry) {
+    static const char *const names[LANES_PER_STREAM] = {"upload", "compute", "download"};
+    uint32_t lane = entry->stream * LANES_PER_STREAM + entry->lane;
+    ASSERT(lane < COUNT_OF(trace->is_named));
+    if (!trace->is_named[lane]) {
+        trace->is_named[lane] = true;
+        begin_entry(trace, 'M', lane, "thread_name");
+        text_add(&trace->pending, ",\"args\":{\"name\":\"%s %" PRIu32 "\"}}", names[entry->lane],
+                 entry->stream + 1);
+    }
+    return lane;
 }
 
 static void add_command(struct trace *trace, const struct timing *entry) {
     const struct event_times *times = &entry->times;
     if (!trace->device_to_host)
         trace->device_to_host = entry->issued_at - times->queued;
-    name_lane(trace, entry);
-    begin_entry(trace, 'X', entry->stream, entry->name[0] ? entry->name : entry->kind);
+    begin_entry(trace, 'X', open_lane(trace, entry), entry->name[0] ? entry->name : entry->kind);
     add_time(trace, "ts",
              larger(times->started + trace->device_to_host, trace->started_at) - trace->started_at);
     add_time(trace, "dur", times->ended - times->started);

@@ -83,6 +83,15 @@ static inline bool command_is_host_transfer(const struct command *command) {
     return command->kind == COMMAND_UPLOAD || command->kind == COMMAND_DOWNLOAD;
 }
 
+/* Whether the command is work within the device. */
+static inline bool command_computes(const struct command *command) {
+    return command->kind == COMMAND_KERNEL || command->kind == COMMAND_COPY || command->kind == COMMAND_FILL;
+}
+
+static inline bool command_moves_to_host(const struct command *command) {
+    return command->kind == COMMAND_DOWNLOAD || command->kind == COMMAND_MAP;
+}
+
 static inline bool command_begins_lease(const struct command *command) {
     return command->kind == COMMAND_MAP || command->kind == COMMAND_LOAN_BEGIN;
 }

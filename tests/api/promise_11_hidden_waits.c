@@ -147,6 +147,32 @@ PATHS_TEST(a_kernel_and_transfers_finish_beside_a_running_kernel) {
     EXPECT(stats_of(pool).streams > streams);
 }
 
+/* NVIDIA ends the events of kernels, fills and markers only after every kernel that began before them. */
+TEST(a_kernel_a_fill_and_a_loan_are_seen_to_end_beside_a_running_kernel) {
+    if (compute_units() < 2)
+        skip_test("the device runs one thing at a time");
+    clpool_pool *pool = open_pool(NULL);
+    clpool_kernel *stir = kernel_named(pool, "stir");
+    clpool_buffer *buffer = buffer_of_words(pool, words(1));
+    const uint32_t word = 7;
+    spinner *spin = NULL;
+    /* The first round only has the driver load its kernels. */
+    for (int round = 0; round < 2; round++) {
+        spin = round ? start_spinner(pool, 1) : NULL;
+        clpool_op **launched = new_op();
+        clpool_op **filled = new_op();
+        clpool_op **returned = new_op();
+        OK(LAUNCH(stir, WORDS, NULL, launched, buffer_arg(buffer), UINT_ARG(2)));
+        OK(clpool_op_wait(*launched, CLPOOL_FOREVER, ERR));
+        OK(clpool_fill(buffer, 0, WORDS, &word, sizeof word, NULL, filled, ERR));
+        OK(clpool_op_wait(*filled, CLPOOL_FOREVER, ERR));
+        cl_command_queue queue = NULL;
+        OK(clpool_loan_end(lend(pool, buffer, &queue), NULL, returned, ERR));
+        OK(clpool_op_wait(*returned, CLPOOL_FOREVER, ERR));
+    }
+    EXPECT_RUNNING(spin);
+}
+
 PATHS_TEST(a_first_upload_and_small_acquires_return_while_a_kernel_fills_the_device) {
     clpool_pool *pool = open_pool(NULL);
     spinner *spin = start_spinner(pool, compute_units());

@@ -219,13 +219,6 @@ PATHS_TEST(adopted_memory_that_is_not_ready_holds_up_only_its_own_work) {
 
 /* ---- Loans ---- */
 
-static clpool_loan *lend(clpool_pool *pool, clpool_buffer *buffer, cl_command_queue *queue) {
-    clpool_loan_item items[] = {{.handle = buffer}};
-    clpool_loan *loan = NULL;
-    OK(clpool_loan_begin(pool, CLPOOL_ARRAY(items), queue, 0, NULL, &loan, ERR));
-    return keep(loan);
-}
-
 static void block_queue(cl_command_queue queue, gate *barrier) {
     CL_OK(clEnqueueBarrierWithWaitList(queue, 1, &(cl_event){event_of(barrier)}, NULL));
 }

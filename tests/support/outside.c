@@ -15,3 +15,10 @@ clpool_buffer *adopt(clpool_pool *pool, cl_mem memory, clpool_type type, cl_even
     OK(clpool_buffer_adopt(pool, memory, type, ready, NULL, &buffer, ERR));
     return keep(buffer);
 }
+
+clpool_loan *lend(clpool_pool *pool, clpool_buffer *buffer, cl_command_queue *queue) {
+    clpool_loan_item items[] = {{.handle = buffer}};
+    clpool_loan *loan = NULL;
+    OK(clpool_loan_begin(pool, CLPOOL_ARRAY(items), queue, 0, NULL, &loan, ERR));
+    return keep(loan);
+}

@@ -9,4 +9,7 @@ cl_mem memory_with(cl_context context, uint32_t *data);
 
 clpool_buffer *adopt(clpool_pool *pool, cl_mem memory, clpool_type type, cl_event ready);
 
+/* Lends one buffer on `*queue`, or if that is null on a queue of the pool's. */
+clpool_loan *lend(clpool_pool *pool, clpool_buffer *buffer, cl_command_queue *queue);
+
 #endif
