@@ -161,14 +161,8 @@ cl_int enqueue_unmap(struct enqueue_target target, cl_mem memory, void *address)
 }
 
 cl_int enqueue_barrier(struct enqueue_target target) {
-    /* A barrier always gets an event, because PoCL aborts if a command without one inherits a failure. */
-    cl_event own;
-    bool is_unwanted = !target.event;
-    target.event = is_unwanted ? &own : target.event;
-    cl_int code = clEnqueueBarrierWithWaitList(target.queue, WAITS_AND_EVENT(target));
-    if (code == CL_SUCCESS && is_unwanted)
-        clReleaseEvent(own);
-    return code;
+    ASSERT(target.event);
+    return clEnqueueBarrierWithWaitList(target.queue, WAITS_AND_EVENT(target));
 }
 
 cl_int enqueue_fence(const struct device *device, cl_command_queue queue, cl_event *event) {

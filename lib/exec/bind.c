@@ -242,9 +242,10 @@ clpool_status bind_operation(struct operation *operation) {
     }
     while (recording->first)
         TRY(bind_next_command(operation));
-    if (operation->outside_count) {
-        operation->first->outside = (struct outside_events){operation->outside, operation->outside_count};
-        operation->outside = NULL;
-    }
-    return CLPOOL_OK;
+    if (!operation->outside_count)
+        return CLPOOL_OK;
+    operation->first->outside = (struct outside_events){operation->outside, operation->outside_count};
+    operation->outside = NULL;
+    /* The end of a lease cannot be refused later. */
+    return issue_reserve_waits(operation->first, recording->scratch, recording->error);
 }

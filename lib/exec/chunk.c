@@ -188,16 +188,22 @@ static bool is_free_to_run(struct engine *engine, const struct node *node) {
            !completion_check_outside(engine, node);
 }
 
-/* A caller that waits for a node to be issued may be the one to open its gate, so that node gets all there
- * is. */
+static bool rest_fits_reserve(struct chunks *chunks, const struct node *node) {
+    return node_transfer_bytes(node) - node->transfer->cut_bytes <=
+           counter_read(&channel_of(chunks, node)->ring.capacity) / RING_RESERVE_SHARE;
+}
+
+/* A caller that waits for a gated node to be issued may be the one to open its gate. So gated transfers then
+ * get all there is, and even the reserve if that lets them be issued. */
 static struct chunk *cut_for_issue(struct engine *engine, struct node *node) {
     uint32_t open_chunks = node->transfer->open_chunks;
-    bool is_awaited = engine->waiters.for_issue > 0;
+    bool is_awaited = engine->waiters.for_gated_issue > 0;
     if (is_cut(node) ||
         (open_chunks >= MOST_GATED_CHUNKS && !is_awaited && timepoint_is_gated(node_timepoint(node))))
         return NULL;
     struct chunk *chunk = cut_chunk(engine, node, false);
-    if (!chunk && (is_awaited || (open_chunks == 0 && is_free_to_run(engine, node))))
+    if (!chunk && ((is_awaited && rest_fits_reserve(&engine->chunks, node)) ||
+                   (open_chunks == 0 && is_free_to_run(engine, node))))
         chunk = cut_chunk(engine, node, true);
     return chunk;
 }

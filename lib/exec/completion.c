@@ -229,7 +229,7 @@ static uint64_t advances_of(const struct stream *stream) {
 /* Sets `is_held` if the stream has to wait for another. Returns whether it advanced. */
 static bool poll_stream(struct engine *engine, struct stream *stream, enum poll_mode mode, bool *is_held) {
     uint64_t before = advances_of(stream);
-    if (mode == POLL_FULLY)
+    if (mode == POLL_FULLY || stream->watched_count)
         issue_cover(engine, stream);
     *is_held |= pass_fences(engine, stream);
     if (engine_has_failed(engine))

@@ -17,6 +17,7 @@ struct waiters {
     uint64_t watched_count;
     uint32_t for_every_advance; /* So many sleepers may be satisfied by anything at all. */
     uint32_t for_issue;         /* So many callers wait for the driver to have some node. */
+    uint32_t for_gated_issue;   /* So many of those nodes are behind a gate. */
 };
 
 /* This says what can bring a sleeper to its goal. */

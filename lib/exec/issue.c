@@ -1,6 +1,7 @@
+#include "lib/exec/progress.h"
 #include "lib/exec/state.h"
 
-enum { LONGEST_UNCOVERED_RUN = 32 };
+enum { LONGEST_UNCOVERED_RUN = 64, LONGEST_PASS = 32 };
 
 /* ---- Flushes ---- */
 
@@ -69,17 +70,20 @@ cl_event issue_event_for(struct engine *engine, struct timepoint point) {
 
 /* ---- Wait lists ---- */
 
-/* A barrier takes a full list, and everything behind it on the stream waits for that too. */
-static void add_wait(struct engine *engine, const struct node *node, struct driver_call *call,
-                     cl_event event) {
-    if (call->target.wait_count == MOST_WAITS) {
-        cl_int code = enqueue_barrier(call->target);
-        note_unflushed(engine, node->stream, true);
-        if (code != CL_SUCCESS)
-            engine_fail_node(engine, node, code);
-        call->target.wait_count = 0;
-    }
-    call->waits[call->target.wait_count++] = event;
+clpool_status issue_reserve_waits(struct node *node, struct scratch *scratch, clpool_error *error) {
+    size_t most = (size_t)node->outside.count + node->dependencies.capacity;
+    if (most <= SHORT_WAIT_LIST)
+        return CLPOOL_OK;
+    scratch_give(scratch, (void *)node->long_wait_list);
+    node->long_wait_list = scratch_take(scratch, most * sizeof(cl_event));
+    return node->long_wait_list ? CLPOOL_OK : FAIL_HOST_MEMORY(error, "the events to wait for");
+}
+
+static void add_wait(const struct node *node, struct driver_call *call, cl_event event) {
+    cl_event *list = node->long_wait_list ? node->long_wait_list : call->short_list;
+    ASSERT(node->long_wait_list || call->target.wait_count < SHORT_WAIT_LIST);
+    list[call->target.wait_count++] = event;
+    call->target.waits = list;
 }
 
 static void wait_for_other_stream(struct engine *engine, const struct node *node, struct timepoint point,
@@ -90,14 +94,14 @@ static void wait_for_other_stream(struct engine *engine, const struct node *node
     if (state < CL_COMPLETE)
         engine_fail_node(engine, streams_find_node(&engine->streams, point), state);
     else if (event)
-        add_wait(engine, node, call, event);
+        add_wait(node, call, event);
 }
 
 static void gather_waits(struct engine *engine, struct node *node, struct driver_call *call) {
     if (node->outside.count && engine->parts.device->traits.hangs_on_failed_wait)
         completion_check_outside(engine, node);
     for (uint32_t i = 0; i < node->outside.count && !engine_has_failed(engine); i++)
-        add_wait(engine, node, call, node->outside.events[i]);
+        add_wait(node, call, node->outside.events[i]);
     DEPENDENCIES_EACH(dependency, &node->dependencies) {
         const struct stream *other = stream_of(dependency->point);
         if (other != node->stream && dependency->point.value > other->device_done &&
@@ -133,7 +137,7 @@ static bool needs_prompt_flush(const struct engine *engine, const struct node *n
 
 bool issue_begin_call(struct engine *engine, struct node *node, unsigned place, struct driver_call *call) {
     ASSERT(node->state == NODE_QUEUED && node == node->stream->unissued && !engine->pace.in_driver);
-    call->target = (struct enqueue_target){.queue = node->stream->queue, .waits = call->waits};
+    call->target = (struct enqueue_target){.queue = node->stream->queue};
     if (place & CALL_FIRST) {
         node->issued_at = engine->parts.timing ? clock_now() : engine->now;
         if (node->weight == WEIGHT_HEAVY || place != CALL_ONLY)
@@ -248,13 +252,16 @@ bool issue_ready_nodes(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     struct link *pending = &engine->streams.pending;
     bool advanced = chunks_fill_ahead(engine);
-    for (struct link *passed = pending; passed->next != pending;) {
+    size_t left = progress_is_driving(engine) ? LONGEST_PASS : SIZE_MAX;
+    for (struct link *passed = pending; passed->next != pending && left;) {
         struct stream *stream = STREAM_IN(passed->next, in_pending);
         advanced |= issue_node(engine, stream->unissued);
-        if (stream->unissued->state == NODE_QUEUED)
+        if (stream->unissued->state == NODE_QUEUED) {
             passed = passed->next;
-        else
+        } else {
             stream_note_issued(&engine->streams, stream);
+            left--;
+        }
     }
     return advanced;
 }

@@ -11,7 +11,8 @@
 
 #include "lib/exec/stream.h"
 
-/* Issues every node that is ready, the oldest first. Returns whether anything advanced. */
+/* Issues the nodes that are ready, the oldest first. The progress thread stops after a few dozen, since
+ * nothing completes meanwhile. Returns whether anything advanced. */
 bool issue_ready_nodes(struct engine *engine);
 
 enum flush_mode {
@@ -27,13 +28,17 @@ void issue_cover(struct engine *engine, struct stream *stream);
  * pool. */
 cl_event issue_event_for(struct engine *engine, struct timepoint point);
 
-enum { MOST_WAITS = 32 };
+enum { SHORT_WAIT_LIST = 32 };
+
+/* Gives a node that waits for very many things room to list them, so that issuing it needs no memory. This
+ * needs no lock. */
+clpool_status issue_reserve_waits(struct node *node, struct scratch *scratch, clpool_error *error);
 
 /* This is one call to the driver on a node's behalf. */
 struct driver_call {
     struct enqueue_target target;
     cl_event event;
-    cl_event waits[MOST_WAITS];
+    cl_event short_list[SHORT_WAIT_LIST];
 };
 
 /* This says which of a node's commands a call is, if the node has several. */

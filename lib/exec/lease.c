@@ -13,6 +13,8 @@ struct lease {
     struct receipt beginning;
     cl_command_queue own_queue; /* This is the borrower's, retained; or null. */
     struct stream *stream;      /* A borrower with no queue of its own has this one's. */
+    bool is_handed_over;        /* The borrower has had the queue. */
+    cl_event barrier;           /* This holds back the borrower's own queue, or is null. */
     cl_event *captured;         /* A loan has room for one event here, until its end takes that over. */
 };
 
@@ -120,7 +122,15 @@ void *lease_mapped_address(const struct lease *lease) {
     return *lease->end->mapped_address;
 }
 
-clpool_status lease_hand_over(struct engine *engine, const struct lease *loan, uint32_t flags,
+static clpool_status hold_back_own_queue(struct lease *loan, cl_event until, clpool_error *error) {
+    cl_event barrier;
+    TRY(driver_check(error, enqueue_barrier((struct enqueue_target){loan->own_queue, 1, &until, &barrier}),
+                     "ordering the given queue"));
+    loan->barrier = barrier;
+    return CLPOOL_OK;
+}
+
+clpool_status lease_hand_over(struct engine *engine, struct lease *loan, uint32_t flags,
                               cl_command_queue *queue, clpool_error *error) {
     cl_event begun;
     clpool_status status = wait_for_issue(engine, loan->beginning,
@@ -129,12 +139,11 @@ clpool_status lease_hand_over(struct engine *engine, const struct lease *loan, u
         return FAIL(error, CLPOOL_WOULD_BLOCK,
                     "the call would wait: earlier work has yet to reach the driver");
     if (begun && loan->own_queue)
-        status =
-            driver_check(error, enqueue_barrier((struct enqueue_target){loan->own_queue, 1, &begun, NULL}),
-                         "ordering the given queue");
+        status = hold_back_own_queue(loan, begun, error);
     if (begun)
         event_release(begun);
-    if (status == CLPOOL_OK && loan->stream)
+    loan->is_handed_over = status == CLPOOL_OK;
+    if (loan->is_handed_over && loan->stream)
         *queue = loan->stream->queue;
     return status;
 }
@@ -175,7 +184,7 @@ static bool order_end(struct engine *engine, struct node *end) {
 void lease_queue_end(struct engine *engine, struct node *end, const struct node *previous) {
     ASSERT_HELD(RANK_ENGINE);
     const struct command *command = end->command;
-    if (command->kind == COMMAND_LOAN_END)
+    if (end->lease->is_handed_over)
         capture_queue(engine, end->lease);
     bool has_room = order_end(engine, end);
     if (previous)
@@ -248,6 +257,8 @@ void lease_abandon(struct engine *engine, struct lease *lease) {
 }
 
 void lease_destroy(struct engine *engine, struct lease *lease) {
+    if (lease->barrier)
+        event_release(lease->barrier);
     if (lease->own_queue)
         device_release_queue(lease->own_queue);
     scratch_give(engine->parts.scratch, (void *)lease->captured);

@@ -20,7 +20,7 @@ struct receipt lease_beginning(const struct lease *lease);
 void *lease_mapped_address(const struct lease *lease);
 
 /* Orders the borrower's queue behind the pool's work, and sets `queue` to the one to use. */
-clpool_status lease_hand_over(struct engine *engine, const struct lease *loan, uint32_t flags,
+clpool_status lease_hand_over(struct engine *engine, struct lease *loan, uint32_t flags,
                               cl_command_queue *queue, clpool_error *error);
 
 /* Ends the lease as a prepared operation, in which nothing has been recorded. This cannot be refused. */

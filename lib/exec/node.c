@@ -54,7 +54,10 @@ void node_destroy(struct engine *engine, struct node *node) {
         kernel_release(node->command->launch.kernel);
     dependencies_destroy(&node->dependencies, scratch);
     command_destroy(scratch, node->command);
-    scratch_give(scratch, node->label);
+    if (node->long_wait_list)
+        scratch_give(scratch, (void *)node->long_wait_list);
+    if (node->label)
+        scratch_give(scratch, node->label);
     scratch_give(scratch, node);
 }
 

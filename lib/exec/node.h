@@ -88,8 +88,9 @@ struct node {
     void **mapped_address;
     struct transfer *transfer;
     struct outside_events outside;
-    struct lease *lease; /* This is set in the node that ends one. */
-    char *label;         /* This is kept only for the trace and for CLPOOL_DEBUG_LENT. */
+    cl_event *long_wait_list; /* See issue_reserve_waits. */
+    struct lease *lease;      /* This is set in the node that ends one. */
+    char *label;              /* This is kept only for the trace and for CLPOOL_DEBUG_LENT. */
 
     /* Queueing sets these. */
     struct stream *stream;

@@ -183,6 +183,8 @@ static clpool_status check_and_reserve(struct operation *operation) {
     for (struct node *node = operation->first; node; node = node->next) {
         TRY(leases_check(engine, node, error));
         TRY(order_prepare(engine, node, error));
+        if (node->dependencies.capacity > OWN_DEPENDENCIES)
+            TRY(issue_reserve_waits(node, engine->parts.scratch, error));
     }
     return placement_prepare(engine, error);
 }

@@ -65,7 +65,7 @@ void pace_enter_driver(struct engine *engine, const struct node *node) {
     bool is_bulk =
         node->transfer || node->command->kind == COMMAND_COPY || node->command->kind == COMMAND_KERNEL;
     if (!is_bulk || !atomic_load_explicit(&engine->pace.is_delegated, memory_order_relaxed) ||
-        !progress_is_driving(engine))
+        !progress_is_driving(engine) || engine->waiters.for_issue)
         return;
     engine->pace.in_driver = true;
     engine_unlock(engine);

@@ -10,7 +10,8 @@
 enum {
     MOST_WEIGHT_TO_FOLLOW = 2 * WEIGHT_BRIEF - 1,
     MOST_WEIGHT_TO_JOIN = WEIGHT_BRIEF - 1,
-    TRANSFER_STREAMS = 8
+    TRANSFER_STREAMS = 8,
+    MOST_GATED_STREAMS = MOST_STREAMS / 2
 };
 
 static enum stream_role role_of(const struct command *command) {
@@ -80,6 +81,21 @@ static struct stream *stream_to_share(const struct engine *engine, const struct 
                                                                                                  : NULL;
 }
 
+/* Returns the least loaded stream behind a gate if there are as many as there may be, and else null. */
+static struct stream *gated_stream_to_share(const struct streams *streams) {
+    struct stream *best = NULL;
+    uint64_t count = 0;
+    LIST_EACH(link, &streams->busy) {
+        struct stream *stream = STREAM_IN(link, in_use);
+        if (!stream->gates.mask || stream->loans)
+            continue;
+        if (!best || stream_backlog(stream) < stream_backlog(best))
+            best = stream;
+        count++;
+    }
+    return count >= MOST_GATED_STREAMS ? best : NULL;
+}
+
 /* ---- The choice ---- */
 
 /* With too few compute streams for a pipeline, large transfers must keep off them to overlap with kernels.
@@ -119,6 +135,8 @@ static struct stream *clear_stream(const struct streams *streams, uint64_t gates
 
 static struct stream *free_stream(const struct engine *engine, const struct request *request) {
     struct stream *stream = follow_dependency(engine, request);
+    if (!stream && (request->gates || node_is_gate(request->node)))
+        stream = gated_stream_to_share(&engine->streams);
     if (stream || (!request->is_light && stream_to_share(engine, request)))
         return stream;
     return clear_stream(&engine->streams, request->gates);

@@ -8,6 +8,7 @@
  *
  * So a batch's upload, kernel and download share a stream, and overlap with the batches on other streams.
  * A stream behind a gate that the node has nothing to do with, or on loan, does not count as one of them.
+ * Gates get half the streams at most, so that other work always finds one.
  *
  * "Hardly anything" is measured in weights, which are guesses at how long a node may keep its stream. */
 #ifndef LIB_EXEC_PLACEMENT_H

@@ -12,6 +12,7 @@ void streams_init(struct streams *streams) {
 void streams_release_queues(struct streams *streams) {
     ASSERT(list_is_empty(&streams->busy));
     for (struct stream *stream = streams->newest; stream && stream->queue; stream = stream->older) {
+        list_unlink(&stream->in_unflushed); /* Its work may have ended before any flush. */
         device_release_queue(stream->queue);
         stream->queue = NULL;
     }

@@ -152,7 +152,8 @@ static bool is_issued(struct engine *engine, const struct goal *goal) {
     return point->value <= stream_of(*point)->issued;
 }
 
-/* The event may have to be made, which must not meet a command that is being enqueued. */
+/* The event may have to be made, which must not meet a command that is being enqueued. That is one call at
+ * most, since the progress thread keeps the lock while anyone waits for an event. */
 static clpool_status export_event(struct engine *engine, struct timepoint point, cl_event *event,
                                   clpool_error *error) {
     while (engine->pace.in_driver) {
@@ -175,11 +176,14 @@ clpool_status wait_for_issue(struct engine *engine, struct receipt receipt, uint
         .is_reached = is_issued, .interest = INTEREST_EVERY_ADVANCE, .subject = &receipt.point};
     *event = NULL;
     engine_lock(engine);
+    bool is_gated = timepoint_is_gated(receipt.point);
     engine->waiters.for_issue++;
+    engine->waiters.for_gated_issue += is_gated;
     clpool_status status = explain_pending(goal_await(engine, &goal, deadline, error), error);
-    engine->waiters.for_issue--;
+    engine->waiters.for_gated_issue -= is_gated;
     if (status == CLPOOL_OK)
         status = export_event(engine, receipt.point, event, error);
+    engine->waiters.for_issue--;
     engine_unlock(engine);
     return status;
 }

@@ -81,8 +81,9 @@ bool hazards_make_room(struct hazards *hazards) {
     ASSERT(hazards->count == hazards->capacity);
     if (drop_passed(hazards))
         return true;
-    return hazards->capacity < MOST_HAZARDS ? grow(hazards) || merge_nearest(hazards)
-                                            : merge_nearest(hazards) || grow(hazards);
+    uint32_t most = hazards_are_gated(hazards) ? MOST_GATED_HAZARDS : MOST_HAZARDS;
+    return hazards->capacity < most ? grow(hazards) || merge_nearest(hazards)
+                                    : merge_nearest(hazards) || grow(hazards);
 }
 
 static bool is_replaced_by(const struct hazard *old, const struct hazard *added) {

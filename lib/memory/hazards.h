@@ -2,14 +2,15 @@
  * unless both only read it.
  *
  * The list is short. A write replaces the ranges that it covers, since it waits for them itself. Beyond
- * MOST_HAZARDS, the nearest two ranges of one timeline are merged, which can add a wait but never lose one.
- */
+ * MOST_HAZARDS, the nearest two ranges of one timeline are merged, which can add a wait but never lose one. A
+ * wait for something outside the pool may last for ever, so a list with one grows to MOST_GATED_HAZARDS
+ * first. */
 #ifndef LIB_MEMORY_HAZARDS_H
 #define LIB_MEMORY_HAZARDS_H
 
 #include "lib/base/timeline.h"
 
-enum { OWN_HAZARDS = 4, MOST_HAZARDS = 64 };
+enum { OWN_HAZARDS = 4, MOST_HAZARDS = 64, MOST_GATED_HAZARDS = 1024 };
 
 struct hazard {
     uint64_t begin, end;

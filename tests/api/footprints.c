@@ -364,3 +364,21 @@ TEST(a_malformed_footprint_or_a_misplaced_flag_is_refused) {
     newer.future = 0;
     OK(try_const_parent(&cells, ranged_arg(buffer, &newer.known)));
 }
+
+TEST(bytes_between_many_ranges_that_wait_for_an_event_are_free) {
+    enum { RANGES = 200 };
+    need_disjoint_ranges();
+    clpool_pool *pool = open_pool(NULL);
+    clpool_buffer *source = buffer_of_words(pool, words(1));
+    clpool_buffer *target = buffer_of_words(pool, words(2));
+    clpool_op **held = new_op();
+    OK(touch(source, behind(shut_gate(pool), NULL), held));
+    for (uint64_t i = 0; i < RANGES; i++)
+        OK(clpool_copy(target, 2 * i, source, 0, 1, NULL, NULL, ERR));
+    for (uint64_t i = 0; i < RANGES; i++) {
+        clpool_op **filled = new_op();
+        OK(clpool_fill(target, 2 * i + 1, 1, &(uint32_t){7}, sizeof(uint32_t), NULL, filled, ERR));
+        await(*filled);
+    }
+    GIVES(CLPOOL_PENDING, clpool_op_poll(*held, ERR));
+}

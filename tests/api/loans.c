@@ -1,4 +1,5 @@
 /* Lending memory to outside OpenCL code, and events that cross the border in either direction. */
+#include "tests/support/outside.h"
 #include "tests/support/suite.h"
 
 static clpool_status try_loan(clpool_pool *pool, void *handle, uint32_t access, uint32_t flags,
@@ -256,5 +257,36 @@ PATHS_TEST(an_event_that_fails_later_fails_the_pool_and_the_token_returns) {
     CL_OK(clSetUserEventStatus(event, CL_OUT_OF_RESOURCES));
     GIVES(CLPOOL_ERROR_FAILED, clpool_pool_close(pool, ERR));
     EXPECT_RETURNED(receipt, CLPOOL_ERROR_FAILED);
+    CL_OK(clReleaseEvent(event));
+}
+
+TEST(an_event_that_fails_in_a_long_list_fails_the_pool) {
+    enum { EVENTS = 70 };
+    need_work_in_flight();
+    clpool_pool *pool = open_pool(NULL);
+    clpool_buffer *buffer = buffer_of_words(pool, words(1));
+    finish(pool);
+    cl_event events[EVENTS];
+    for (size_t i = 0; i < EVENTS; i++)
+        events[i] = clCreateUserEvent(shared_context(), NULL);
+    OK(touch(buffer, CLPOOL_SUBMIT(.wait_events = events, .wait_event_count = EVENTS), NULL));
+    for (size_t i = EVENTS; i--;)
+        CL_OK(clSetUserEventStatus(events[i], i ? CL_COMPLETE : CL_OUT_OF_RESOURCES));
+    GIVES(CLPOOL_ERROR_FAILED, clpool_pool_close(pool, ERR));
+    for (size_t i = 0; i < EVENTS; i++)
+        CL_OK(clReleaseEvent(events[i]));
+}
+
+TEST(an_event_that_fails_ahead_of_a_loan_on_the_callers_queue_fails_the_pool) {
+    need_work_in_flight();
+    clpool_pool *pool = open_pool(NULL);
+    clpool_buffer *buffer = buffer_of_words(pool, words(1));
+    cl_command_queue queue = new_queue();
+    finish(pool);
+    cl_event event = clCreateUserEvent(shared_context(), NULL);
+    OK(touch(buffer, CLPOOL_SUBMIT(.wait_events = &event, .wait_event_count = 1), NULL));
+    OK(clpool_loan_end(lend(pool, buffer, &queue), NULL, NULL, ERR));
+    CL_OK(clSetUserEventStatus(event, CL_OUT_OF_RESOURCES));
+    GIVES(CLPOOL_ERROR_FAILED, clpool_pool_close(pool, ERR));
     CL_OK(clReleaseEvent(event));
 }

@@ -159,6 +159,34 @@ PATHS_TEST(transfers_that_wait_for_an_event_leave_the_rings_to_others) {
     EXPECT_BYTES(result, noise(3 * MIB, 3), 3 * MIB);
 }
 
+TEST(asking_for_an_event_does_not_give_the_ring_to_a_transfer_that_waits) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.transfer = CLPOOL_TRANSFER_STAGED, .ring_bytes = MIB));
+    clpool_buffer *large = buffer_with(pool, CLPOOL_UCHAR, 3 * MIB, noise(3 * MIB, 1));
+    job other = new_job(pool, DOWNLOAD, 1);
+    clpool_op **held = new_op();
+    cl_event event = NULL;
+    OK(clpool_download(INTO(scratch(3 * MIB), 3 * MIB), large, 0, behind(shut_gate(pool), NULL), held, ERR));
+    GIVES(CLPOOL_PENDING, clpool_op_event(*held, 0, &event, ERR));
+    OK(submit_job(&other, NULL));
+    expect_done(&other);
+    EXPECT_HELD(*held);
+}
+
+HEAVY_TEST(work_that_waits_for_an_event_never_takes_every_stream) {
+    enum { MORE_THAN_STREAMS = 1100 };
+    clpool_pool *pool = open_pool(NULL);
+    const job *others = jobs_of_every_kind(pool);
+    clpool_buffer *buffers[MORE_THAN_STREAMS];
+    for (size_t i = 0; i < MORE_THAN_STREAMS; i++)
+        buffers[i] = new_buffer(pool, CLPOOL_UINT, 1);
+    gate *barrier = shut_gate(pool);
+    for (size_t i = 0; i < MORE_THAN_STREAMS; i++)
+        OK(clpool_fill(buffers[i], 0, 1, &(uint32_t){7}, sizeof(uint32_t), behind(barrier, NULL), NULL, ERR));
+    expect_all_pass(others, "a thousand operations that wait");
+    open_gate(barrier);
+    EXPECT_HOLDS(buffers[MORE_THAN_STREAMS - 1], &(uint32_t){7});
+}
+
 static void set_event(void *place) {
     cl_event *event = place;
     if (!*event)
@@ -265,6 +293,24 @@ PATHS_TEST(the_end_of_a_loan_covers_nothing_that_is_enqueued_after_it) {
     open_gate(backlog);
     finish(pool);
     EXPECT_HOLDS(lent, words(1));
+}
+
+TEST(a_refused_loan_does_not_wait_for_the_callers_queue) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.transfer = CLPOOL_TRANSFER_STAGED));
+    clpool_buffer *source = buffer_of_words(pool, words(1));
+    clpool_loan_item items[] = {{.handle = buffer_of_words(pool, words(2))}};
+    uint32_t *relay = scratch(WORD_BYTES);
+    cl_command_queue queue = new_queue();
+    clpool_loan *loan = NULL;
+    gate *backlog = shut_gate(pool);
+    block_queue(queue, shut_gate(pool));
+    OK(clpool_download(INTO(relay, WORDS), source, 0, behind(backlog, NULL), NULL, ERR));
+    OK(clpool_upload(items[0].handle, 0, LENT(relay, WORDS), NULL, NULL, ERR));
+    GIVES(CLPOOL_WOULD_BLOCK,
+          clpool_loan_begin(pool, CLPOOL_ARRAY(items), &queue, CLPOOL_NO_WAIT, NULL, &loan, ERR));
+    open_gate(backlog);
+    finish(pool);
+    EXPECT_HOLDS(items[0].handle, words(1));
 }
 
 /* ---- Kernels that keep their order ---- */

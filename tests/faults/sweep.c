@@ -2,7 +2,7 @@
  * scenario reaches, once and for good. Calls are numbered for each function, since the number of polls
  * between two other calls varies from run to run.
  *
- * Usage: sweep staged|direct [SCENARIO...] */
+ * Usage: sweep staged|direct|nvidia|unknown [SCENARIO...] */
 #include "tests/faults/trial.h"
 
 #include <stdio.h>
@@ -53,13 +53,27 @@ static const struct scenario *scenario_named(const char *name) {
     exit(2);
 }
 
+static const struct setting {
+    const char *name;
+    uint32_t transfer;
+    enum layer_driver driver;
+} settings[] = {{"staged", CLPOOL_TRANSFER_STAGED, LAYER_REAL_DRIVER},
+                {"direct", CLPOOL_TRANSFER_DIRECT, LAYER_REAL_DRIVER},
+                {"nvidia", CLPOOL_TRANSFER_STAGED, LAYER_NVIDIA_DRIVER},
+                {"unknown", CLPOOL_TRANSFER_DIRECT, LAYER_UNKNOWN_DRIVER}};
+
+static const struct setting *setting_named(const char *name) {
+    for (size_t index = 0; index < sizeof settings / sizeof *settings; index++)
+        if (strcmp(settings[index].name, name) == 0)
+            return &settings[index];
+    fputs("usage: sweep staged|direct|nvidia|unknown [SCENARIO...]\n", stderr);
+    exit(2);
+}
+
 int main(int count, char **arguments) {
-    bool staged = count > 1 && strcmp(arguments[1], "staged") == 0;
-    if (!staged && (count < 2 || strcmp(arguments[1], "direct") != 0)) {
-        fputs("usage: sweep staged|direct [SCENARIO...]\n", stderr);
-        return 2;
-    }
-    uint32_t transfer = staged ? CLPOOL_TRANSFER_STAGED : CLPOOL_TRANSFER_DIRECT;
+    const struct setting *setting = setting_named(count > 1 ? arguments[1] : "");
+    uint32_t transfer = setting->transfer;
+    layer_pose_as_driver(setting->driver);
     trial_warm_up();
     for (int index = 2; index < count; index++)
         sweep_scenario(scenario_named(arguments[index]), transfer);

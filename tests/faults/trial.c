@@ -71,8 +71,10 @@ const clpool_submit *trial_submit(struct trial *trial) {
 
 const clpool_submit *trial_submit_after_event(struct trial *trial) {
     trial_submit(trial);
-    trial->submit.wait_events = &trial->event;
-    trial->submit.wait_event_count = 1;
+    for (size_t index = 0; index < WAIT_EVENTS; index++)
+        trial->wait_events[index] = trial->event;
+    trial->submit.wait_events = trial->wait_events;
+    trial->submit.wait_event_count = WAIT_EVENTS;
     return &trial->submit;
 }
 

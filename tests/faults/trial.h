@@ -10,6 +10,9 @@
 /* Three times the smallest ring, so that a staged transfer takes several chunks and waits for room. */
 enum { COUNT = 49152, BYTES = COUNT * sizeof(uint32_t), RING_BYTES = BYTES / 3, MOST_TOKENS = 32 };
 
+/* A wait list this long needs memory of its own. */
+enum { WAIT_EVENTS = 40 };
+
 struct token {
     bool accepted;
     atomic_int returns;
@@ -43,6 +46,7 @@ struct trial {
     int token_count;
     struct token *offered; /* to the call that is under way */
     clpool_submit submit;
+    cl_event wait_events[WAIT_EVENTS];
     bool retried, stopped;
 };
 

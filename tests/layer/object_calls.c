@@ -2,6 +2,7 @@
 #include "tests/layer/internal.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* The body of a call that the layer only counts and fails. */
 #define FORWARD(name, ...) return call_fails(LAYER_##name) ? LAYER_CALL_FAILURE : real()->name(__VA_ARGS__)
@@ -118,6 +119,9 @@ cl_int clRetainContext(cl_context context) {
 }
 
 cl_int clReleaseContext(cl_context context) {
+    /* Real drivers take long over this, which gives a pool's thread time to look at what has gone. */
+    if (posed_driver() == LAYER_NVIDIA_DRIVER)
+        usleep(2000);
     RELEASE(LAYER_CONTEXT, clReleaseContext, context);
 }
 

@@ -196,7 +196,25 @@ START_TEST(a_stream_is_right_while_others_come_in_beside_the_pools_thread) {
 }
 END_TEST
 
+/* NVIDIA is flushed rarely, and would hold a marker back behind unrelated kernels. */
+START_TEST(nvidia_gets_no_marker_and_no_flush_of_a_released_queue) {
+    layer_pose_as_driver(LAYER_NVIDIA_DRIVER);
+    uint64_t markers = layer_calls(LAYER_clEnqueueMarkerWithWaitList);
+    for (int round = 0; round < 20; round++) {
+        clpool_pool *pool = OPEN();
+        clpool_buffer *buffer = rig_buffer(pool, 1);
+        for (int fill = 0; fill < 3 + round % 5; fill++) {
+            OK(clpool_fill(buffer, 0, 1, outputs, sizeof(uint32_t), NULL, NULL, &error));
+            OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+        }
+        rig_close(pool, CLPOOL_OK);
+    }
+    ck_assert_uint_eq(layer_calls(LAYER_clEnqueueMarkerWithWaitList), markers);
+}
+END_TEST
+
 void add_thread_tests(TCase *tests) {
+    rig_add(tests, nvidia_gets_no_marker_and_no_flush_of_a_released_queue, 1);
     rig_add(tests, a_burst_of_any_length_runs_with_no_further_call, 4);
     rig_add(tests, a_stream_is_right_while_others_come_in_beside_the_pools_thread, 1);
     rig_add(tests, tokens_return_on_the_pools_own_thread, LAYER_CALLBACK_MODES);
