@@ -341,7 +341,7 @@ typedef struct clpool_submit {
     clpool_release_fn release;
     const char *label; /* for leak reports and the trace */
     /* Outside events, of the pool's context, to wait for on the device. They hold up this operation and those that
-     * depend on its data, and no other, within the limits in the README. Copied sources are read at once. */
+     * depend on its data, and no other, within the limits in docs/settings.md. Copied sources are read at once. */
     struct _cl_event *const *wait_events;
     uint64_t wait_event_count;
 } clpool_submit;

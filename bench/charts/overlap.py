@@ -1,4 +1,4 @@
-"""Draws a stretch of a CLPOOL_TRACE file with a lane for each queue, to show how their work overlaps."""
+"""Draws a stretch of a CLPOOL_TRACE file with a lane for each kind of work, to show how they overlap."""
 
 import argparse
 import math
@@ -29,7 +29,7 @@ def read_lanes(path: Path) -> dict[str, list[Span]]:
     events = trace.get("traceEvents") if isinstance(trace, dict) else trace
     if not isinstance(events, list) or not all(isinstance(event, dict) for event in events):
         raise SystemExit(f"{path} is not a trace in Chrome's JSON format")
-    commands = sorted((event for event in events if event.get("ph") == "X"), key=itemgetter("tid"))
+    commands = sorted((event for event in events if event.get("ph") == "X"), key=itemgetter("ts"))
     if not commands:
         raise SystemExit(f"{path} records no work")
     # Each pool is a process. The busiest is drawn.
@@ -45,7 +45,8 @@ def read_lanes(path: Path) -> dict[str, list[Span]]:
     lanes: dict[str, list[Span]] = {}
     for command in commands:
         start = (command["ts"] - origin) / 1000
-        name = names.get(command["tid"], f"queue {command['tid']}")
+        # A lane's name is a kind of work and a stream's number.
+        name = names.get(command["tid"], "other").rstrip("0123456789 ")
         lanes.setdefault(name, []).append(Span(start, start + command["dur"] / 1000))
     return lanes
 
@@ -107,7 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trace", type=Path)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="SVG")
-    parser.add_argument("--title", default="Work on each queue")
+    parser.add_argument("--title", default="Work on all streams")
     stretch = parser.add_mutually_exclusive_group()
     stretch.add_argument("--batches", type=int, default=8, help="how many to show, from near the end")
     stretch.add_argument("--window", type=float, nargs=2, metavar=("FROM", "TO"), help="in milliseconds")

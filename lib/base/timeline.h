@@ -1,4 +1,4 @@
-/* A timeline counts pieces of work that complete in order. Each piece takes the next value, from 1, so that
+/* A timeline counts commands that complete in order. Each takes the next value, from 1, so that
  * one number tells whether it and everything before it have completed. The layer that runs the work writes
  * these records under its own lock. Anyone may read them under none, for as long as the pool's record lives.
  */
@@ -14,7 +14,7 @@ struct timeline {
     uint32_t index; /* A pool numbers its timelines from 0. */
 };
 
-/* A timepoint stands for one piece of work. A zeroed one stands for none, and has always passed. */
+/* A timepoint stands for one command. A zeroed one stands for none, and has always passed. */
 struct timepoint {
     struct timeline *timeline;
     uint64_t value;
@@ -34,7 +34,7 @@ static inline bool timepoint_is_gated(struct timepoint point) {
 
 /* This sums up all the timelines of a pool. */
 struct activity {
-    _Atomic uint64_t incomplete; /* So many pieces of work have been accepted and have not completed. */
+    _Atomic uint64_t incomplete; /* So many commands have been accepted and have not completed. */
     /* A caller has been told that the operation with this number is complete, and of no later one. Unlike the
      * timelines, that depends on the program alone and not on timing. */
     _Atomic uint64_t seen_sequence;
