@@ -101,7 +101,7 @@ struct result scaling_launch(struct rig *rig, size_t size) {
 struct gate {
     cl_event event;
     sem_t may_open;
-    pthread_t keeper;
+    pthread_t opener;
 };
 
 static void *keep_gate(void *argument) {
@@ -117,13 +117,13 @@ static void gate_shut(struct gate *gate, cl_context context) {
     cl_int code;
     gate->event = clCreateUserEvent(context, &code);
     must_succeed_cl(code, "clCreateUserEvent");
-    if (sem_init(&gate->may_open, 0, 0) != 0 || pthread_create(&gate->keeper, NULL, keep_gate, gate) != 0)
+    if (sem_init(&gate->may_open, 0, 0) != 0 || pthread_create(&gate->opener, NULL, keep_gate, gate) != 0)
         errx(1, "cannot start a thread");
 }
 
 static void gate_open(struct gate *gate) {
     sem_post(&gate->may_open);
-    pthread_join(gate->keeper, NULL);
+    pthread_join(gate->opener, NULL);
     sem_destroy(&gate->may_open);
     clReleaseEvent(gate->event);
 }

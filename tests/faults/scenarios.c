@@ -227,12 +227,12 @@ static void trace(struct trial *trial) {
 
 static void notify(struct trial *trial) {
     uint64_t index = 0;
-    const clpool_submit *ticket = NULL;
+    const clpool_submit *offer = NULL;
     STEP(clpool_download(OUTPUT, FIRST, 0, SUBMIT));
-    STEP((ticket = trial_ticket(trial), clpool_op_notify(trial->op, ticket->token, ticket->release, ERROR)));
+    STEP((offer = trial_token(trial), clpool_op_notify(trial->op, offer->token, offer->release, ERROR)));
     for (uint32_t when = CLPOOL_WHEN_FINISHED; when <= CLPOOL_WHEN_PROGRESS; when++)
-        STEP((ticket = trial_ticket(trial),
-              clpool_pool_notify(POOL, when, ticket->token, ticket->release, ERROR)));
+        STEP((offer = trial_token(trial),
+              clpool_pool_notify(POOL, when, offer->token, offer->release, ERROR)));
     STEP(clpool_op_wait_any(&trial->op, 1, CLPOOL_FOREVER, &index, ERROR));
     STEP(clpool_op_wait_all(&trial->op, 1, CLPOOL_FOREVER, ERROR));
     expect_ramp(trial->output, COUNT, 0, COUNT);

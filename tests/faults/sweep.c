@@ -79,6 +79,6 @@ int main(int count, char **arguments) {
         sweep_scenario(scenario_named(arguments[index]), transfer);
     for (int index = 0; count == 2 && index < scenario_count; index++)
         sweep_scenario(&scenarios[index], transfer);
-    layer_settle();
+    layer_await_callbacks();
     return EXIT_SUCCESS;
 }

@@ -55,7 +55,7 @@ static void token_return(void *token, clpool_status status) {
     record->returns++;
 }
 
-const clpool_submit *trial_ticket(struct trial *trial) {
+const clpool_submit *trial_token(struct trial *trial) {
     if (trial->token_count == MOST_TOKENS)
         trial_abort("the scenario has too many submissions");
     trial->offered = &trial->tokens[trial->token_count++];
@@ -66,7 +66,7 @@ const clpool_submit *trial_ticket(struct trial *trial) {
 
 const clpool_submit *trial_submit(struct trial *trial) {
     clpool_release(trial->op);
-    return trial_ticket(trial);
+    return trial_token(trial);
 }
 
 const clpool_submit *trial_submit_after_event(struct trial *trial) {

@@ -97,6 +97,6 @@ const clpool_submit *trial_submit(struct trial *trial);
 const clpool_submit *trial_submit_after_event(struct trial *trial);
 
 /* Only the new token, for a call that is no submission. */
-const clpool_submit *trial_ticket(struct trial *trial);
+const clpool_submit *trial_token(struct trial *trial);
 
 #endif

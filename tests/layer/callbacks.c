@@ -135,7 +135,7 @@ bool layer_in_callback(void) {
 }
 
 /* Bounded, because a real driver may drop a callback too. */
-void layer_settle(void) {
+void layer_await_callbacks(void) {
     for (int waited_us = 0; callbacks_due > 0 && waited_us < 1000000; waited_us += POLL_US)
         usleep(POLL_US);
 }

@@ -1,5 +1,5 @@
 /* Delays commands without changing them: each waits on a user event, its gate, that the layer's thread opens.
- * A queue's gates form a lane, and open in order once they are flushed, due and not held. */
+ * A queue's gates form a stream, and open in order once they are flushed, due and not held. */
 #include "tests/layer/internal.h"
 #include "tests/layer/random.h"
 
@@ -19,9 +19,9 @@ struct gate {
     uint64_t due_ns;
 };
 
-struct lane {
-    struct lane *next;
-    cl_command_queue queue; /* null once released: the lane goes when its last gate has opened */
+struct stream {
+    struct stream *next;
+    cl_command_queue queue; /* null once released: the stream goes when its last gate has opened */
     cl_context context;
     bool is_service, needs_flush;
     uint64_t random;
@@ -32,9 +32,9 @@ struct lane {
 static _Atomic uint32_t longest_delay_us;
 static atomic_uint held_kinds;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the lanes and all below */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the streams and all below */
 static pthread_cond_t changed;
-static struct lane *lanes;
+static struct stream *streams;
 static uint64_t schedule_seed;
 static int suspensions;
 
@@ -44,49 +44,50 @@ static uint64_t now_ns(void) {
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
-static struct lane *lane_find(cl_command_queue queue) {
-    struct lane *lane = lanes;
-    while (lane && lane->queue != queue)
-        lane = lane->next;
-    return lane;
+static struct stream *stream_find(cl_command_queue queue) {
+    struct stream *stream = streams;
+    while (stream && stream->queue != queue)
+        stream = stream->next;
+    return stream;
 }
 
-static bool lane_holds(const struct lane *lane, unsigned kind) {
-    return !lane->is_service && atomic_load_explicit(&held_kinds, memory_order_relaxed) & kind;
+static bool stream_holds(const struct stream *stream, unsigned kind) {
+    return !stream->is_service && atomic_load_explicit(&held_kinds, memory_order_relaxed) & kind;
 }
 
-/* When the lane's first gate opens; UINT64_MAX if time alone will not open it. */
-static uint64_t lane_due_ns(const struct lane *lane) {
-    if (!lane->first || lane_holds(lane, lane->first->kind))
+/* When the stream's first gate opens; UINT64_MAX if time alone will not open it. */
+static uint64_t stream_due_ns(const struct stream *stream) {
+    if (!stream->first || stream_holds(stream, stream->first->kind))
         return UINT64_MAX;
     if (suspensions > 0)
         return 0;
-    return !lane->needs_flush || lane->first->number <= lane->flushed ? lane->first->due_ns : UINT64_MAX;
+    return !stream->needs_flush || stream->first->number <= stream->flushed ? stream->first->due_ns
+                                                                            : UINT64_MAX;
 }
 
-static struct lane *lane_due_first(void) {
-    struct lane *first = lanes;
-    for (struct lane *lane = lanes; lane; lane = lane->next)
-        if (lane_due_ns(lane) < lane_due_ns(first))
-            first = lane;
+static struct stream *stream_due_first(void) {
+    struct stream *first = streams;
+    for (struct stream *stream = streams; stream; stream = stream->next)
+        if (stream_due_ns(stream) < stream_due_ns(first))
+            first = stream;
     return first;
 }
 
-static void lane_drop_if_spent(struct lane *lane) {
-    if (lane->queue || lane->first)
+static void stream_drop_if_spent(struct stream *stream) {
+    if (stream->queue || stream->first)
         return;
-    struct lane **link = &lanes;
-    while (*link != lane)
+    struct stream **link = &streams;
+    while (*link != stream)
         link = &(*link)->next;
-    *link = lane->next;
-    free(lane);
+    *link = stream->next;
+    free(stream);
 }
 
 /* Drops the lock meanwhile, since the driver may run callbacks inside. */
-static void lane_open_first_gate(struct lane *lane) {
-    struct gate *gate = lane->first;
-    lane->first = gate->next;
-    lane_drop_if_spent(lane);
+static void stream_open_first_gate(struct stream *stream) {
+    struct gate *gate = stream->first;
+    stream->first = gate->next;
+    stream_drop_if_spent(stream);
     pthread_mutex_unlock(&lock);
     real()->clSetUserEventStatus(gate->event, CL_COMPLETE);
     real()->clReleaseEvent(gate->event);
@@ -97,15 +98,15 @@ static void lane_open_first_gate(struct lane *lane) {
 static void *keeper_run(void *unused) {
     pthread_mutex_lock(&lock);
     for (;;) {
-        struct lane *lane = lane_due_first();
-        uint64_t due = lane ? lane_due_ns(lane) : UINT64_MAX;
+        struct stream *stream = stream_due_first();
+        uint64_t due = stream ? stream_due_ns(stream) : UINT64_MAX;
         struct timespec until = {(time_t)(due / NS_PER_SECOND), (long)(due % NS_PER_SECOND)};
         if (due == UINT64_MAX)
             pthread_cond_wait(&changed, &lock);
         else if (due > now_ns())
             pthread_cond_timedwait(&changed, &lock, &until);
         else
-            lane_open_first_gate(lane);
+            stream_open_first_gate(stream);
     }
     return unused;
 }
@@ -121,38 +122,38 @@ static void keeper_start(void) {
     pthread_detach(thread);
 }
 
-static void lanes_lock(void) {
+static void streams_lock(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, keeper_start);
     pthread_mutex_lock(&lock);
 }
 
-static void lanes_unlock_changed(void) {
+static void streams_unlock_changed(void) {
     pthread_cond_signal(&changed);
     pthread_mutex_unlock(&lock);
 }
 
-static void lane_seed(struct lane *lane) {
-    lane->random = random_next(&schedule_seed);
+static void stream_seed(struct stream *stream) {
+    stream->random = random_next(&schedule_seed);
 }
 
-void lane_open(cl_command_queue queue, cl_context context, bool is_service, bool needs_flush) {
-    struct lane *lane = record_alloc(sizeof *lane);
-    lanes_lock();
-    *lane = (struct lane){.next = lanes,
-                          .queue = queue,
-                          .context = context,
-                          .is_service = is_service,
-                          .needs_flush = needs_flush};
-    lane_seed(lane);
-    lanes = lane;
-    lanes_unlock_changed();
+void stream_open(cl_command_queue queue, cl_context context, bool is_service, bool needs_flush) {
+    struct stream *stream = record_alloc(sizeof *stream);
+    streams_lock();
+    *stream = (struct stream){.next = streams,
+                              .queue = queue,
+                              .context = context,
+                              .is_service = is_service,
+                              .needs_flush = needs_flush};
+    stream_seed(stream);
+    streams = stream;
+    streams_unlock_changed();
 }
 
-bool lane_is_service(cl_command_queue queue) {
-    lanes_lock();
-    const struct lane *lane = lane_find(queue);
-    bool is_service = lane && lane->is_service;
+bool stream_is_service(cl_command_queue queue) {
+    streams_lock();
+    const struct stream *stream = stream_find(queue);
+    bool is_service = stream && stream->is_service;
     pthread_mutex_unlock(&lock);
     return is_service;
 }
@@ -164,42 +165,43 @@ bool gates_wanted(void) {
 
 static atomic_bool ever_gated;
 
-void lane_flush(cl_command_queue queue) {
+void stream_flush(cl_command_queue queue) {
     if (!atomic_load_explicit(&ever_gated, memory_order_relaxed))
         return;
-    lanes_lock();
-    struct lane *lane = lane_find(queue);
-    if (lane)
-        lane->flushed = lane->made;
-    lanes_unlock_changed();
+    streams_lock();
+    struct stream *stream = stream_find(queue);
+    if (stream)
+        stream->flushed = stream->made;
+    streams_unlock_changed();
 }
 
-void lane_close(cl_command_queue queue) {
-    lanes_lock();
-    struct lane *lane = lane_find(queue);
-    if (lane) {
-        lane->flushed = lane->made;
-        lane->queue = NULL;
-        lane_drop_if_spent(lane);
+void stream_close(cl_command_queue queue) {
+    streams_lock();
+    struct stream *stream = stream_find(queue);
+    if (stream) {
+        stream->flushed = stream->made;
+        stream->queue = NULL;
+        stream_drop_if_spent(stream);
     }
-    lanes_unlock_changed();
+    streams_unlock_changed();
 }
 
-static void lane_append(struct lane *lane, cl_event event, unsigned kind) {
+static void stream_append(struct stream *stream, cl_event event, unsigned kind) {
     struct gate *gate = record_alloc(sizeof *gate);
     uint64_t now = now_ns();
-    *gate = (struct gate){.event = event, .kind = kind, .number = ++lane->made};
-    gate->due_ns = lane->first && lane->last->due_ns > now ? lane->last->due_ns : now;
-    if (random_one_in(&lane->random, DELAYED_ONE_IN))
-        gate->due_ns += 1000 * random_up_to(&lane->random, longest_delay_us);
-    *(lane->first ? &lane->last->next : &lane->first) = gate;
-    lane->last = gate;
+    *gate = (struct gate){.event = event, .kind = kind, .number = ++stream->made};
+    gate->due_ns = stream->first && stream->last->due_ns > now ? stream->last->due_ns : now;
+    if (random_one_in(&stream->random, DELAYED_ONE_IN))
+        gate->due_ns += 1000 * random_up_to(&stream->random, longest_delay_us);
+    *(stream->first ? &stream->last->next : &stream->first) = gate;
+    stream->last = gate;
 }
 
 static cl_context context_to_gate(cl_command_queue queue, unsigned kind) {
-    lanes_lock();
-    const struct lane *lane = lane_find(queue);
-    cl_context context = lane && (longest_delay_us > 0 || lane_holds(lane, kind)) ? lane->context : NULL;
+    streams_lock();
+    const struct stream *stream = stream_find(queue);
+    cl_context context =
+        stream && (longest_delay_us > 0 || stream_holds(stream, kind)) ? stream->context : NULL;
     pthread_mutex_unlock(&lock);
     return context;
 }
@@ -211,19 +213,19 @@ cl_event gate_make(cl_command_queue queue, unsigned kind) {
         return NULL;
     real()->clRetainEvent(event);
     ever_gated = true;
-    lanes_lock();
-    struct lane *lane = lane_find(queue);
-    lane_append(lane, event, kind);
-    if (suspensions > 0 || !lane->needs_flush)
+    streams_lock();
+    struct stream *stream = stream_find(queue);
+    stream_append(stream, event, kind);
+    if (suspensions > 0 || !stream->needs_flush)
         pthread_cond_signal(&changed);
     pthread_mutex_unlock(&lock);
     return event;
 }
 
 static void suspensions_add(int change) {
-    lanes_lock();
+    streams_lock();
     suspensions += change;
-    lanes_unlock_changed();
+    streams_unlock_changed();
 }
 
 void gates_suspend(void) {
@@ -235,18 +237,18 @@ void gates_resume(void) {
 }
 
 void layer_delay(uint64_t seed, uint32_t longest_us) {
-    lanes_lock();
+    streams_lock();
     schedule_seed = seed;
     longest_delay_us = longest_us;
-    for (struct lane *lane = lanes; lane; lane = lane->next)
-        lane_seed(lane);
-    lanes_unlock_changed();
+    for (struct stream *stream = streams; stream; stream = stream->next)
+        stream_seed(stream);
+    streams_unlock_changed();
 }
 
 void layer_hold(unsigned kinds) {
-    lanes_lock();
+    streams_lock();
     held_kinds = kinds;
-    lanes_unlock_changed();
+    streams_unlock_changed();
 }
 
 /* ---- Builds ---- */

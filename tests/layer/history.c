@@ -254,7 +254,7 @@ void history_add(const struct enqueued *command) {
         clock_merge(&history_of(command->event)->clock, queue);
     if (posed_driver() == LAYER_UNKNOWN_DRIVER)
         uses_add(queue, command);
-    else if (command->failure && !track->failure && !lane_is_service(command->queue))
+    else if (command->failure && !track->failure && !stream_is_service(command->queue))
         track->failure = command->failure;
     pthread_mutex_unlock(&lock);
 }

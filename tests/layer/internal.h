@@ -94,10 +94,10 @@ cl_int history_event_failure(cl_event event);
 /* ---- gates.c ---- */
 
 bool gates_wanted(void);
-void lane_open(cl_command_queue queue, cl_context context, bool is_service, bool needs_flush);
-bool lane_is_service(cl_command_queue queue);
-void lane_flush(cl_command_queue queue);
-void lane_close(cl_command_queue queue);
+void stream_open(cl_command_queue queue, cl_context context, bool is_service, bool needs_flush);
+bool stream_is_service(cl_command_queue queue);
+void stream_flush(cl_command_queue queue);
+void stream_close(cl_command_queue queue);
 
 /* An event for the queue's next command to wait on, which the caller releases; null if it may start at once.
  * `kind` is the bit of layer_hold that holds the command, or 0. */

@@ -113,7 +113,7 @@ void layer_set_callbacks(enum layer_callbacks mode);
 bool layer_in_callback(void);
 
 /* Waits, for about a second at most, until every callback that will run has run. */
-void layer_settle(void);
+void layer_await_callbacks(void);
 
 /* ---- Failing ---- */
 

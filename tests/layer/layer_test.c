@@ -55,7 +55,7 @@ static void plain_open(void) {
 }
 
 static void plain_close(void) {
-    layer_settle();
+    layer_await_callbacks();
     CL(clReleaseMemObject(memory));
     for (int index = 0; index < 2; index++)
         CL(clReleaseCommandQueue(queues[index]));
@@ -232,7 +232,7 @@ START_TEST(runs_callbacks_as_asked) {
     CL(clWaitForEvents(1, &event));
     CL(clSetEventCallback(event, CL_COMPLETE, count_run, NULL));
     CL(clReleaseEvent(event));
-    layer_settle();
+    layer_await_callbacks();
     ck_assert_int_eq(runs_here, _i == LAYER_CALLBACKS_INLINE);
     ck_assert_int_eq(runs_elsewhere, _i == LAYER_CALLBACKS_LATE);
 }

@@ -137,7 +137,7 @@ cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
                                       cl_command_queue_properties properties, cl_int *code) {
     cl_command_queue queue = CREATE(LAYER_QUEUE, clCreateCommandQueue, context, device, properties);
     if (queue)
-        lane_open(queue, context, service_queue_is_next, device_needs_flush(device));
+        stream_open(queue, context, service_queue_is_next, device_needs_flush(device));
     service_queue_is_next = false;
     return queue;
 }
@@ -148,9 +148,9 @@ cl_int clRetainCommandQueue(cl_command_queue queue) {
 
 cl_int clReleaseCommandQueue(cl_command_queue queue) {
     int left = object_release(LAYER_QUEUE, queue);
-    lane_flush(queue);
+    stream_flush(queue);
     if (left == 0)
-        lane_close(queue);
+        stream_close(queue);
     if (left >= 0)
         real()->clReleaseCommandQueue(queue);
     return outcome(LAYER_clReleaseCommandQueue);

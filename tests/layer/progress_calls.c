@@ -7,13 +7,13 @@ cl_int clFlush(cl_command_queue queue) {
     if (!object_check(LAYER_QUEUE, queue, LAYER_clFlush))
         return CL_INVALID_COMMAND_QUEUE;
     cl_int code = real()->clFlush(queue);
-    lane_flush(queue);
+    stream_flush(queue);
     return fails ? LAYER_CALL_FAILURE : code;
 }
 
 cl_int clFinish(cl_command_queue queue) {
     violation("clFinish was called");
-    lane_flush(queue);
+    stream_flush(queue);
     cl_int code = real()->clFinish(queue);
     return call_fails(LAYER_clFinish) ? LAYER_CALL_FAILURE : code;
 }
@@ -39,7 +39,7 @@ static void flush_queue_of(cl_event event) {
     cl_command_queue queue = NULL;
     real()->clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &queue, NULL);
     if (queue)
-        lane_flush(queue);
+        stream_flush(queue);
 }
 
 /* Even a failed wait waits: its caller has no other way to learn that the device is done with host memory. */

@@ -116,7 +116,7 @@ void wait_for_shutdown(void) {
 }
 
 static void expect_nothing_left(void) {
-    layer_settle();
+    layer_await_callbacks();
     OK(clpool_leak_check(NULL, 0, NULL, &error));
     ck_assert_pstr_eq(layer_violation(), NULL);
     expect_no_opencl_object();

@@ -14,7 +14,7 @@ struct parcel {
 };
 
 /* The token. It may return before the job has updated the model, so whichever is later compares. */
-struct ticket {
+struct token {
     struct place place;
     atomic_int holders;
     atomic_bool returned;
@@ -28,17 +28,17 @@ uint64_t tokens_outstanding(void) {
     return outstanding;
 }
 
-static struct ticket *job_ticket(struct job *job) {
-    if (!job->ticket) {
-        job->ticket = model_alloc(sizeof *job->ticket);
-        *job->ticket = (struct ticket){.place = job->world->place, .holders = 2};
+static struct token *job_token(struct job *job) {
+    if (!job->token) {
+        job->token = model_alloc(sizeof *job->token);
+        *job->token = (struct token){.place = job->world->place, .holders = 2};
         atomic_fetch_add_explicit(&outstanding, 1, memory_order_relaxed);
     }
-    return job->ticket;
+    return job->token;
 }
 
-static void parcels_take_back(struct ticket *ticket, bool lent) {
-    for (struct parcel *parcel = ticket->parcels; parcel < ticket->parcels + ticket->parcel_count; parcel++) {
+static void parcels_take_back(struct token *token, bool lent) {
+    for (struct parcel *parcel = token->parcels; parcel < token->parcels + token->parcel_count; parcel++) {
         if (parcel->lent != lent)
             continue;
         memcpy(parcel->seen, parcel->data, parcel->bytes);
@@ -47,26 +47,26 @@ static void parcels_take_back(struct ticket *ticket, bool lent) {
     }
 }
 
-static void ticket_drop(struct ticket *ticket) {
-    if (--ticket->holders > 0)
+static void token_drop(struct token *token) {
+    if (--token->holders > 0)
         return;
-    for (struct parcel *parcel = ticket->parcels; parcel < ticket->parcels + ticket->parcel_count; parcel++) {
-        expect_bytes(&ticket->place, "the operation's own host memory", parcel->seen, parcel->model,
+    for (struct parcel *parcel = token->parcels; parcel < token->parcels + token->parcel_count; parcel++) {
+        expect_bytes(&token->place, "the operation's own host memory", parcel->seen, parcel->model,
                      parcel->bytes);
         free(parcel->model);
     }
-    free(ticket);
+    free(token);
     atomic_fetch_sub_explicit(&outstanding, 1, memory_order_relaxed);
 }
 
-static void ticket_return(void *token, clpool_status status) {
-    struct ticket *ticket = token;
+static void token_return(void *token, clpool_status status) {
+    struct token *token = token;
     if (status != CLPOOL_OK)
-        mismatch(&ticket->place, "the token returned with %s", clpool_status_name(status));
-    if (atomic_exchange(&ticket->returned, true))
-        mismatch(&ticket->place, "the token returned twice");
-    parcels_take_back(ticket, true);
-    ticket_drop(ticket);
+        mismatch(&token->place, "the token returned with %s", clpool_status_name(status));
+    if (atomic_exchange(&token->returned, true))
+        mismatch(&token->place, "the token returned twice");
+    parcels_take_back(token, true);
+    token_drop(token);
 }
 
 void tokens_drain(struct site *site) {
@@ -76,7 +76,7 @@ void tokens_drain(struct site *site) {
     uint32_t count = 0;
     while (clpool_pool_drain(site->pool, CLPOOL_ARRAY(records), &count, NULL) == CLPOOL_OK && count > 0)
         for (uint32_t index = 0; index < count; index++)
-            ticket_return(records[index].token, records[index].status);
+            token_return(records[index].token, records[index].status);
     pthread_mutex_unlock(&site->drainer);
 }
 
@@ -90,14 +90,14 @@ static void job_wait_for_recent_event(struct job *job) {
 const clpool_submit *job_options(struct job *job) {
     struct world *world = job->world;
     if (one_in(world, 4))
-        job_ticket(job);
+        job_token(job);
     if (!job->event && !job->hasty && one_in(world, 50))
         job_wait_for_recent_event(job);
     if (!job->hasty && world->here->site->has_gates && one_in(world, 20))
         job->gate = any_gate(world);
-    job->submit = *CLPOOL_SUBMIT(.token = job->ticket, .label = world->place.action);
+    job->submit = *CLPOOL_SUBMIT(.token = job->token, .label = world->place.action);
     job->submit.flags = job->hasty || (!job->patient && one_in(world, 8)) ? CLPOOL_NO_WAIT : 0;
-    job->submit.release = job->ticket && !one_in(world, 3) ? ticket_return : NULL;
+    job->submit.release = job->token && !one_in(world, 3) ? token_return : NULL;
     job->submit.wait_events = job->waits;
     if (job->event)
         job->waits[job->submit.wait_event_count++] = job->event;
@@ -107,8 +107,8 @@ const clpool_submit *job_options(struct job *job) {
 }
 
 bool job_accepted(struct job *job, clpool_status status) {
-    if (job->ticket)
-        parcels_take_back(job->ticket, false);
+    if (job->token)
+        parcels_take_back(job->token, false);
     if (job->patient)
         expect_status(job->world, CLPOOL_OK, status, "the submission");
     return accepted(job->world, status, job->submit.flags);
@@ -134,19 +134,19 @@ void job_end(struct job *job) {
         clpool_release(job->views[--job->view_count]);
     if (job->event)
         clReleaseEvent(job->event);
-    if (job->ticket && !job->op) {
-        parcels_take_back(job->ticket, true);
-        job->ticket->holders--;
+    if (job->token && !job->op) {
+        parcels_take_back(job->token, true);
+        job->token->holders--;
     }
-    if (job->ticket)
-        ticket_drop(job->ticket);
+    if (job->token)
+        token_drop(job->token);
     if (job->op)
         op_keep_or_drop(job);
 }
 
 void job_abandon(struct job *job) {
-    if (job->ticket)
-        parcels_take_back(job->ticket, false);
+    if (job->token)
+        parcels_take_back(job->token, false);
     job_end(job);
 }
 
@@ -182,8 +182,8 @@ struct end end_in_buffer(struct job *job, struct memory *memory, clpool_type typ
 }
 
 struct end end_in_parcel(struct job *job, clpool_type type, uint64_t count, bool written) {
-    struct ticket *ticket = job_ticket(job);
-    struct parcel *parcel = &ticket->parcels[ticket->parcel_count++];
+    struct token *token = job_token(job);
+    struct parcel *parcel = &token->parcels[token->parcel_count++];
     uint64_t bytes = count * clpool_type_size(type);
     *parcel = (struct parcel){.data = model_alloc(bytes), .model = model_alloc(2 * bytes), .bytes = bytes};
     parcel->seen = parcel->model + bytes;

@@ -219,7 +219,7 @@ static void round_run(uint64_t seed) {
     leader.place.action = "closing";
     for (uint64_t pool = 0; pool < options.pools; pool++)
         site_close(&leader, &sites[pool]);
-    layer_settle();
+    layer_await_callbacks();
     expect_nothing_left(&leader);
     coverage_add_round();
 }

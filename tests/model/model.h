@@ -132,7 +132,7 @@ clpool_type any_type(struct world *world);
 /* One submission in the making, with the views and host memory that it needs. */
 struct job {
     struct world *world;
-    struct ticket *ticket;
+    struct token *token;
     clpool_submit submit;
     clpool_op *op;
     bool patient; /* never asks not to wait */

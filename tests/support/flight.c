@@ -13,10 +13,10 @@ typedef enum gate_order { STAY_SHUT, OPEN_NOW, OPEN_SOON, OPEN_ON_STALL } gate_o
 struct gate {
     cl_event event;
     clpool_pool *pool;
-    pthread_t keeper;
+    pthread_t opener;
     _Atomic gate_order order;
     uint64_t threshold; /* a time or a count of stalls; written before `order` */
-    bool overdue;       /* the keeper's, until it is joined */
+    bool overdue;       /* the opener's, until it is joined */
     bool joined;
 };
 
@@ -58,7 +58,7 @@ void open_gate(gate *barrier) {
     if (barrier->joined)
         return;
     barrier->order = OPEN_NOW;
-    pthread_join(barrier->keeper, NULL);
+    pthread_join(barrier->opener, NULL);
     barrier->joined = true;
     clReleaseEvent(barrier->event);
     if (barrier->overdue)
@@ -81,7 +81,7 @@ gate *shut_gate(clpool_pool *pool) {
     barrier->pool = pool;
     barrier->event = clCreateUserEvent(info_of(pool).context, &code);
     CL_OK(code);
-    EXPECT_EQ(pthread_create(&barrier->keeper, NULL, keep_gate, barrier), 0);
+    EXPECT_EQ(pthread_create(&barrier->opener, NULL, keep_gate, barrier), 0);
     scope_defer(SCOPE_UNBLOCK, open_at_end, barrier);
     return barrier;
 }

@@ -13,9 +13,9 @@ module Clpool.Job
   )
 where
 
+import Clpool.Drainer
 import Clpool.Error
 import Clpool.Handle
-import Clpool.Keeper
 import Clpool.Label (withLabel)
 import Clpool.Pool
 import qualified Clpool.Raw as C
@@ -85,7 +85,7 @@ watch :: HasCallStack => Operation -> IO ()
 watch (Operation handle state _) = mask_ $ do
   before <- atomically . stateTVar state $ \now -> (now, if now == Unwatched then Watched else now)
   when (before == Unwatched) . withHandle handle $ \raw -> withErrorRecord $ \record -> do
-    status <- withToken (poolKeeper (handlePool handle)) (retire state) $ \token ->
+    status <- withToken (poolDrainer (handlePool handle)) (retire state) $ \token ->
       C.clpool_op_notify raw token nullFunPtr record
     case status of
       C.CLPOOL_OK -> pure ()

@@ -2,7 +2,7 @@
 module Clpool.Pool
   ( Pool,
     poolDevice,
-    poolKeeper,
+    poolDrainer,
     poolCollector,
     poolRoots,
     poolTransferPath,
@@ -24,8 +24,8 @@ where
 import Clpool.Collector
 import Clpool.Config
 import Clpool.Device
+import Clpool.Drainer
 import Clpool.Error
-import Clpool.Keeper
 import qualified Clpool.Raw as C
 import Clpool.Roots
 import Control.Concurrent
@@ -55,7 +55,7 @@ data Pool = Pool
 
 data Core = Core
   { handleOf :: Ptr C.Pool,
-    keeperOf :: Keeper,
+    drainerOf :: Drainer,
     isClosing :: IORef Bool,
     closeOutcome :: MVar (Maybe ClpoolException)
   }
@@ -63,8 +63,8 @@ data Core = Core
 instance Eq Pool where
   one == other = isClosing (core one) == isClosing (core other)
 
-poolKeeper :: Pool -> Keeper
-poolKeeper = keeperOf . core
+poolDrainer :: Pool -> Drainer
+poolDrainer = drainerOf . core
 
 -- | Opens a pool. 'withPool' also closes it.
 openPool :: HasCallStack => Config -> IO Pool
@@ -79,15 +79,15 @@ openPool config = withConfig config $ \settings -> alloca $ \result -> mask_ $ d
 adopt :: Ptr C.Pool -> IO Pool
 adopt raw = C.withStruct [] $ \info -> C.withStruct [] $ \deviceInfo -> do
   checked (C.clpool_pool_describe raw info deviceInfo)
-  keeper <- C.peekField info C.pool_info_token_fd >>= startKeeper raw . fromIntegral
-  made <- Core raw keeper <$> newIORef False <*> newEmptyMVar
+  drainer <- C.peekField info C.pool_info_token_fd >>= startDrainer raw . fromIntegral
+  made <- Core raw drainer <$> newIORef False <*> newEmptyMVar
   line <- Concurrent.newForeignPtr nullPtr (beginClosing made)
   device <- readDevice deviceInfo
   transfer <- C.peekField info C.pool_info_transfer
   debug <- C.peekField info C.pool_info_debug
   let path = if transfer == C.CLPOOL_TRANSFER_STAGED then Staged else Direct
       checks = [check | check <- [minBound ..], debugFlag check .&. debug /= 0]
-  Pool made line device path checks <$> newCollector raw <*> newRoots raw keeper
+  Pool made line device path checks <$> newCollector raw <*> newRoots raw drainer
 
 -- | The closing has a thread of its own, so that an exception cannot leave it half done.
 beginClosing :: Core -> IO ()
@@ -99,8 +99,8 @@ beginClosing pool = mask_ $ do
     sequence_ notified
     outcome <- try (checked (C.clpool_pool_close (handleOf pool)))
     case outcome of
-      Left problem | errorKind problem == ProcessForked -> pure () -- the keeper is in the parent
-      _ -> awaitKeeper (keeperOf pool)
+      Left problem | errorKind problem == ProcessForked -> pure () -- the drainer is in the parent
+      _ -> awaitDrainer (drainerOf pool)
     putMVar (closeOutcome pool) (either Just (const Nothing) outcome)
 
 -- | Waits for all work and frees the pool's memory, or throws what failed the pool. Afterwards jobs still give their
@@ -135,10 +135,10 @@ requireOpen pool = do
 -- | Asks for a notification, and gives the action that sleeps until it comes, or the status that refused it.
 notify :: Core -> Word32 -> Ptr C.Error -> IO (Either C.Status (IO ()))
 notify pool event record = do
-  bell <- newEmptyMVar
-  status <- withToken (keeperOf pool) (putMVar bell ()) $ \token ->
+  returned <- newEmptyMVar
+  status <- withToken (drainerOf pool) (putMVar returned ()) $ \token ->
     C.clpool_pool_notify (handleOf pool) event token nullFunPtr record
-  pure (if status == C.CLPOOL_OK then Right (takeMVar bell) else Left status)
+  pure (if status == C.CLPOOL_OK then Right (takeMVar returned) else Left status)
 
 -- | Repeats a call that does not wait until it succeeds or fails for good, sleeping as a green thread in between. In
 -- a masked caller, an asynchronous exception can arrive only while the call has been refused.

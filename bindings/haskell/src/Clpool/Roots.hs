@@ -1,6 +1,6 @@
 -- | Keeping lent host memory alive while the device may use it.
 --
--- A token for each operation would wake the keeper as often, and in the threaded runtime each waking takes the
+-- A token for each operation would wake the drainer as often, and in the threaded runtime each waking takes the
 -- capability from the submitting thread: at 1 MiB a batch, that halves a GPU's rate. So all that is lent within a short
 -- period shares one token, which returns once the work submitted in that period has retired.
 module Clpool.Roots
@@ -13,7 +13,7 @@ module Clpool.Roots
   )
 where
 
-import Clpool.Keeper
+import Clpool.Drainer
 import qualified Clpool.Raw as C
 import Control.Concurrent (forkIO, threadDelay)
 import Control.Exception (mask_)
@@ -23,13 +23,13 @@ import Foreign hiding (void)
 
 data Roots = Roots
   { pool :: Ptr C.Pool,
-    keeper :: Keeper,
+    drainer :: Drainer,
     -- | Those of the current period, which have no token yet.
     recent :: IORef [StablePtr Root]
   }
 
-newRoots :: Ptr C.Pool -> Keeper -> IO Roots
-newRoots handle itsKeeper = Roots handle itsKeeper <$> newIORef []
+newRoots :: Ptr C.Pool -> Drainer -> IO Roots
+newRoots handle itsDrainer = Roots handle itsDrainer <$> newIORef []
 
 -- | The memory that one operation is lent.
 data Root = NothingLent | Root (IORef [ForeignPtr ()])
@@ -61,7 +61,7 @@ endPeriod :: Roots -> IO ()
 endPeriod roots = do
   anchors <- atomicModifyIORef' (recent roots) ([],)
   let letGo = forM_ anchors $ \anchor -> deRefStablePtr anchor >>= dropRoot >> freeStablePtr anchor
-  status <- withToken (keeper roots) letGo $ \token ->
+  status <- withToken (drainer roots) letGo $ \token ->
     C.clpool_pool_notify (pool roots) C.CLPOOL_WHEN_FINISHED token nullFunPtr nullPtr
   -- A pool that is closed, or even released, has finished.
   if status `elem` [C.CLPOOL_ERROR_CLOSED, C.CLPOOL_ERROR_HANDLE]

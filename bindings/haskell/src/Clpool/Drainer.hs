@@ -3,11 +3,11 @@
 -- A token is a stable pointer to an action, so whatever the action mentions stays alive until the library is done
 -- with it. Tokens return through a descriptor, never a callback: a foreign thread may not enter the non-threaded
 -- runtime.
-module Clpool.Keeper
-  ( Keeper,
-    startKeeper,
+module Clpool.Drainer
+  ( Drainer,
+    startDrainer,
     withToken,
-    awaitKeeper,
+    awaitDrainer,
   )
 where
 
@@ -19,7 +19,7 @@ import Control.Monad
 import Foreign hiding (void)
 import System.Posix.Types (Fd)
 
-data Keeper = Keeper
+data Drainer = Drainer
   { -- | Below zero for a moment if a token returns before it has been counted.
     outstanding :: TVar Int,
     poolIsClosed :: TVar Bool,
@@ -30,35 +30,35 @@ data Keeper = Keeper
 foreign import ccall "&clpool_pool_close"
   closeFinalizer :: FinalizerEnvPtr C.Pool C.Error
 
--- | Takes over the pool's handle, and releases it after 'awaitKeeper'. Call it masked.
+-- | Takes over the pool's handle, and releases it after 'awaitDrainer'. Call it masked.
 --
 -- The thread also closes the pool if the program ends first. The runtime then kills all threads and collects once
 -- more, which finalizes what only this thread held. Lent vectors are still rooted then, so the close comes before
 -- their finalizers, before the heap is freed, and before the driver's own exit handlers.
-startKeeper :: Ptr C.Pool -> Fd -> IO Keeper
-startKeeper pool descriptor = do
-  keeper <- Keeper <$> newTVarIO 0 <*> newTVarIO False <*> newEmptyMVar
+startDrainer :: Ptr C.Pool -> Fd -> IO Drainer
+startDrainer pool descriptor = do
+  drainer <- Drainer <$> newTVarIO 0 <*> newTVarIO False <*> newEmptyMVar
   closeAtExit <- newForeignPtrEnv closeFinalizer pool nullPtr
   void . forkIO $ do
     root <- myThreadId >>= newStablePtr -- or the runtime would take the idle thread for a deadlocked one
     C.withStructs (replicate 64 []) $ \records capacity stride ->
-      alloca $ \count -> serve keeper descriptor $ do
+      alloca $ \count -> serve drainer descriptor $ do
         status <- C.clpool_pool_drain pool records capacity stride count nullPtr
-        peek count >>= runTokens keeper records . fromIntegral
+        peek count >>= runTokens drainer records . fromIntegral
         pure (status == C.CLPOOL_OK)
     finalizeForeignPtr closeAtExit
     C.clpool_release (castPtr pool)
     freeStablePtr root
-    putMVar (retired keeper) ()
-  pure keeper
+    putMVar (retired drainer) ()
+  pure drainer
 
 -- | With no token out it stays off the descriptor, where it would keep the runtime from detecting deadlocks.
-serve :: Keeper -> Fd -> IO Bool -> IO ()
-serve keeper descriptor drain = do
-  atomically $ (readTVar (outstanding keeper) >>= check . (> 0)) `orElse` (readTVar (poolIsClosed keeper) >>= check)
+serve :: Drainer -> Fd -> IO Bool -> IO ()
+serve drainer descriptor drain = do
+  atomically $ (readTVar (outstanding drainer) >>= check . (> 0)) `orElse` (readTVar (poolIsClosed drainer) >>= check)
   awaitReadable descriptor
   mayHaveMore <- drain
-  when mayHaveMore $ serve keeper descriptor drain
+  when mayHaveMore $ serve drainer descriptor drain
 
 -- | The non-threaded runtime waits with select, and dies of a descriptor from FD_SETSIZE up.
 awaitReadable :: Fd -> IO ()
@@ -66,23 +66,23 @@ awaitReadable descriptor
   | rtsSupportsBoundThreads || descriptor < 1024 = threadWaitRead descriptor
   | otherwise = threadDelay 200
 
-runTokens :: Keeper -> Ptr C.Record -> Int -> IO ()
-runTokens keeper records count = do
+runTokens :: Drainer -> Ptr C.Record -> Int -> IO ()
+runTokens drainer records count = do
   forM_ [0 .. count - 1] $ \index -> do
     token <- castPtrToStablePtr <$> C.peekField (C.structAt records index) C.record_token
     join (deRefStablePtr token) :: IO ()
     freeStablePtr token
-  atomically $ modifyTVar' (outstanding keeper) (subtract count)
+  atomically $ modifyTVar' (outstanding drainer) (subtract count)
 
 -- | Offers a token to a call. If the call accepts it, the action, which must neither block nor throw, runs when the
 -- token returns.
-withToken :: Keeper -> IO () -> (Ptr () -> IO C.Status) -> IO C.Status
-withToken keeper action call = mask_ $ do
+withToken :: Drainer -> IO () -> (Ptr () -> IO C.Status) -> IO C.Status
+withToken drainer action call = mask_ $ do
   token <- newStablePtr action
   status <- call (castStablePtrToPtr token)
-  if status == C.CLPOOL_OK then atomically (modifyTVar' (outstanding keeper) (+ 1)) else freeStablePtr token
+  if status == C.CLPOOL_OK then atomically (modifyTVar' (outstanding drainer) (+ 1)) else freeStablePtr token
   pure status
 
 -- | Once the pool is closed, waits until every token is back and the pool's handle released.
-awaitKeeper :: Keeper -> IO ()
-awaitKeeper keeper = atomically (writeTVar (poolIsClosed keeper) True) >> readMVar (retired keeper)
+awaitDrainer :: Drainer -> IO ()
+awaitDrainer drainer = atomically (writeTVar (poolIsClosed drainer) True) >> readMVar (retired drainer)
