@@ -5,16 +5,17 @@
 
 struct node *node_create(struct scratch *scratch, struct command *command) {
     bool is_transfer = command_is_host_transfer(command);
-    struct node *node = scratch_take(scratch, sizeof *node + (is_transfer ? sizeof(struct transfer) : 0));
+    size_t bytes = sizeof(struct node) + (is_transfer ? sizeof(struct transfer) : 0);
+    struct node *node = scratch_take(scratch, bytes);
     if (!node)
         return NULL;
-    memset(node, 0, offsetof(struct node, dependencies));
+    memset(node, 0, bytes);
     dependencies_init(&node->dependencies);
     node->command = command;
     node->gate = NO_GATE;
     if (is_transfer) {
         struct transfer *transfer = node->transfer = (struct transfer *)(node + 1);
-        *transfer = (struct transfer){.node = node};
+        transfer->node = node;
         list_init(&transfer->filled);
         list_init(&transfer->in_fill_queue);
     }

@@ -24,8 +24,8 @@ static bool prepare_reference(struct engine *engine, struct node *node, const st
 static void record_reference(struct engine *engine, const struct node *node,
                              const struct reference *reference) {
     struct block *block = reference->resource.buffer->block;
-    hazards_add(&block->hazards, (struct hazard){reference->offset, reference->offset + reference->bytes,
-                                                 node_timepoint(node), counts_as_write(node, reference)});
+    hazards_add(&block->hazards, reference->offset, reference->offset + reference->bytes,
+                node_timepoint(node), counts_as_write(node, reference));
     block->sequence = counter_read(&engine->totals.operations);
 }
 

@@ -2,6 +2,7 @@
 #include "lib/exec/state.h"
 
 #define POLL_EVERY (250 * MICROSECOND)
+#define POLL_KERNELS_EVERY MILLISECOND
 #define LONGEST_UNFLUSHED MILLISECOND
 
 enum { FLUSH_EVERY = 8 };
@@ -38,6 +39,14 @@ static bool is_streaming(const struct engine *engine) {
     return has_upload_backlog(engine) && engine->chunks.up.large_count > 0;
 }
 
+/* The end of work within the device, which nobody awaits, frees nothing that is scarce. */
+static bool poll_is_due(const struct engine *engine) {
+    uint64_t since = engine->now - engine->pace.polled_at;
+    return since >= POLL_KERNELS_EVERY ||
+           (since >= POLL_EVERY &&
+            (engine->order.host_uses || engine->admission.copied_bytes || pace_needs_attention(engine)));
+}
+
 void pace_submission(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     struct pace *pace = &engine->pace;
@@ -47,7 +56,7 @@ void pace_submission(struct engine *engine) {
     atomic_store_explicit(&pace->is_delegated, delegates, memory_order_relaxed);
     if (delegates || pace->burst == 0)
         pace->polled_at = now;
-    if (now - pace->polled_at >= POLL_EVERY) {
+    if (poll_is_due(engine)) {
         engine_poll(engine, POLL_BRIEFLY);
         now = pace->polled_at = clock_now();
     } else if (!delegates && pace_is_long_burst(pace) && has_upload_backlog(engine)) {

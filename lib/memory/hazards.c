@@ -91,8 +91,10 @@ static bool is_replaced_by(const struct hazard *old, const struct hazard *added)
     return is_behind && added->begin <= old->begin && old->end <= added->end;
 }
 
-void hazards_add(struct hazards *hazards, struct hazard added) {
-    ASSERT(added.begin < added.end && !timepoint_has_passed(added.point));
+void hazards_add(struct hazards *hazards, uint64_t begin, uint64_t end, struct timepoint point,
+                 bool is_write) {
+    ASSERT(begin < end && !timepoint_has_passed(point));
+    const struct hazard added = {begin, end, point, is_write};
     uint32_t kept = 0;
     for (uint32_t i = 0; i < hazards->count; i++) {
         const struct hazard *old = &hazards->entries[i];
@@ -100,8 +102,14 @@ void hazards_add(struct hazards *hazards, struct hazard added) {
             hazards->entries[kept++] = *old;
     }
     hazards->count = kept;
+    bool has_room = hazards_reserve(hazards);
+    hazards->count += has_room;
+    struct hazard *last = &hazards->entries[hazards->count - 1];
     /* An operation had room for one entry, so if the list is full, the last entry is its own. */
-    if (!hazards_reserve(hazards))
-        absorb(&added, &hazards->entries[--hazards->count]);
-    hazards->entries[hazards->count++] = added;
+    if (!has_room) {
+        absorb(last, &added);
+        last->point = point;
+    } else {
+        *last = added;
+    }
 }

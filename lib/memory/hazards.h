@@ -52,6 +52,7 @@ static inline bool hazards_reserve(struct hazards *hazards) {
 }
 
 /* The new work must wait for all that conflicts with it, and for what its own operation has added before. */
-void hazards_add(struct hazards *hazards, struct hazard added);
+void hazards_add(struct hazards *hazards, uint64_t begin, uint64_t end, struct timepoint point,
+                 bool is_write);
 
 #endif

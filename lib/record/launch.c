@@ -142,12 +142,13 @@ static clpool_status record_kernel(struct recording *recording, const struct wor
     TRY(recording_add(recording, COMMAND_KERNEL, tally.references,
                       tally.pointers * sizeof(struct pointer) + tally.packed_bytes, &extra, &command));
     struct launch *launch = &command->launch;
-    *launch = (struct launch){
-        .kernel = kernel,
-        .size = *size,
-        .pointers = extra,
-        .packed_args = (char *)((struct pointer *)extra + tally.pointers),
-        .signature = mix((uintptr_t)kernel, bit_length(size->global[0] * size->global[1] * size->global[2]))};
+    launch->kernel = kernel;
+    launch->size = *size;
+    launch->pointers = extra;
+    launch->pointer_count = 0;
+    launch->packed_args = (char *)(launch->pointers + tally.pointers);
+    launch->signature =
+        mix((uintptr_t)kernel, bit_length(size->global[0] * size->global[1] * size->global[2]));
     pack_arguments(command, arguments, kernel->compiled.parameter_count);
     ASSERT(launch->pointer_count == tally.pointers && command->reference_count <= tally.references);
     if (!(recording->debug & CLPOOL_DEBUG_GUARD))
