@@ -6,7 +6,11 @@
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
-void error_record(clpool_error *error, clpool_status status, const char *format, ...) PRINTF_LIKE(3);
+/* The compiler moves the paths that call such a function out of the way. A launch shares the processor's
+ * instruction cache with the driver, and most of its code is for refusals. */
+#define COLD __attribute__((cold))
+
+COLD void error_record(clpool_error *error, clpool_status status, const char *format, ...) PRINTF_LIKE(3);
 
 /* Records a failure and yields its status. A macro, so that analysers see which status comes back. */
 #define FAIL(error, status, ...) (error_record(error, status, __VA_ARGS__), (clpool_status)(status))
@@ -18,15 +22,15 @@ void error_record(clpool_error *error, clpool_status status, const char *format,
 #define TRY(call)                                                                                            \
     do {                                                                                                     \
         clpool_status tried_status = (call);                                                                 \
-        if (tried_status != CLPOOL_OK)                                                                       \
+        if (__builtin_expect(tried_status != CLPOOL_OK, 0))                                                  \
             return tried_status;                                                                             \
     } while (0)
 
 /* Puts context in front of the message, and blames an argument unless `argument` is -1. */
-void error_prefix(clpool_error *error, int32_t argument, const char *format, ...) PRINTF_LIKE(3);
+COLD void error_prefix(clpool_error *error, int32_t argument, const char *format, ...) PRINTF_LIKE(3);
 
 /* Copies `cause` to `error` and returns its status. */
-clpool_status error_repeat(clpool_error *error, const clpool_error *cause);
+COLD clpool_status error_repeat(clpool_error *error, const clpool_error *cause);
 
 const char *status_name(clpool_status status);
 

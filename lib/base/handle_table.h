@@ -10,6 +10,7 @@
 #define LIB_BASE_HANDLE_TABLE_H
 
 #include "clpool.h"
+#include "lib/base/error.h"
 #include "lib/base/lock.h"
 
 enum handle_kind {
@@ -106,8 +107,8 @@ void *handle_next(const struct handle_shard *shard, size_t *index);
 clpool_status handle_check_label(const char *label, clpool_error *error);
 
 /* Says why `handle` is not a live `kind` of `shard`, or with null of any shard. */
-void handle_explain(const struct handle_shard *shard, const void *handle, enum handle_kind kind,
-                    clpool_error *error);
+COLD void handle_explain(const struct handle_shard *shard, const void *handle, enum handle_kind kind,
+                         clpool_error *error);
 
 /* ---- These need the pool's lock ---- */
 

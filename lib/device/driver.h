@@ -10,7 +10,7 @@
 #include "lib/base/error.h"
 
 /* Records "`what` failed: NAME (code)" under `status`. */
-void driver_record(clpool_error *error, clpool_status status, cl_int code, const char *what);
+COLD void driver_record(clpool_error *error, clpool_status status, cl_int code, const char *what);
 
 /* For a call that was refused: lack of memory has its own status. */
 static inline clpool_status driver_refusal(clpool_error *error, cl_int code, const char *what) {

@@ -47,7 +47,7 @@ static bool is_cut(const struct node *node) {
  * overlap with nothing, which argues for small ones. Any chunk fits the ring's reserve. */
 static uint64_t chunk_bytes(const struct channel *channel, const struct node *node) {
     uint64_t fitted = smaller(larger(node_transfer_bytes(node) / 8, MIB), 4 * MIB);
-    return smaller(fitted, counter_read(&channel->ring.capacity) / RING_RESERVE_SHARE) / KIB * KIB;
+    return smaller(fitted, ring_reserve_of(counter_read(&channel->ring.capacity))) / KIB * KIB;
 }
 
 static struct chunk *spare_record(struct channel *channel) {
@@ -190,7 +190,7 @@ static bool is_free_to_run(struct engine *engine, const struct node *node) {
 
 static bool rest_fits_reserve(struct chunks *chunks, const struct node *node) {
     return node_transfer_bytes(node) - node->transfer->cut_bytes <=
-           counter_read(&channel_of(chunks, node)->ring.capacity) / RING_RESERVE_SHARE;
+           ring_reserve_of(counter_read(&channel_of(chunks, node)->ring.capacity));
 }
 
 /* A caller that waits for a gated node to be issued may be the one to open its gate. So gated transfers then

@@ -78,9 +78,9 @@ static inline bool engine_is_idle(const struct engine *engine) {
 }
 
 /* These fail the pool. Only the first cause is kept. */
-void engine_fail(struct engine *engine, const clpool_error *cause);
-void engine_fail_call(struct engine *engine, cl_int code, const char *what);
-void engine_fail_node(struct engine *engine, const struct node *node, cl_int code);
+COLD void engine_fail(struct engine *engine, const clpool_error *cause);
+COLD void engine_fail_call(struct engine *engine, cl_int code, const char *what);
+COLD void engine_fail_node(struct engine *engine, const struct node *node, cl_int code);
 
 /* Completes and issues what it can, without waiting. Returns whether anything advanced. */
 bool engine_poll(struct engine *engine, enum poll_mode mode);

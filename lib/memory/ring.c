@@ -14,9 +14,10 @@ void ring_destroy(struct ring *ring) {
     mutex_destroy(&ring->growth);
 }
 
-/* There is room for at least sixteen transfers. The sizes are few, since each is pinned anew. */
+/* A stream slows down if the ring has room for fewer than a dozen or so of its transfers beside the reserve.
+ * The sizes are few, since each is pinned anew. */
 static uint64_t size_for(const struct ring *ring, uint64_t bytes) {
-    uint64_t wanted = bytes <= 128 * KIB ? 2 * MIB : bytes <= MIB ? 16 * MIB : UINT64_MAX;
+    uint64_t wanted = bytes <= 128 * KIB ? 2 * MIB : bytes <= MIB ? 20 * MIB : UINT64_MAX;
     return smaller(wanted, ring->most_bytes);
 }
 
@@ -74,7 +75,7 @@ static char *room_after(const struct ring_slab *slab, const struct link *link, u
 }
 
 static void allocate_in(struct ring_slab *slab, bool may_use_reserve, struct ring_allocation *allocation) {
-    uint64_t reserve = may_use_reserve ? 0 : slab->pinned.bytes / RING_RESERVE_SHARE;
+    uint64_t reserve = may_use_reserve ? 0 : ring_reserve_of(slab->pinned.bytes);
     char *limit = slab->pinned.address + slab->pinned.bytes - reserve;
     struct link *link = slab->cursor;
     for (size_t searched = 1; !(allocation->address = room_after(slab, link, allocation->bytes, limit));

@@ -2,7 +2,7 @@
  * alone, and never from timing, so that a warm loop pins nothing more.
  *
  * Allocations go round in address order, and step over any that is still held, because transfers on different
- * streams end in any order. The last quarter is a reserve, which a caller may keep for work that is sure to
+ * streams end in any order. Its end is a reserve, which a caller may keep for work that is sure to
  * end. */
 #ifndef LIB_MEMORY_RING_H
 #define LIB_MEMORY_RING_H
@@ -11,7 +11,11 @@
 #include "lib/base/lock.h"
 #include "lib/device/memory_object.h"
 
-enum { RING_SIZES = 3, RING_RESERVE_SHARE = 4 };
+enum { RING_SIZES = 3 };
+
+static inline uint64_t ring_reserve_of(uint64_t capacity) {
+    return smaller(capacity / 4, 4 * MIB);
+}
 
 struct ring_slab {
     struct pinned pinned;
