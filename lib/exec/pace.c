@@ -5,7 +5,10 @@
 #define POLL_KERNELS_EVERY MILLISECOND
 #define LONGEST_UNFLUSHED MILLISECOND
 
-enum { FLUSH_EVERY = 8 };
+/* Submissions this close together spend most of their time in the driver. */
+#define DENSE_GAP (15 * MICROSECOND)
+
+enum { FLUSH_EVERY = 8, LONG_DENSE_RUN = 64 };
 
 /* ---- The submitter's share ---- */
 
@@ -39,6 +42,12 @@ static bool is_streaming(const struct engine *engine) {
     return has_upload_backlog(engine) && engine->chunks.up.large_count > 0;
 }
 
+/* Checking and ordering a launch then overlaps with the driver's work on the one before. */
+static bool is_bound_by_launches(const struct engine *engine) {
+    return engine->may_spin && engine->pace.dense > LONG_DENSE_RUN && !engine->order.host_uses &&
+           !engine->admission.copied_bytes;
+}
+
 /* The end of work within the device, which nobody awaits, frees nothing that is scarce. */
 static bool poll_is_due(const struct engine *engine) {
     uint64_t since = engine->now - engine->pace.polled_at;
@@ -51,8 +60,10 @@ void pace_submission(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     struct pace *pace = &engine->pace;
     uint64_t now = engine->now;
-    pace->burst = now - counter_read(&pace->submitted_at) < BURST_GAP ? pace->burst + 1 : 0;
-    bool delegates = pace->in_driver || is_streaming(engine);
+    uint64_t gap = now - counter_read(&pace->submitted_at);
+    pace->burst = gap < BURST_GAP ? pace->burst + 1 : 0;
+    pace->dense = gap < DENSE_GAP ? pace->dense + 1 : 0;
+    bool delegates = pace->in_driver || is_streaming(engine) || is_bound_by_launches(engine);
     atomic_store_explicit(&pace->is_delegated, delegates, memory_order_relaxed);
     if (delegates || pace->burst == 0)
         pace->polled_at = now;

@@ -1,7 +1,7 @@
 /* Who goes to the driver, and when. Two threads in a driver slow each other down more than the second helps,
  * so in a burst of submissions only one goes there. That is the progress thread if data is streaming through
- * the rings, and else the submitter, which then also polls now and then. What a long burst leaves undone, the
- * next wait or the progress thread sees to.
+ * the rings or the submitter does little but submit, and else the submitter, which then also polls now and
+ * then. What a long burst leaves undone, the next wait or the progress thread sees to.
  *
  * When the progress thread makes the calls for a submitter, it drops the engine's lock for each and sets
  * `in_driver`. Meanwhile others may queue nodes, but may neither issue nor complete any.
@@ -23,12 +23,19 @@ struct pace {
     atomic_bool is_delegated;      /* The submitter leaves the driver to the progress thread. */
     bool in_driver;
     uint64_t burst; /* So many submissions have come in quick succession. */
+    uint64_t dense; /* So many have come with hardly anything between them, not even a wait. */
     uint64_t polled_at, flushed_at;
     uint64_t thread_wakes_at; /* This is NO_DEADLINE while the progress thread sleeps until it is woken. */
 };
 
 static inline bool pace_is_long_burst(const struct pace *pace) {
     return pace->burst > LONG_BURST;
+}
+
+/* Whether a submitter is likely to leave more to the progress thread in a moment. This needs no lock. */
+static inline bool pace_expects_delegation(const struct pace *pace, uint64_t now) {
+    return atomic_load_explicit(&pace->is_delegated, memory_order_relaxed) &&
+           now < counter_read(&pace->submitted_at) + BURST_GAP;
 }
 
 /* Sets going what has just been queued. */

@@ -155,7 +155,8 @@ void progress_pause(struct engine *engine, const struct progress *progress, uint
     uint64_t quiet_for = now - progress->active_at;
     cl_event events[CALLBACKS_AT_ONCE];
     engine_lock(engine);
-    bool keeps_polling = engine->may_spin && quiet_for < SPINNING_POLLS && pace_needs_attention(engine);
+    bool keeps_polling = engine->may_spin && quiet_for < SPINNING_POLLS &&
+                         (pace_needs_attention(engine) || pace_expects_delegation(&engine->pace, now));
     size_t count = keeps_polling ? 0 : choose_callbacks(engine, events);
     uint64_t wake_at = engine->pace.thread_wakes_at =
         may_sleep && engine_is_idle(engine) ? NO_DEADLINE : now + nap_for(engine, progress, quiet_for);
