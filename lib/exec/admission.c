@@ -45,6 +45,6 @@ clpool_status admission_await(struct engine *engine, uint64_t copied_bytes, uint
         goal_await_to_proceed(engine, &goal, flags, "the pool is at its limit of work in flight", error);
     list_remove(&applicant.link);
     if (!list_is_empty(&admission->waiting))
-        event_count_signal(&engine->waiters.advanced);
+        event_count_signal(engine->parts.advanced);
     return status;
 }

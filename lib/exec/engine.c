@@ -88,7 +88,7 @@ static void publish_failure(struct engine *engine) {
     atomic_store_explicit(&engine->failure, engine->cause.status, memory_order_release);
     for (struct stream *stream = engine->streams.newest; stream; stream = stream->older)
         atomic_store(&stream->succeeded, timeline_completed(&stream->timeline));
-    event_count_signal(&engine->waiters.advanced);
+    event_count_signal(engine->parts.advanced);
     event_count_signal(engine->parts.wake);
 }
 

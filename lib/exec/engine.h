@@ -25,8 +25,9 @@ struct engine_parts {
     struct activity *activity;
     struct handle_shard *shard;
     struct spin *pool_lock;
-    struct event_count *wake;  /* The progress thread sleeps on this, which is never freed. */
-    struct timing_log *timing; /* This is null unless the pool is traced. */
+    struct event_count *wake;     /* The progress thread sleeps on this, which is never freed. */
+    struct event_count *advanced; /* Waiters sleep on this, which is never freed either. */
+    struct timing_log *timing;    /* This is null unless the pool is traced. */
 };
 
 /* If this fails but sets `engine`, engine_destroy must follow. */

@@ -36,7 +36,7 @@ void waiters_note_advance(struct engine *engine) {
     waiters->advances++;
     retirement_note_progress(engine);
     if (waiters->wake_pending || waiters->for_every_advance)
-        event_count_signal(&waiters->advanced);
+        event_count_signal(engine->parts.advanced);
     if (waiters->wake_pending)
         event_count_signal(&any_pool_advanced);
     waiters->wake_pending = false;
@@ -64,10 +64,10 @@ static bool poll_briefly(struct engine *engine, const struct goal *goal, uint64_
     bool reached = false;
     uint64_t end = smaller(deadline, engine->now + (engine->may_spin ? SPINNING_POLLS : YIELDING_POLLS));
     while (!reached && engine->now < end) {
-        uint32_t seen = event_count_read(&waiters->advanced);
+        uint32_t seen = event_count_read(engine->parts.advanced);
         engine_unlock(engine);
         if (engine->may_spin)
-            event_count_spin(&waiters->advanced, seen, clock_now() + MICROSECOND / 2);
+            event_count_spin(engine->parts.advanced, seen, clock_now() + MICROSECOND / 2);
         else
             sched_yield();
         engine_lock(engine);
@@ -75,6 +75,31 @@ static bool poll_briefly(struct engine *engine, const struct goal *goal, uint64_
     }
     atomic_store(&waiters->is_spinning, false);
     return reached;
+}
+
+/* Returns the node whose callback is all that the goal waits for, or null. */
+static struct node *node_to_sleep_on(const struct engine *engine, const struct goal *goal) {
+    if (!engine->parts.device->traits.runs_on_host_threads || goal->point_count != 1 ||
+        timepoint_has_passed(*goal->points))
+        return NULL;
+    struct node *node = streams_find_node(&engine->streams, *goal->points);
+    return node->state == NODE_ISSUED && node->fence.event ? node : NULL;
+}
+
+/* The node is watched, so if the callback never comes, the progress thread's next poll ends the sleep. */
+static bool sleep_until_callback(struct engine *engine, struct node *node, const struct goal *goal,
+                                 uint64_t deadline) {
+    cl_event event = node->fence.event;
+    if (event_retain(event) != CL_SUCCESS)
+        return false;
+    waiters_watch(engine, node);
+    uint32_t seen = event_count_read(engine->parts.advanced);
+    engine_unlock(engine);
+    event_request_callback(event, engine->parts.advanced);
+    event_release(event);
+    event_count_sleep(engine->parts.advanced, seen, deadline);
+    engine_lock(engine);
+    return poll_reaches(engine, goal);
 }
 
 static bool sleep_until_reached(struct engine *engine, const struct goal *goal, uint64_t deadline) {
@@ -87,9 +112,9 @@ static bool sleep_until_reached(struct engine *engine, const struct goal *goal, 
     pace_hand_over(engine);
     bool reached;
     while (!(reached = goal->is_reached(engine, goal)) && clock_now() < deadline) {
-        uint32_t seen = event_count_read(&waiters->advanced);
+        uint32_t seen = event_count_read(engine->parts.advanced);
         engine_unlock(engine);
-        event_count_sleep(&waiters->advanced, seen, deadline);
+        event_count_sleep(engine->parts.advanced, seen, deadline);
         engine_lock(engine);
     }
     waiters->for_every_advance -= goal->interest == INTEREST_EVERY_ADVANCE;
@@ -106,8 +131,10 @@ clpool_status goal_await(struct engine *engine, const struct goal *goal, uint64_
         return CLPOOL_PENDING;
     if (!goal->binds_any_thread)
         TRY(progress_check_may_wait(error));
-    bool reached = poll_briefly(engine, goal, deadline) || sleep_until_reached(engine, goal, deadline);
-    return reached ? CLPOOL_OK : CLPOOL_PENDING;
+    struct node *node = node_to_sleep_on(engine, goal);
+    bool reached =
+        node ? sleep_until_callback(engine, node, goal, deadline) : poll_briefly(engine, goal, deadline);
+    return reached || sleep_until_reached(engine, goal, deadline) ? CLPOOL_OK : CLPOOL_PENDING;
 }
 
 clpool_status goal_await_to_proceed(struct engine *engine, const struct goal *goal, uint32_t flags,

@@ -1,6 +1,7 @@
 /* How a caller waits. It drives the work itself, and polls briefly before it sleeps, because a callback takes
  * several times as long as a poll to tell of a short command's end. While it sleeps, the progress thread
- * drives the work.
+ * drives the work. Where the driver runs on the host's cores, polling would only take time from the work, so
+ * a wait for one node sleeps at once, until that node's callback.
  *
  * All of it needs the engine's lock, which is dropped while waiting. */
 #ifndef LIB_EXEC_GOAL_H
@@ -10,10 +11,9 @@
 #include "lib/exec/node.h"
 
 struct waiters {
-    struct event_count advanced; /* Waiters sleep on this. */
-    atomic_bool is_spinning;     /* One of them is polling. */
-    bool wake_pending;           /* A watched node has completed since `advanced` was last signalled. */
-    uint64_t advances;           /* This changes whenever anything happens. */
+    atomic_bool is_spinning; /* One of them is polling. */
+    bool wake_pending;       /* A watched node has completed since the sleepers were last woken. */
+    uint64_t advances;       /* This changes whenever anything happens. */
     uint64_t watched_count;
     uint32_t for_every_advance; /* So many sleepers may be satisfied by anything at all. */
     uint32_t for_issue;         /* So many callers wait for the driver to have some node. */

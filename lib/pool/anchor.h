@@ -1,6 +1,6 @@
-/* An anchor is the part of a pool that is never freed: its lock, its handle shard and its wake. A stale
- * handle or a driver's late callback may reach these at any time. Once a pool is gone, its anchor serves
- * another. */
+/* An anchor is the part of a pool that is never freed: its lock, its handle shard and its event counts. A
+ * stale handle or a driver's late callback may reach these at any time. Once a pool is gone, its anchor
+ * serves another. */
 #ifndef LIB_POOL_ANCHOR_H
 #define LIB_POOL_ANCHOR_H
 
@@ -10,8 +10,9 @@
 struct anchor {
     _Alignas(64) struct spin lock; /* This is the pool's lock. It guards the next two. */
     struct handle_shard shard;
-    struct pool *pool;       /* This is null before the pool is whole, and once it is being destroyed. */
-    struct event_count wake; /* The pool's progress thread sleeps on this. */
+    struct pool *pool;           /* This is null before the pool is whole, and once it is being destroyed. */
+    struct event_count wake;     /* The pool's progress thread sleeps on this. */
+    struct event_count advanced; /* Callers that wait sleep on this. */
     atomic_bool is_claimed;
 };
 

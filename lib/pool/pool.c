@@ -58,6 +58,7 @@ static clpool_status create_engine(struct pool *pool, const clpool_config *confi
                                  .shard = &pool->anchor->shard,
                                  .pool_lock = &pool->anchor->lock,
                                  .wake = &pool->anchor->wake,
+                                 .advanced = &pool->anchor->advanced,
                                  .timing = config->trace ? &pool->timing : NULL};
     return engine_create(&parts, config, &pool->engine, error);
 }

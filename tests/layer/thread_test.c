@@ -196,6 +196,32 @@ START_TEST(a_stream_is_right_while_others_come_in_beside_the_pools_thread) {
 }
 END_TEST
 
+/* The pool's thread takes over a tight loop of launches too. */
+START_TEST(a_tight_loop_of_launches_is_right_while_others_come_in) {
+    enum { LAUNCHES = 3000, ITEMS = 16 };
+    layer_pose_as_gpu(true);
+    layer_pose_as_driver((enum layer_driver)VARIANT);
+    clpool_pool *pool = OPEN(.max_operations = 512);
+    clpool_kernel *adder = rig_adder(pool);
+    clpool_buffer *buffers[] = {rig_buffer(pool, COUNT), rig_buffer(pool, COUNT)};
+    pthread_t looker;
+    ramp_upload(buffers[0], 0);
+    OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+    for (int launch = 0; launch < LAUNCHES; launch++) {
+        if (launch == LAUNCHES / 2)
+            ck_assert_int_eq(pthread_create(&looker, NULL, keep_looking, pool), 0);
+        OK(adder_launch(adder, on_device(buffers[(launch + 1) % 2]), on_device(buffers[launch % 2]), 1, ITEMS,
+                        NULL, NULL, &error));
+    }
+    pthread_join(looker, NULL);
+    expect_to_end_unattended(pool);
+    OK(clpool_download(CLPOOL_HOST(.data = outputs[0], .count = ITEMS), buffers[0], 0, NULL, NULL, &error));
+    OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+    ramp_expect(outputs[0], ITEMS, LAUNCHES);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
 /* NVIDIA is flushed rarely, and would hold a marker back behind unrelated kernels. */
 START_TEST(nvidia_gets_no_marker_and_no_flush_of_a_released_queue) {
     layer_pose_as_driver(LAYER_NVIDIA_DRIVER);
@@ -214,6 +240,7 @@ START_TEST(nvidia_gets_no_marker_and_no_flush_of_a_released_queue) {
 END_TEST
 
 void add_thread_tests(TCase *tests) {
+    rig_add(tests, a_tight_loop_of_launches_is_right_while_others_come_in, LAYER_DRIVERS);
     rig_add(tests, nvidia_gets_no_marker_and_no_flush_of_a_released_queue, 1);
     rig_add(tests, a_burst_of_any_length_runs_with_no_further_call, 4);
     rig_add(tests, a_stream_is_right_while_others_come_in_beside_the_pools_thread, 1);
