@@ -40,7 +40,7 @@ struct type_name type_name(clpool_type type) {
         (void)snprintf(name.text, sizeof name.text, "unknown type %" PRIu32, type);
     else if (scalar == CLPOOL_RECORD)
         (void)snprintf(name.text, sizeof name.text, "record[%" PRIu32 "]", type_multiple(type));
-    else /* a precision of 0 prints nothing for 0 lanes */
+    else /* A precision of 0 prints nothing for 0 lanes. */
         (void)snprintf(name.text, sizeof name.text, "%s%.0" PRIu32, scalars[scalar].name,
                        type_multiple(type));
     return name;

@@ -9,7 +9,7 @@
 struct text {
     char *buffer;
     size_t capacity;
-    size_t length; /* of the whole text */
+    size_t length; /* This counts the whole text, even what did not fit. */
 };
 
 struct text text_into(char *buffer, size_t capacity);

@@ -5,7 +5,7 @@
 #include "lib/device/driver.h"
 
 struct device_list {
-    clpool_device_info *devices; /* for host_free */
+    clpool_device_info *devices; /* The caller frees this with host_free. */
     uint32_t count;
 };
 

@@ -39,6 +39,7 @@ void bind_release_temporaries(struct operation *operation) {
 /* ---- A kernel's pointers ---- */
 
 static void set_slot(const struct launch *launch, const struct pointer *pointer, cl_mem memory) {
+    ASSERT(memory);
     memcpy(launch->packed_args + pointer->slot, (const void *)&memory, sizeof(cl_mem));
 }
 
@@ -90,6 +91,7 @@ static void widen_to_block(struct reference *reference) {
 /* An empty reference must still keep its block busy, so it reads a byte past the end, which no other range
  * covers. */
 static void fit_reference(const struct engine *engine, struct reference *reference) {
+    ASSERT(resource_is_on_device(reference->resource) && reference->resource.buffer->block);
     if (!engine->parts.device->traits.allows_disjoint_ranges)
         widen_to_block(reference);
     else if (reference->bytes == 0)
@@ -113,6 +115,7 @@ static void fit_pointer(const struct engine *engine, struct command *command, co
 }
 
 static void bind_kernel(const struct engine *engine, struct command *command) {
+    ASSERT(command->kind == COMMAND_KERNEL);
     const struct launch *launch = &command->launch;
     for (const struct pointer *pointer = launch->pointers; pointer < launch->pointers + launch->pointer_count;
          pointer++) {
@@ -155,6 +158,7 @@ void bind_plain_node(const struct engine *engine, struct node *node) {
 /* ---- Host memory ---- */
 
 static struct reference host_reference(const struct command *command) {
+    ASSERT(command_is_host_transfer(command) && command->reference_count == 2);
     return command->references[resource_is_on_device(command->references[0].resource) ? 1 : 0];
 }
 
@@ -185,6 +189,7 @@ static void borrow_host_memory(struct engine *engine, struct node *node, struct 
 }
 
 static clpool_status bind_transfer(struct operation *operation, struct node *node) {
+    ASSERT(node->state == NODE_RECORDED && node->transfer);
     struct reference host = host_reference(node->command);
     TRY(choose_route(operation, node));
     if (host.resource.kind == RESOURCE_LENT || host.resource.kind == RESOURCE_STAGING)

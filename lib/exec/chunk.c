@@ -209,6 +209,7 @@ static struct chunk *cut_for_issue(struct engine *engine, struct node *node) {
 }
 
 static bool issue_chunk(struct engine *engine, struct node *node, struct chunk *chunk) {
+    ASSERT(chunk->fence.node == node && (!is_upload(node) || copy_job_is_done(&chunk->job)));
     const struct copy *copy = &node->command->copy;
     struct box box = chunk->job.box;
     struct endpoint pinned = {NULL, position_at((uintptr_t)chunk->allocation.address, box_packed(box))};
@@ -240,6 +241,8 @@ static struct chunk *next_to_issue(struct engine *engine, struct node *node) {
 }
 
 bool chunks_issue(struct engine *engine, struct node *node) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(node->state == NODE_QUEUED && node_has_route(node, ROUTE_RING));
     bool advanced = false;
     while (is_upload(node) && cut_for_issue(engine, node))
         advanced = true;
@@ -253,6 +256,7 @@ bool chunks_issue(struct engine *engine, struct node *node) {
 }
 
 void chunk_pass_fence(struct engine *engine, struct fence *fence) {
+    ASSERT(fence->kind == FENCE_CHUNK);
     struct chunk *chunk = CONTAINER_OF(fence, struct chunk, fence);
     const struct node *node = fence->node;
     if (!is_upload(node) && !engine_has_failed(engine))

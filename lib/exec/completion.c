@@ -13,6 +13,7 @@ static void note_failed(const struct node *node) {
 }
 
 bool completion_check_outside(struct engine *engine, const struct node *node) {
+    ASSERT_HELD(RANK_ENGINE);
     bool is_pending = false;
     for (uint32_t i = 0; i < node->outside.count; i++) {
         cl_int state = event_state(node->outside.events[i]);
@@ -69,6 +70,7 @@ static enum trace_lane lane_of(const struct command *command) {
 }
 
 void completion_log(struct engine *engine, const struct node *node, cl_event event, uint64_t bytes) {
+    ASSERT(engine->parts.timing && event);
     enum command_kind kind = node->command->kind;
     struct timing entry = {.lane = lane_of(node->command),
                            .stream = node->stream->timeline.index,
@@ -94,6 +96,7 @@ static void pass_node_fence(struct engine *engine, const struct node *node, uint
 
 /* The stream's nodes up to `through` have been seen to end together with this fence. */
 static void pass_first_fence(struct engine *engine, struct stream *stream, uint64_t through) {
+    ASSERT(stream->fences.first->number == stream->fences.passed + 1);
     struct fence *fence = stream->fences.first;
     struct node *node = fence->node;
     stream->fences.first = fence->next;
@@ -115,6 +118,7 @@ enum run_outcome { RUN_PASSED, RUN_UNFINISHED, RUN_SUSPECT };
 
 /* Looks at the stream's next fences together, up to one whose node has outside events. */
 static enum run_outcome pass_run(struct engine *engine, struct stream *stream) {
+    ASSERT(stream->fences.first && !stream->fences.first->node->outside.count);
     cl_event events[LONGEST_RUN];
     uint64_t values[LONGEST_RUN];
     size_t count = 0;
@@ -189,6 +193,7 @@ static void conclude_transfer(struct engine *engine, const struct node *node) {
 
 /* The timepoint passes last, so that whoever sees it pass also sees that what the node held is free. */
 static void complete_head(struct engine *engine, struct stream *stream) {
+    ASSERT(dependencies_have_passed(&stream->head->dependencies) && host_is_done(stream->head));
     struct node *node = stream->head;
     struct token *tokens = node->tokens;
     uint64_t value = node->value;

@@ -42,6 +42,8 @@ static uint64_t shut(struct gates *gates, struct node *node) {
 }
 
 void gates_enter(struct engine *engine, struct node *node, uint64_t inherited) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(node->state == NODE_QUEUED && node->gate == NO_GATE);
     ASSERT(!(inherited & ~engine->gates.shut));
     struct stream_gates *gates = &node->stream->gates;
     uint64_t added = (inherited | (node_is_gate(node) ? shut(&engine->gates, node) : 0)) & ~gates->mask;
@@ -54,6 +56,7 @@ void gates_enter(struct engine *engine, struct node *node, uint64_t inherited) {
 }
 
 void gate_open(struct engine *engine, struct node *node) {
+    ASSERT_HELD(RANK_ENGINE);
     unsigned gate = node->gate;
     node->gate = NO_GATE;
     if (gate == NO_GATE || (gate == SHARED_GATE && --engine->gates.sharing > 0))

@@ -21,6 +21,8 @@ void waiters_watch_point(struct engine *engine, struct timepoint point) {
 }
 
 void waiters_watch_through(struct engine *engine, uint64_t serial) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(serial <= engine->streams.serial);
     LIST_EACH(link, &engine->streams.busy) {
         const struct stream *stream = STREAM_IN(link, in_use);
         struct node *last = stream->tail->serial <= serial ? stream->tail : stream->head;
@@ -32,6 +34,7 @@ void waiters_watch_through(struct engine *engine, uint64_t serial) {
 }
 
 void waiters_note_advance(struct engine *engine) {
+    ASSERT_HELD(RANK_ENGINE);
     struct waiters *waiters = &engine->waiters;
     waiters->advances++;
     retirement_note_progress(engine);

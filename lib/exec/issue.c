@@ -24,6 +24,7 @@ static void flush_stream(struct engine *engine, struct stream *stream) {
 }
 
 void issue_flush(struct engine *engine, enum flush_mode mode) {
+    ASSERT_HELD(RANK_ENGINE);
     struct link *unflushed = &engine->streams.unflushed;
     for (struct link *link = unflushed->next, *next; link != unflushed; link = next) {
         next = link->next;
@@ -36,6 +37,7 @@ void issue_flush(struct engine *engine, enum flush_mode mode) {
 /* ---- Events for nodes that have none ---- */
 
 void issue_cover(struct engine *engine, struct stream *stream) {
+    ASSERT_HELD(RANK_ENGINE);
     struct node *node = stream->fences.last_uncovered;
     if (!node)
         return;
@@ -59,6 +61,7 @@ static struct node *next_with_event(struct node *node) {
 }
 
 cl_event issue_event_for(struct engine *engine, struct timepoint point) {
+    ASSERT_HELD(RANK_ENGINE);
     struct stream *stream = stream_of(point);
     ASSERT(point.value <= stream->issued);
     struct node *node = streams_find_node(&engine->streams, point);
@@ -71,6 +74,7 @@ cl_event issue_event_for(struct engine *engine, struct timepoint point) {
 /* ---- Wait lists ---- */
 
 clpool_status issue_reserve_waits(struct node *node, struct scratch *scratch, clpool_error *error) {
+    ASSERT(node->state == NODE_BOUND);
     size_t most = (size_t)node->outside.count + node->dependencies.capacity;
     if (most <= SHORT_WAIT_LIST)
         return CLPOOL_OK;
@@ -88,6 +92,7 @@ static void add_wait(const struct node *node, struct driver_call *call, cl_event
 
 static void wait_for_other_stream(struct engine *engine, const struct node *node, struct timepoint point,
                                   struct driver_call *call) {
+    ASSERT(stream_of(point) != node->stream);
     cl_event event = issue_event_for(engine, point);
     cl_int state =
         event && engine->parts.device->traits.hangs_on_failed_wait ? event_state(event) : CL_COMPLETE;
@@ -153,6 +158,7 @@ bool issue_begin_call(struct engine *engine, struct node *node, unsigned place, 
 
 bool issue_end_call(struct engine *engine, struct node *node, const struct driver_call *call, cl_int code,
                     struct fence *fence) {
+    ASSERT(node->state == NODE_QUEUED);
     struct stream *stream = node->stream;
     pace_leave_driver(engine);
     note_unflushed(engine, stream, needs_prompt_flush(engine, node, call));

@@ -132,6 +132,7 @@ static clpool_status hold_back_own_queue(struct lease *loan, cl_event until, clp
 
 clpool_status lease_hand_over(struct engine *engine, struct lease *loan, uint32_t flags,
                               cl_command_queue *queue, clpool_error *error) {
+    ASSERT(loan->end->command->kind == COMMAND_LOAN_END && !loan->is_handed_over);
     cl_event begun;
     clpool_status status = wait_for_issue(engine, loan->beginning,
                                           progress_allows_waiting(flags) ? NO_DEADLINE : 0, &begun, error);
@@ -152,6 +153,7 @@ clpool_status lease_hand_over(struct engine *engine, struct lease *loan, uint32_
 
 /* The end of a loan waits for what is on the borrower's queue now, as it would for an outside event. */
 static void capture_queue(struct engine *engine, struct lease *loan) {
+    ASSERT(loan->is_handed_over && loan->captured && !loan->stream != !loan->own_queue);
     cl_int code = queue_capture(engine->parts.device, loan->stream ? loan->stream->queue : loan->own_queue,
                                 loan->captured);
     if (code != CL_SUCCESS) {
@@ -231,6 +233,7 @@ void lease_end_later(struct engine *engine, struct lease *lease) {
 }
 
 void leases_adopt_deferred(struct engine *engine) {
+    ASSERT_HELD(RANK_ENGINE);
     if (!atomic_load_explicit(&engine->leases.deferred, memory_order_relaxed))
         return;
     engine->now = clock_now();

@@ -80,6 +80,8 @@ static clpool_status bind_with_token(struct operation *operation) {
 }
 
 static clpool_status admit(struct operation *operation) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(operation->state == OPERATION_RECORDING);
     struct engine *engine = operation->engine;
     if (!operation->ignores_limits)
         TRY(admission_await(engine, operation->copied_bytes, operation->options->flags,
@@ -98,6 +100,7 @@ static bool uses_a_ring(const struct operation *operation) {
 
 /* If a ring cannot be pinned, the transfer does without. */
 static void fit_ring(struct engine *engine, struct node *node) {
+    ASSERT(node->state == NODE_BOUND && node_has_route(node, ROUTE_RING));
     struct channel *channel =
         node->command->kind == COMMAND_UPLOAD ? &engine->chunks.up : &engine->chunks.down;
     if (!ring_fit(&channel->ring, engine->parts.device, node_transfer_bytes(node)))
@@ -132,6 +135,7 @@ static void count_bytes(struct totals *totals, const struct node *node) {
 }
 
 static void queue_node(struct engine *engine, struct node *node, const struct node *previous) {
+    ASSERT(node->state == NODE_BOUND && (!previous || previous->state == NODE_QUEUED));
     if (node->lease) {
         lease_queue_end(engine, node, previous);
         return;
@@ -154,6 +158,8 @@ static void queue_node(struct engine *engine, struct node *node, const struct no
 
 /* Nothing here can fail. The nodes stay queued until the end, so none of them can complete meanwhile. */
 static void accept(struct operation *operation) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(operation->state == OPERATION_ADMITTED);
     struct engine *engine = operation->engine;
     struct node *last = operation->last;
     counter_add(&engine->totals.operations, 1);

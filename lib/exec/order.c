@@ -84,6 +84,7 @@ static void record_host_range(struct order *order, const struct node *node) {
 }
 
 void order_forget(struct engine *engine, struct node *node) {
+    ASSERT_HELD(RANK_ENGINE);
     if (!uses_host_range(node))
         return;
     struct order *order = &engine->order;
@@ -127,6 +128,7 @@ clpool_status order_prepare(struct engine *engine, struct node *node, clpool_err
 }
 
 void order_record(struct engine *engine, struct node *node) {
+    ASSERT_HELD(RANK_ENGINE);
     ASSERT(node->state == NODE_QUEUED);
     const struct command *command = node->command;
     struct timepoint *last_launch = last_launch_for(engine, node);

@@ -13,6 +13,7 @@ enum { FLUSH_EVERY = 8, LONG_DENSE_RUN = 64 };
 /* ---- The submitter's share ---- */
 
 void pace_flush(struct engine *engine, bool may_defer) {
+    ASSERT_HELD(RANK_ENGINE);
     struct pace *pace = &engine->pace;
     if (engine->parts.device->traits.starts_unflushed)
         may_defer = engine->now < pace->flushed_at + LONGEST_UNFLUSHED;
@@ -82,6 +83,8 @@ void pace_submission(struct engine *engine) {
 /* ---- The progress thread's share ---- */
 
 void pace_enter_driver(struct engine *engine, const struct node *node) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(!engine->pace.in_driver);
     bool is_bulk =
         node->transfer || node->command->kind == COMMAND_COPY || node->command->kind == COMMAND_KERNEL;
     if (!is_bulk || !atomic_load_explicit(&engine->pace.is_delegated, memory_order_relaxed) ||

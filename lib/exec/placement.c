@@ -176,6 +176,7 @@ static struct stream *choose_stream(struct engine *engine, struct request *reque
 }
 
 clpool_status placement_prepare(struct engine *engine, clpool_error *error) {
+    ASSERT_HELD(RANK_ENGINE);
     struct stream *first;
     return engine->streams.newest ? CLPOOL_OK : stream_create(engine, &first, error);
 }

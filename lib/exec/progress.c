@@ -105,6 +105,7 @@ static const struct fence *fence_of_interest(const struct engine *engine, const 
 
 /* The events are retained, since a callback may run as it is registered, and no lock may be held then. */
 static size_t choose_callbacks(struct engine *engine, cl_event events[CALLBACKS_AT_ONCE]) {
+    ASSERT_HELD(RANK_ENGINE);
     size_t count = 0;
     for (struct link *link = engine->streams.busy.next;
          link != &engine->streams.busy && count < CALLBACKS_AT_ONCE; link = link->next) {
@@ -145,6 +146,7 @@ static uint64_t nap_for(const struct engine *engine, const struct progress *prog
 }
 
 void progress_pause(struct engine *engine, const struct progress *progress, uint32_t seen, bool may_sleep) {
+    ASSERT(progress_is_driving(engine));
     struct event_count *wake = engine->parts.wake;
     if (progress->last_round == ROUND_STANDS_BY)
         stand_by(engine);

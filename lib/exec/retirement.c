@@ -84,6 +84,8 @@ static void give_back(struct engine *engine, struct token *token, clpool_status 
 }
 
 void token_park(struct engine *engine, struct token *token, struct node *node) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(node->state >= NODE_QUEUED && node->state != NODE_COMPLETE);
     token->next = node->tokens;
     node->tokens = token;
     waiters_watch(engine, node);
@@ -103,6 +105,7 @@ void tokens_give_back(struct engine *engine, struct token *parked) {
 }
 
 void retirement_note_progress(struct engine *engine) {
+    ASSERT_HELD(RANK_ENGINE);
     for (struct token *token; (token = pop(&engine->retirement.awaiting_progress));)
         give_back(engine, token, atomic_load(&engine->failure));
 }
@@ -130,6 +133,7 @@ static void end_retiring(struct engine *engine, uint64_t serial) {
 }
 
 void retirement_note_completions(struct engine *engine) {
+    ASSERT_HELD(RANK_ENGINE);
     struct retirement *retirement = &engine->retirement;
     uint64_t serial = streams_completed_serial(&engine->streams);
     while (retirement->awaiting_all.first && retirement->awaiting_all.first->serial <= serial)
@@ -141,6 +145,8 @@ void retirement_note_completions(struct engine *engine) {
 }
 
 bool retirement_call(struct engine *engine) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(!engine->retirement.is_calling);
     struct retirement *retirement = &engine->retirement;
     struct token_queue due = retirement->to_call;
     if (!due.first)
@@ -177,6 +183,7 @@ static void await_operation(struct engine *engine, struct token *token, struct t
 }
 
 static void await_all_work(struct engine *engine, struct token *token) {
+    ASSERT_HELD(RANK_ENGINE);
     leases_adopt_deferred(engine);
     token->serial = engine->streams.serial;
     push(&engine->retirement.awaiting_all, token);

@@ -156,6 +156,8 @@ static bool is_issued(struct engine *engine, const struct goal *goal) {
  * most, since the progress thread keeps the lock while anyone waits for an event. */
 static clpool_status export_event(struct engine *engine, struct timepoint point, cl_event *event,
                                   clpool_error *error) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(engine->waiters.for_issue > 0);
     while (engine->pace.in_driver) {
         engine_unlock(engine);
         sched_yield();

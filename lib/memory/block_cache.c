@@ -41,6 +41,8 @@ void bin_insert(struct block_cache *cache, struct block *block, struct link *age
 }
 
 void bin_remove(struct block_cache *cache, struct block *block) {
+    ASSERT(block->references == 0 && cache->bins[block->bin].cached_count > 0);
+    ASSERT(cache->accounts.cached >= block->bytes);
     list_remove(&block->in_bin);
     list_remove(&block->in_age);
     if (--cache->bins[block->bin].cached_count == 0)
@@ -223,6 +225,7 @@ struct block *block_cache_take(struct block_cache *cache, const struct block_req
 }
 
 struct block *bins_take_any(struct block_cache *cache, const struct block_request *request) {
+    ASSERT_HELD(RANK_POOL);
     struct survey found = survey_bins(cache, request, bin_of(cache, request));
     struct block *block = found.idle          ? found.idle
                           : found.busy.oldest ? found.busy.oldest

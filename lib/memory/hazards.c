@@ -24,6 +24,7 @@ bool hazards_are_gated(const struct hazards *hazards) {
 
 /* Makes `later` stand for `earlier` too. Its work must not complete before that of `earlier`. */
 static void absorb(struct hazard *later, const struct hazard *earlier) {
+    ASSERT(earlier->begin < earlier->end);
     later->begin = smaller(later->begin, earlier->begin);
     later->end = larger(later->end, earlier->end);
     later->is_write |= earlier->is_write;

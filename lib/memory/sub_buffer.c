@@ -57,6 +57,8 @@ static clpool_status make_room(struct block *block, clpool_error *error) {
 
 static clpool_status find_or_create(struct block_cache *cache, struct block *block, uint64_t offset,
                                     uint64_t bytes, cl_mem *memory, clpool_error *error) {
+    ASSERT_HELD(RANK_GROWTH);
+    ASSERT(bytes > 0 && offset + bytes <= block->bytes);
     uint32_t at = position_of(block, offset, bytes);
     if (is_at(block, at, offset, bytes)) {
         *memory = block->subs[at].memory;

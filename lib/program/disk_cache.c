@@ -25,8 +25,8 @@
 
 enum {
     FOLDER_MAX_BYTES = 256 << 20,
-    DISK_BLOCK_BYTES = 4096,    /* small files count as this, which also bounds their number */
-    STALE_AFTER_SECONDS = 3600, /* by then a temporary's writer has died */
+    DISK_BLOCK_BYTES = 4096,    /* Small files count as this, which also bounds their number. */
+    STALE_AFTER_SECONDS = 3600, /* By then a temporary's writer has died. */
     RANDOM_NAME_LENGTH = 6,
 };
 

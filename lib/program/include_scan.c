@@ -155,8 +155,8 @@ static const struct path_option {
     {"--include", INCLUDE_FILE},
     {"--pre-include", INCLUDE_FILE},
     {"-imacros", INCLUDE_FILE},
-    {"-i", INCLUDE_UNKNOWABLE}, /* -iprefix, -isysroot and the like */
-    {"@", INCLUDE_UNKNOWABLE},  /* more options in a file */
+    {"-i", INCLUDE_UNKNOWABLE}, /* These are -iprefix, -isysroot and the like. */
+    {"@", INCLUDE_UNKNOWABLE},  /* This names a file with more options. */
 };
 
 /* Splits as a shell does. False if a quote is left open or the word does not fit. */

@@ -8,8 +8,8 @@
 enum include_kind {
     INCLUDE_END,
     INCLUDE_FILE,
-    INCLUDE_FOLDER,     /* an option adds it to the search path */
-    INCLUDE_UNKNOWABLE, /* a file named by a macro, the time of day, an option that is not understood */
+    INCLUDE_FOLDER,     /* An option adds it to the search path. */
+    INCLUDE_UNKNOWABLE, /* This is a file that a macro names, the time of day, or an unknown option. */
 };
 
 /* Each advances `*cursor` past the next finding, and writes the name of a file or folder to `name`. A

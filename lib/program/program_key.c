@@ -19,7 +19,7 @@ struct included {
     struct included *next;
     struct stat file_status;
     struct stat folder_status;
-    char *text; /* until it has been scanned */
+    char *text; /* This is kept until it has been scanned. */
     char folder[];
 };
 
@@ -31,7 +31,7 @@ struct folder {
 struct walk {
     struct sha256 hash;
     struct folder *folders;
-    struct included *files; /* in the order found, which is also the queue of those to scan */
+    struct included *files; /* These are scanned in the order in which they were found. */
     struct included **files_end;
     size_t file_count;
     bool incomplete;
@@ -119,7 +119,7 @@ static void look_in(struct walk *walk, const char *folder, const char *name) {
     if (!failure && !S_ISDIR(status.st_mode))
         visit_file(walk, path, &status);
     else if (!failure || failure == ENOENT || failure == ENOTDIR || failure == EACCES)
-        hash_field(walk, 'a', "", 0); /* the compiler finds nothing there either */
+        hash_field(walk, 'a', "", 0); /* The compiler finds nothing there either. */
     else
         walk->incomplete = true;
 }

@@ -9,8 +9,8 @@
 #include <stddef.h>
 
 struct program_payload {
-    const void *parameters; /* clpool_parameter_info, perhaps unaligned */
-    const char *names;      /* each with a terminator */
+    const void *parameters; /* These are clpool_parameter_info, and may be unaligned. */
+    const char *names;      /* Each has a terminator. */
     const void *binary;
     size_t parameter_count, names_bytes, binary_bytes;
 };

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 struct whole_file {
-    char *data; /* with a terminator after `bytes`; for host_free */
+    char *data; /* A terminator follows `bytes`. Free this with host_free. */
     size_t bytes;
     struct stat status;
 };

@@ -72,6 +72,7 @@ static clpool_status check_extent(const struct check *check, const char *what, u
 }
 
 static clpool_status check_footprint(const struct check *check) {
+    ASSERT(check->argument->given.kind == CLPOOL_ARG_PARENT);
     const struct argument *argument = check->argument;
     const clpool_footprint *footprint = &argument->footprint;
     if (argument->given.flags & ~(uint32_t)CLPOOL_RANGED)
@@ -217,6 +218,7 @@ static clpool_status check_offset(const struct check *check) {
 }
 
 static clpool_status check_unused_fields(const struct check *check) {
+    ASSERT(is_known_kind(check->argument->given.kind));
     static const char *const names[] = {"access", "type", "flags", "handle", "data", "count"};
     const clpool_arg *given = &check->argument->given;
     uint32_t set = (given->access ? ACCESS : 0) | (given->type ? TYPE : 0) | (given->flags ? FLAGS : 0) |

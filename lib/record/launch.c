@@ -11,6 +11,7 @@
 /* Gives a host array its buffer, and sends up what the kernel is to read. */
 static clpool_status record_input(struct recording *recording, struct argument *argument,
                                   uint32_t array_count) {
+    ASSERT(argument->given.kind == CLPOOL_ARG_HOST && array_count > 0);
     /* The arrays of one launch often share a size class, and each needs a block in every stage of a pipeline.
      */
     struct block_request request = {.bytes = argument->host.bytes,
@@ -59,6 +60,7 @@ static void pack_value(struct launch *launch, const clpool_parameter_info *param
 }
 
 static void refer_to_footprint(struct command *command, const struct argument *argument) {
+    ASSERT(argument_is_ranged(&argument->given) && argument->window.offset == 0);
     const clpool_footprint *footprint = &argument->footprint;
     struct buffer *buffer = argument->window.buffer;
     uint64_t element = type_size(argument->window.type);

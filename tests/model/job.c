@@ -59,8 +59,8 @@ static void token_drop(struct token *token) {
     atomic_fetch_sub_explicit(&outstanding, 1, memory_order_relaxed);
 }
 
-static void token_return(void *token, clpool_status status) {
-    struct token *token = token;
+static void token_return(void *returned, clpool_status status) {
+    struct token *token = returned;
     if (status != CLPOOL_OK)
         mismatch(&token->place, "the token returned with %s", clpool_status_name(status));
     if (atomic_exchange(&token->returned, true))
