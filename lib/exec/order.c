@@ -21,6 +21,14 @@ static bool prepare_reference(struct engine *engine, struct node *node, const st
     return true;
 }
 
+static bool prepare_references(struct engine *engine, struct node *node, const struct command *command) {
+    for (uint32_t i = 0; i < command->reference_count; i++)
+        if (resource_is_on_device(command->references[i].resource) &&
+            !prepare_reference(engine, node, &command->references[i]))
+            return false;
+    return true;
+}
+
 static void record_reference(struct engine *engine, const struct node *node,
                              const struct reference *reference) {
     struct block *block = reference->resource.buffer->block;
@@ -112,18 +120,26 @@ static struct timepoint *last_launch_for(struct engine *engine, const struct nod
 
 /* ---- Nodes ---- */
 
+/* The check of a lent source ends with its upload. That is held back as long as its kernel, or a change made
+ * while the launch is queued would go unseen. */
+static bool prepare_checked_upload(struct engine *engine, struct node *node) {
+    if (!node->transfer->has_digest)
+        return true;
+    const struct node *kernel = node->next;
+    while (kernel && kernel->command->kind != COMMAND_KERNEL)
+        kernel = kernel->next;
+    return !kernel || prepare_references(engine, node, kernel->command);
+}
+
 clpool_status order_prepare(struct engine *engine, struct node *node, clpool_error *error) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(node->state == NODE_BOUND);
-    const struct command *command = node->command;
     const struct timepoint *last_launch = last_launch_for(engine, node);
     bool has_memory = !last_launch || dependencies_add(&node->dependencies, engine->parts.scratch,
                                                        *last_launch, WAIT_ON_DEVICE);
-    for (uint32_t i = 0; i < command->reference_count && has_memory; i++)
-        if (resource_is_on_device(command->references[i].resource))
-            has_memory = prepare_reference(engine, node, &command->references[i]);
+    has_memory = has_memory && prepare_references(engine, node, node->command);
     if (has_memory && uses_host_range(node))
-        has_memory = prepare_host_range(engine, node);
+        has_memory = prepare_host_range(engine, node) && prepare_checked_upload(engine, node);
     return has_memory ? CLPOOL_OK : FAIL_HOST_MEMORY(error, "the order of an operation");
 }
 
