@@ -68,8 +68,8 @@ static clpool_status survey_operations(clpool_op *const *ops, uint64_t count, st
         struct receipt receipt = receipt_of(&slot->value);
         if (receipt_has_retired(receipt))
             survey->first_retired = smaller(survey->first_retired, i);
-        survey->is_scattered |= pool->anchor != anchor_of(ops[0]);
         pool_unlock(pool);
+        survey->is_scattered |= anchor_of(ops[i]) != anchor_of(ops[0]);
         note_point(survey, receipt.point);
     }
     return CLPOOL_OK;

@@ -65,6 +65,7 @@ void handle_shard_shrink(struct handle_shard *shard, uint32_t count) {
     spin_lock(&table_lock);
     for (; count > 0; count--) {
         struct handle_slot *slot = shard->spare;
+        ASSERT(slot);
         shard->spare = slot->next_free;
         slot->next_free = unused_slots;
         unused_slots = slot;

@@ -30,9 +30,9 @@ struct engine_parts {
     struct timing_log *timing;    /* This is null unless the pool is traced. */
 };
 
-/* If this fails but sets `engine`, engine_destroy must follow. */
+/* If this fails but sets `made`, engine_destroy must follow. */
 clpool_status engine_create(const struct engine_parts *parts, const clpool_config *config,
-                            struct engine **engine, clpool_error *error);
+                            struct engine **made, clpool_error *error);
 
 /* Stops the workers and unpins the rings. No work may be in flight. */
 void engine_close(struct engine *engine);

@@ -108,14 +108,16 @@ void order_forget(struct engine *engine, struct node *node) {
 
 /* ---- Launches that affect each other in other ways ---- */
 
-/* Returns where the last launch that this one must follow is kept, or null if it need follow none. */
+static bool follows_last_launch(const struct engine *engine, const struct node *node) {
+    return node->command->kind == COMMAND_KERNEL &&
+           (node->command->launch.kernel->program->order != ORDER_BY_DATA || engine->compute_streams == 1);
+}
+
+/* Returns where the last launch that this one must follow is kept. */
 static struct timepoint *last_launch_for(struct engine *engine, const struct node *node) {
-    if (node->command->kind != COMMAND_KERNEL)
-        return NULL;
     struct program *program = node->command->launch.kernel->program;
-    if (program->order == ORDER_IN_POOL || engine->compute_streams == 1)
-        return &engine->order.last_launch;
-    return program->order == ORDER_IN_PROGRAM ? &program->last_launch : NULL;
+    return program->order == ORDER_IN_POOL || engine->compute_streams == 1 ? &engine->order.last_launch
+                                                                           : &program->last_launch;
 }
 
 /* ---- Nodes ---- */
@@ -134,9 +136,9 @@ static bool prepare_checked_upload(struct engine *engine, struct node *node) {
 clpool_status order_prepare(struct engine *engine, struct node *node, clpool_error *error) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(node->state == NODE_BOUND);
-    const struct timepoint *last_launch = last_launch_for(engine, node);
-    bool has_memory = !last_launch || dependencies_add(&node->dependencies, engine->parts.scratch,
-                                                       *last_launch, WAIT_ON_DEVICE);
+    bool has_memory = !follows_last_launch(engine, node) ||
+                      dependencies_add(&node->dependencies, engine->parts.scratch,
+                                       *last_launch_for(engine, node), WAIT_ON_DEVICE);
     has_memory = has_memory && prepare_references(engine, node, node->command);
     if (has_memory && uses_host_range(node))
         has_memory = prepare_host_range(engine, node) && prepare_checked_upload(engine, node);
@@ -147,9 +149,8 @@ void order_record(struct engine *engine, struct node *node) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(node->state == NODE_QUEUED);
     const struct command *command = node->command;
-    struct timepoint *last_launch = last_launch_for(engine, node);
-    if (last_launch)
-        *last_launch = node_timepoint(node);
+    if (follows_last_launch(engine, node))
+        *last_launch_for(engine, node) = node_timepoint(node);
     for (uint32_t i = 0; i < command->reference_count; i++)
         if (resource_is_on_device(command->references[i].resource))
             record_reference(engine, node, &command->references[i]);
