@@ -278,6 +278,9 @@ TEST(an_event_that_fails_in_a_long_list_fails_the_pool) {
 }
 
 TEST(an_event_that_fails_ahead_of_a_loan_on_the_callers_queue_fails_the_pool) {
+#ifdef __SANITIZE_THREAD__
+    skip_test("PoCL takes its own event locks in both orders when two commands of one queue fail");
+#endif
     need_work_in_flight();
     clpool_pool *pool = open_pool(NULL);
     clpool_buffer *buffer = buffer_of_words(pool, words(1));
