@@ -6,32 +6,31 @@
 
 #include <inttypes.h>
 
-static bool hand_out_newest(struct pool *pool, clpool_type type, uint64_t bytes, struct handle_slot *slot) {
+static void *hand_out_newest(struct pool *pool, clpool_type type, uint64_t bytes, const char *label) {
+    struct handle_shard *shard = &pool->anchor->shard;
+    if (handle_make_ready(shard, label, NULL) != CLPOOL_OK)
+        return NULL;
     struct block *block = block_cache_take_newest(&pool->cache, bytes);
     struct buffer *buffer = block ? buffer_create(&pool->buffers, block) : NULL;
-    if (buffer)
-        slot->value = view_as_value((struct view){buffer, 0, bytes, type});
-    else
-        handle_close(&pool->anchor->shard, slot);
-    return buffer != NULL;
+    if (!buffer)
+        return NULL;
+    struct view view = {buffer, 0, bytes, type};
+    return handle_of(handle_open_ready(shard, HANDLE_BUFFER, label, view_as_value(view)));
 }
 
-/* This is the common case, under one lock. If it returns false, the general path sees to everything, errors
+/* This is the common case, under one lock. If it returns null, the general path sees to everything, errors
  * too. */
-static bool acquire_cached(clpool_pool *handle, clpool_type type, uint64_t bytes, const char *label,
-                           clpool_buffer **result) {
+static clpool_buffer *acquire_cached(clpool_pool *handle, clpool_type type, uint64_t bytes,
+                                     const char *label) {
     struct pool *pool;
     struct handle_slot *slot;
     if (lock_handle(handle, HANDLE_POOL, &pool, &slot, NULL) != CLPOOL_OK)
-        return false;
-    bool is_served = pool->state == POOL_OPEN && !(pool->debug & CLPOOL_DEBUG_POISON) &&
-                     engine_health(pool->engine, NULL) == CLPOOL_OK &&
-                     handle_open(&pool->anchor->shard, HANDLE_BUFFER, label, &slot, NULL) == CLPOOL_OK &&
-                     hand_out_newest(pool, type, bytes, slot);
-    if (is_served)
-        *result = handle_of(slot);
+        return NULL;
+    bool is_plain = pool->state == POOL_OPEN && !(pool->debug & CLPOOL_DEBUG_POISON) &&
+                    activity_failure(&pool->activity) == CLPOOL_OK;
+    clpool_buffer *buffer = is_plain ? hand_out_newest(pool, type, bytes, label) : NULL;
     pool_unlock(pool);
-    return is_served;
+    return buffer;
 }
 
 /* Makes a buffer of the block, whose reference it takes over, for the call to hold. */
@@ -82,16 +81,23 @@ static clpool_status acquire_buffer(struct call *call, clpool_type type, uint64_
     return hand_out(call, &request, type, flags, label, buffer);
 }
 
-clpool_status clpool_buffer_acquire(clpool_pool *pool, clpool_type type, uint64_t count, uint32_t flags,
-                                    const char *label, clpool_buffer **buffer, clpool_error *error) {
-    uint64_t element = type_size(type);
-    if (buffer && element && flags <= CLPOOL_NO_WAIT &&
-        acquire_cached(pool, type, saturating_multiply(element, count), label, buffer))
-        return CLPOOL_OK;
+/* Its frame would otherwise be the common case's too. */
+NOINLINE static clpool_status acquire_slowly(clpool_pool *pool, clpool_type type, uint64_t count,
+                                             uint32_t flags, const char *label, clpool_buffer **buffer,
+                                             clpool_error *error) {
     set_handle(buffer, NULL);
     struct call call;
     TRY(call_enter(&call, pool, HANDLE_POOL, NEED_DEVICE, NULL, error));
     return call_leave(&call, acquire_buffer(&call, type, count, flags, label, buffer));
+}
+
+clpool_status clpool_buffer_acquire(clpool_pool *pool, clpool_type type, uint64_t count, uint32_t flags,
+                                    const char *label, clpool_buffer **buffer, clpool_error *error) {
+    uint64_t element = type_size(type);
+    if (buffer && element && flags <= CLPOOL_NO_WAIT &&
+        (*buffer = acquire_cached(pool, type, saturating_multiply(element, count), label)))
+        return CLPOOL_OK;
+    return acquire_slowly(pool, type, count, flags, label, buffer, error);
 }
 
 static clpool_status make_view(struct call *call, struct view parent, uint64_t offset, clpool_type type,

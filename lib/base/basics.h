@@ -14,6 +14,11 @@ _Noreturn void assertion_failed(const char *condition, const char *file, int lin
 #define ASSERT(condition) ((void)sizeof(!(condition)))
 #endif
 
+/* The compiler moves the paths that call such a function out of the way. A launch shares the processor's
+ * instruction cache with the driver, and most of its code is for refusals. */
+#define COLD __attribute__((cold))
+#define NOINLINE __attribute__((noinline))
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 

@@ -3,12 +3,9 @@
 #define LIB_BASE_ERROR_H
 
 #include "clpool.h"
+#include "lib/base/basics.h"
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
-
-/* The compiler moves the paths that call such a function out of the way. A launch shares the processor's
- * instruction cache with the driver, and most of its code is for refusals. */
-#define COLD __attribute__((cold))
 
 COLD void error_record(clpool_error *error, clpool_status status, const char *format, ...) PRINTF_LIKE(3);
 

@@ -27,7 +27,7 @@ void free_list_init(struct free_list *list, size_t record_bytes);
 void free_list_destroy(struct free_list *list);
 
 /* Adds a batch of records. Returns false if there is no memory for one. */
-bool free_list_grow(struct free_list *list);
+COLD bool free_list_grow(struct free_list *list);
 
 /* Returns a record with undefined contents, or null. */
 static inline void *free_list_take(struct free_list *list) {

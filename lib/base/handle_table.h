@@ -122,14 +122,15 @@ static inline struct handle_slot *handle_find(const struct handle_shard *shard, 
 /* Sees to it that the shard has a spare slot, and gives that the label. */
 clpool_status handle_prepare(struct handle_shard *shard, const char *label, clpool_error *error);
 
-static inline clpool_status handle_open(struct handle_shard *shard, enum handle_kind kind, const char *label,
-                                        struct handle_slot **opened, clpool_error *error) {
+static inline clpool_status handle_make_ready(struct handle_shard *shard, const char *label,
+                                              clpool_error *error) {
     ASSERT_HELD(RANK_POOL);
-    if (label || !shard->spare) {
-        clpool_status status = handle_prepare(shard, label, error);
-        if (status != CLPOOL_OK)
-            return status;
-    }
+    return label || !shard->spare ? handle_prepare(shard, label, error) : CLPOOL_OK;
+}
+
+/* This cannot fail, if handle_make_ready has just been given the same label. */
+static inline struct handle_slot *handle_open_ready(struct handle_shard *shard, enum handle_kind kind,
+                                                    const char *label, struct handle_value value) {
     struct handle_slot *slot = shard->spare;
     uintptr_t handle = (uintptr_t)handle_of(slot);
     ASSERT(!(handle & HANDLE_LIVE) && handle_slot_shard(slot) == shard->number);
@@ -138,15 +139,22 @@ static inline clpool_status handle_open(struct handle_shard *shard, enum handle_
     shard->live_count += kind != HANDLE_TOKEN;
     atomic_store_explicit(&slot->handle, handle | HANDLE_LIVE | (uintptr_t)kind << HANDLE_INDEX_BITS,
                           memory_order_relaxed);
-    slot->value = (struct handle_value){0};
+    slot->value = value;
     slot->checkpoint = atomic_load_explicit(&handle_checkpoint, memory_order_relaxed);
     slot->has_label = label != NULL;
-    *opened = slot;
+    return slot;
+}
+
+/* Reserves a handle, which has no value yet. */
+static inline clpool_status handle_open(struct handle_shard *shard, enum handle_kind kind, const char *label,
+                                        struct handle_slot **opened, clpool_error *error) {
+    TRY(handle_make_ready(shard, label, error));
+    *opened = handle_open_ready(shard, kind, label, (struct handle_value){0});
     return CLPOOL_OK;
 }
 
 /* Gives `count` spare slots back, for any shard to take. */
-void handle_shard_shrink(struct handle_shard *shard, uint32_t count);
+COLD void handle_shard_shrink(struct handle_shard *shard, uint32_t count);
 
 static inline void handle_close(struct handle_shard *shard, struct handle_slot *slot) {
     ASSERT_HELD(RANK_POOL);

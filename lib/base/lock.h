@@ -46,7 +46,7 @@ struct spin {
     enum lock_rank rank;
 };
 
-void spin_contend(struct spin *spin);
+COLD void spin_contend(struct spin *spin);
 
 static inline void spin_init(struct spin *spin, enum lock_rank rank) {
     atomic_init(&spin->held, false);

@@ -5,6 +5,7 @@
 #ifndef LIB_BASE_TIMELINE_H
 #define LIB_BASE_TIMELINE_H
 
+#include "clpool.h"
 #include "lib/base/lock.h"
 
 struct timeline {
@@ -38,7 +39,12 @@ struct activity {
     /* A caller has been told that the operation with this number is complete, and of no later one. Unlike the
      * timelines, that depends on the program alone and not on timing. */
     _Atomic uint64_t seen_sequence;
+    _Atomic clpool_status failure; /* This is set once, if accepted work fails. */
 };
+
+static inline clpool_status activity_failure(const struct activity *activity) {
+    return atomic_load_explicit(&activity->failure, memory_order_acquire);
+}
 
 static inline bool activity_is_idle(const struct activity *activity) {
     return atomic_load_explicit(&activity->incomplete, memory_order_acquire) == 0;

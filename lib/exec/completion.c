@@ -175,7 +175,7 @@ static bool host_is_done(const struct node *node) {
 }
 
 /* This is apart, and not inline, for the sake of the error record on its stack. */
-__attribute__((noinline)) static void run_debug_checks(struct engine *engine, const struct node *node) {
+NOINLINE static void run_debug_checks(struct engine *engine, const struct node *node) {
     clpool_error cause;
     const struct guard *guard = node->command->copy.guard;
     if ((guard ? guard_inspect(guard, &cause) : source_verify(node, &cause)) != CLPOOL_OK)

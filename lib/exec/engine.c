@@ -85,7 +85,7 @@ clpool_status engine_health(const struct engine *engine, clpool_error *error) {
 static void publish_failure(struct engine *engine) {
     error_prefix(&engine->cause, -1, "the pool has failed: ");
     engine->completion.alive_at = clock_now();
-    atomic_store_explicit(&engine->failure, engine->cause.status, memory_order_release);
+    atomic_store_explicit(&engine->parts.activity->failure, engine->cause.status, memory_order_release);
     for (struct stream *stream = engine->streams.newest; stream; stream = stream->older)
         atomic_store(&stream->succeeded, timeline_completed(&stream->timeline));
     event_count_signal(engine->parts.advanced);

@@ -38,8 +38,8 @@ static void await_advance(struct engine *engine, uint64_t deadline, bool is_stal
 }
 
 /* This is not inline, so that its error record takes stack only when the cache has missed. */
-__attribute__((noinline)) static clpool_status satisfy(struct engine *engine, const struct demand *demand,
-                                                       uint32_t flags, clpool_error *error) {
+NOINLINE static clpool_status satisfy(struct engine *engine, const struct demand *demand, uint32_t flags,
+                                      clpool_error *error) {
     /* A mapping or loan that has been released may still hold memory. */
     if (atomic_load(&engine->leases.deferred)) {
         engine_lock(engine);

@@ -100,14 +100,14 @@ void tokens_give_back(struct engine *engine, struct token *parked) {
     }
     for (struct token *next; oldest; oldest = next) {
         next = oldest->next;
-        give_back(engine, oldest, atomic_load(&engine->failure));
+        give_back(engine, oldest, activity_failure(engine->parts.activity));
     }
 }
 
 void retirement_note_progress(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     for (struct token *token; (token = pop(&engine->retirement.awaiting_progress));)
-        give_back(engine, token, atomic_load(&engine->failure));
+        give_back(engine, token, activity_failure(engine->parts.activity));
 }
 
 /* ---- Retiring ---- */
@@ -137,7 +137,7 @@ void retirement_note_completions(struct engine *engine) {
     struct retirement *retirement = &engine->retirement;
     uint64_t serial = streams_completed_serial(&engine->streams);
     while (retirement->awaiting_all.first && retirement->awaiting_all.first->serial <= serial)
-        give_back(engine, pop(&retirement->awaiting_all), atomic_load(&engine->failure));
+        give_back(engine, pop(&retirement->awaiting_all), activity_failure(engine->parts.activity));
     if (retirement_is_done(retirement)) {
         begin_retiring(&engine->streams);
         end_retiring(engine, serial);

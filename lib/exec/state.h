@@ -38,8 +38,7 @@ struct engine {
     struct copier copier;
     struct ring source_ring; /* This holds the copies of copied sources. */
     struct leases leases;
-    _Atomic clpool_status failure;
-    clpool_error cause; /* This is constant once `failure` is set. */
+    clpool_error cause; /* This is constant once the pool has failed. */
 
     struct mutex lock; /* This guards the rest, but for the atomic fields in it. */
     uint64_t now;      /* This is when the submission or poll under way began. */
@@ -68,7 +67,7 @@ static inline void engine_unlock(struct engine *engine) {
 }
 
 static inline bool engine_has_failed(const struct engine *engine) {
-    return atomic_load_explicit(&engine->failure, memory_order_acquire) != CLPOOL_OK;
+    return activity_failure(engine->parts.activity) != CLPOOL_OK;
 }
 
 /* ---- These need the engine's lock ---- */
