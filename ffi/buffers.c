@@ -2,15 +2,17 @@
 #include "ffi/submission.h"
 #include "lib/base/element_type.h"
 #include "lib/exec/reclaim.h"
+#include "lib/memory/bins.h"
 #include "lib/record/fill.h"
 
 #include <inttypes.h>
 
-static void *hand_out_newest(struct pool *pool, clpool_type type, uint64_t bytes, const char *label) {
+static void *hand_out_newest(struct pool *pool, clpool_type type, uint64_t bytes, uint32_t size_class,
+                             const char *label) {
     struct handle_shard *shard = &pool->anchor->shard;
     if (handle_make_ready(shard, label, NULL) != CLPOOL_OK)
         return NULL;
-    struct block *block = block_cache_take_newest(&pool->cache, bytes);
+    struct block *block = bins_take_newest(&pool->cache, bytes, size_class);
     struct buffer *buffer = block ? buffer_create(&pool->buffers, block) : NULL;
     if (!buffer)
         return NULL;
@@ -24,11 +26,12 @@ static clpool_buffer *acquire_cached(clpool_pool *handle, clpool_type type, uint
                                      const char *label) {
     struct pool *pool;
     struct handle_slot *slot;
-    if (lock_handle(handle, HANDLE_POOL, &pool, &slot, NULL) != CLPOOL_OK)
+    uint32_t size_class = size_class_of(bytes);
+    if (bytes > CLASS_MOST_BYTES || lock_handle(handle, HANDLE_POOL, &pool, &slot, NULL) != CLPOOL_OK)
         return NULL;
-    bool is_plain = pool->state == POOL_OPEN && !(pool->debug & CLPOOL_DEBUG_POISON) &&
+    bool is_plain = pool->state == POOL_OPEN && !(pool->debug & (CLPOOL_DEBUG_POISON | CLPOOL_DEBUG_GUARD)) &&
                     activity_failure(&pool->activity) == CLPOOL_OK;
-    clpool_buffer *buffer = is_plain ? hand_out_newest(pool, type, bytes, label) : NULL;
+    clpool_buffer *buffer = is_plain ? hand_out_newest(pool, type, bytes, size_class, label) : NULL;
     pool_unlock(pool);
     return buffer;
 }
@@ -91,8 +94,10 @@ NOINLINE static clpool_status acquire_slowly(clpool_pool *pool, clpool_type type
     return call_leave(&call, acquire_buffer(&call, type, count, flags, label, buffer));
 }
 
-clpool_status clpool_buffer_acquire(clpool_pool *pool, clpool_type type, uint64_t count, uint32_t flags,
-                                    const char *label, clpool_buffer **buffer, clpool_error *error) {
+/* Calls would be a fifth of the price of acquiring and releasing a buffer. */
+FLATTEN clpool_status clpool_buffer_acquire(clpool_pool *pool, clpool_type type, uint64_t count,
+                                            uint32_t flags, const char *label, clpool_buffer **buffer,
+                                            clpool_error *error) {
     uint64_t element = type_size(type);
     if (buffer && element && flags <= CLPOOL_NO_WAIT &&
         (*buffer = acquire_cached(pool, type, saturating_multiply(element, count), label)))

@@ -19,6 +19,8 @@ _Noreturn void assertion_failed(const char *condition, const char *file, int lin
 #define COLD __attribute__((cold))
 #define NOINLINE __attribute__((noinline))
 
+#define FLATTEN __attribute__((flatten))
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 

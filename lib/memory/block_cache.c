@@ -10,17 +10,8 @@
  * to do with that. It is reused only when many of them have piled up, or when memory is short. */
 #include "lib/memory/bins.h"
 
-#include <string.h>
-
 #define MOST_GATED_BYTES (256 * MIB)
 enum { MOST_GATED_BLOCKS = 256 };
-
-/* Calls are a fifth of the price of acquiring and releasing a buffer. */
-#define HOT_PATH __attribute__((flatten))
-
-static struct block *block_in_bin(struct link *link) {
-    return CONTAINER_OF(link, struct block, in_bin);
-}
 
 uint32_t bin_of(const struct block_cache *cache, const struct block_request *request) {
     const clpool_image_format *format = request->format;
@@ -30,42 +21,7 @@ uint32_t bin_of(const struct block_cache *cache, const struct block_request *req
     return SIZE_CLASSES + (uint32_t)(mixed * 0x9E3779B97F4A7C15U >> 32) % IMAGE_BINS;
 }
 
-void bin_insert(struct block_cache *cache, struct block *block, struct link *age) {
-    struct bin *bin = &cache->bins[block->bin];
-    ASSERT(block->references == 0 && !block->adopted);
-    list_append(&bin->cached, &block->in_bin);
-    list_append(age, &block->in_age);
-    bin->cached_count++;
-    cache->filled[block->bin / 64] |= (uint64_t)1 << block->bin % 64;
-    cache->accounts.cached += block->bytes;
-}
-
-void bin_remove(struct block_cache *cache, struct block *block) {
-    ASSERT(block->references == 0 && cache->bins[block->bin].cached_count > 0);
-    ASSERT(cache->accounts.cached >= block->bytes);
-    list_remove(&block->in_bin);
-    list_remove(&block->in_age);
-    if (--cache->bins[block->bin].cached_count == 0)
-        cache->filled[block->bin / 64] &= ~((uint64_t)1 << block->bin % 64);
-    cache->accounts.cached -= block->bytes;
-}
-
-void block_hand_out(struct block_cache *cache, struct block *block, const struct block_request *request) {
-    struct accounts *accounts = &cache->accounts;
-    ASSERT(block->references == 0 && block->bytes >= request->bytes);
-    block->references = 1;
-    block->requested = request->bytes;
-    cache->bins[block->bin].live_count++;
-    cache->bins[block->bin].waste += block->bytes - block->requested;
-    accounts->live += block->bytes;
-    accounts->requested += block->requested;
-    if (accounts->requested > cache->recent_peak) {
-        cache->recent_peak = accounts->requested;
-        accounts->peak_requested = larger(accounts->peak_requested, accounts->requested);
-    }
-}
-
-HOT_PATH void block_release(struct block_cache *cache, struct block *block) {
+void block_release(struct block_cache *cache, struct block *block) {
     ASSERT_HELD(RANK_POOL);
     ASSERT(block->references > 0);
     if (--block->references > 0 || cache->closed)
@@ -85,31 +41,10 @@ HOT_PATH void block_release(struct block_cache *cache, struct block *block) {
     event_count_signal(cache->wake);
 }
 
-static struct block *take(struct block_cache *cache, struct block *block,
-                          const struct block_request *request) {
-    bin_remove(cache, block);
-    block_hand_out(cache, block, request);
-    cache->accounts.hits++;
-    cache->bins[block->bin].hits++;
-    return block;
-}
-
 static struct block *take_busy(struct block_cache *cache, struct block *block,
                                const struct block_request *request) {
     cache->accounts.busy_hits += !block_is_idle(block);
-    return take(cache, block, request);
-}
-
-static bool is_seen_idle(const struct block_cache *cache, const struct block *block) {
-    return block->sequence <= counter_read(&cache->activity->seen_sequence) && block_is_idle(block);
-}
-
-/* A block that was cut to the budget or the device's limit is smaller than its class. */
-static bool fits(const struct block_cache *cache, const struct block *block,
-                 const struct block_request *request) {
-    if (request->format)
-        return memcmp(&block->format, request->format, sizeof block->format) == 0;
-    return block->bytes >= request_bytes(cache, request);
+    return bin_take(cache, block, request);
 }
 
 /* Returns the first bin from `from` to `last` that has a cached block, or else one beyond `last`. */
@@ -158,9 +93,9 @@ static struct survey survey_bins(struct block_cache *cache, const struct block_r
         uint32_t enough = found.busy.count + request->depth;
         LIST_EACH(link, &cache->bins[bin].cached) {
             struct block *block = block_in_bin(link);
-            if (!fits(cache, block, request))
+            if (!block_fits(cache, block, request))
                 continue;
-            if (is_seen_idle(cache, block))
+            if (block_is_seen_idle(cache, block))
                 return (struct survey){.idle = block};
             add_candidate(hazards_are_gated(&block->hazards) ? &found.gated : &found.busy, block);
             if (found.busy.count == enough || found.gated.count > MOST_GATED_BLOCKS)
@@ -174,7 +109,7 @@ static struct block *take_surveyed(struct block_cache *cache, const struct block
                                    uint32_t bin) {
     struct survey found = survey_bins(cache, request, bin);
     if (found.idle)
-        return take(cache, found.idle, request);
+        return bin_take(cache, found.idle, request);
     struct block *best = found.busy.oldest ? found.busy.oldest : found.gated.oldest;
     if (!best)
         return NULL;
@@ -188,39 +123,13 @@ static struct block *take_surveyed(struct block_cache *cache, const struct block
     return NULL;
 }
 
-/* The newest is the warmest, and taking it lets the others age. */
-static inline struct block *take_newest(struct block_cache *cache, const struct block_request *request,
-                                        uint32_t bin) {
-    struct link *cached = &cache->bins[bin].cached;
-    if (list_is_empty(cached))
-        return NULL;
-    struct block *newest = block_in_bin(cached->previous);
-    return fits(cache, newest, request) && is_seen_idle(cache, newest) ? take(cache, newest, request) : NULL;
-}
-
-static void remember_request(struct block_cache *cache, uint32_t bin) {
-    cache->history = cache->history << 8 ^ bin;
-}
-
-HOT_PATH struct block *block_cache_take_newest(struct block_cache *cache, uint64_t bytes) {
-    ASSERT_HELD(RANK_POOL);
-    if (bytes > cache->largest)
-        return NULL;
-    struct block_request request = {.bytes = bytes};
-    uint32_t bin = size_class_of(request_bytes(cache, &request));
-    struct block *block = take_newest(cache, &request, bin);
-    if (block)
-        remember_request(cache, bin);
-    return block;
-}
-
 struct block *block_cache_take(struct block_cache *cache, const struct block_request *request) {
     ASSERT_HELD(RANK_POOL);
     if (request->bytes > cache->largest)
         return NULL;
     uint32_t bin = bin_of(cache, request);
-    remember_request(cache, bin);
-    struct block *block = take_newest(cache, request, bin);
+    bins_remember_request(cache, bin);
+    struct block *block = bin_take_newest(cache, request, bin);
     return block ? block : take_surveyed(cache, request, bin);
 }
 

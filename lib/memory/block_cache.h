@@ -79,9 +79,6 @@ void block_cache_destroy(struct block_cache *cache);
 /* Returns a cached block with one reference, or null if block_cache_grow should be asked. */
 struct block *block_cache_take(struct block_cache *cache, const struct block_request *request);
 
-/* This is the common case of that for a buffer: the newest block of its own class, if that is idle. */
-struct block *block_cache_take_newest(struct block_cache *cache, uint64_t bytes);
-
 void block_release(struct block_cache *cache, struct block *block);
 
 /* Whether block_cache_trim_excess has anything to do. */
