@@ -2,6 +2,8 @@
 
 #include "lib/base/host_alloc.h"
 
+enum { CACHE_LINE = 64, MOST_PREFETCHED = 1024 };
+
 /* This precedes each record, so that giving one back needs no size. */
 struct header {
     _Alignas(16) size_t size_class;
@@ -18,13 +20,22 @@ void scratch_destroy(struct scratch *scratch) {
         free_list_destroy(&scratch->classes[i]);
 }
 
+/* With many operations in flight, a free record has left the cache, and taking a lock waits for every store
+ * to it. A prefetch cannot fault, so it does no harm if another thread has taken the record meanwhile. */
+static void prefetch_record(const struct free_record *record, size_t bytes) {
+    for (size_t at = 0; record && at < smaller(bytes, MOST_PREFETCHED); at += CACHE_LINE)
+        __builtin_prefetch((const char *)record + at, 1);
+}
+
 void *scratch_take(struct scratch *scratch, size_t bytes) {
     size_t size_class = bit_length((sizeof(struct header) + bytes - 1) >> SCRATCH_LEAST_BITS);
     struct header *header;
     if (size_class < SCRATCH_CLASSES) {
         spin_lock(&scratch->lock);
         header = free_list_take(&scratch->classes[size_class]);
+        const struct free_record *next = scratch->classes[size_class].records;
         spin_unlock(&scratch->lock);
+        prefetch_record(next, sizeof *header + bytes);
     } else {
         header = host_alloc(sizeof *header + bytes);
     }
