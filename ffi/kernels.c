@@ -69,6 +69,8 @@ static clpool_status read_footprint(struct argument *argument, clpool_error *err
 static clpool_status read_argument(struct call *call, const struct array *array, uint32_t index,
                                    struct argument *argument) {
     TRY(array_read(array, index, &argument->given, sizeof argument->given, call->error));
+    if (argument->given.kind == CLPOOL_ARG_BUFFER)
+        return call_resolve_locked(call, argument->given.handle, HANDLE_BUFFER, &argument->resolved);
     if (argument_is_ranged(&argument->given) && argument->given.data)
         TRY(read_footprint(argument, call->error));
     enum handle_kind kind = argument_handle_kind(&argument->given);

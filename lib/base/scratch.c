@@ -2,7 +2,7 @@
 
 #include "lib/base/host_alloc.h"
 
-enum { CACHE_LINE = 64, MOST_PREFETCHED = 1024 };
+enum { CACHE_LINE = 64, MOST_PREFETCHED = 4096 };
 
 /* This precedes each record, so that giving one back needs no size. */
 struct header {

@@ -43,6 +43,13 @@ static inline void dependencies_destroy(struct dependencies *set, struct scratch
 bool dependencies_add(struct dependencies *set, struct scratch *scratch, struct timepoint point,
                       enum wait_kind kind);
 
+/* Whether the first entry implies a wait on the device for the point, as it does for most of a launch's
+ * arguments. */
+static inline bool dependencies_begin_with(const struct dependencies *set, struct timepoint point) {
+    return set->count && set->entries->point.timeline == point.timeline &&
+           point.value <= set->entries->point.value;
+}
+
 /* This may use the spare entry, and so cannot fail. It is for the node before in the same operation. */
 void dependencies_add_last(struct dependencies *set, struct timepoint point, enum wait_kind kind);
 

@@ -16,6 +16,7 @@ static bool prepare_reference(struct engine *engine, struct node *node, const st
         return false;
     for (const struct hazard *hazard = hazards->entries; hazard < hazards->entries + hazards->count; hazard++)
         if (hazard_conflicts(hazard, reference->offset, reference->offset + reference->bytes, is_write) &&
+            !dependencies_begin_with(&node->dependencies, hazard->point) &&
             !dependencies_add(&node->dependencies, engine->parts.scratch, hazard->point, WAIT_ON_DEVICE))
             return false;
     return true;

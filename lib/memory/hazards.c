@@ -96,6 +96,11 @@ void hazards_add(struct hazards *hazards, uint64_t begin, uint64_t end, struct t
                  bool is_write) {
     ASSERT(begin < end && !timepoint_has_passed(point));
     const struct hazard added = {begin, end, point, is_write};
+    /* A loop over the same buffers finds this at every step. */
+    if (hazards->count == 1 && is_replaced_by(hazards->entries, &added)) {
+        hazards->entries[0] = added;
+        return;
+    }
     uint32_t kept = 0;
     for (uint32_t i = 0; i < hazards->count; i++) {
         const struct hazard *old = &hazards->entries[i];

@@ -249,12 +249,20 @@ static clpool_status check_form(const struct check *check) {
                 space ? space : "", check->parameter->type_name, kinds[given->kind].name);
 }
 
+/* This is the usual argument, which has nothing that check_form could refuse. */
+static bool is_plain_buffer(const clpool_arg *given, const clpool_parameter_info *parameter) {
+    return given->kind == CLPOOL_ARG_BUFFER && parameter->kind == CLPOOL_PARAMETER_GLOBAL &&
+           given->access <= CLPOOL_READ_WRITE &&
+           !(given->type | given->flags | (uintptr_t)given->data | given->count);
+}
+
 static clpool_status check_alone(const struct check *check, uint64_t *local_bytes) {
     struct argument *argument = check->argument;
     argument->window = (struct view){0};
     argument->needs_sub_buffer = false;
     argument->bytes = sizeof(cl_mem);
-    TRY(check_form(check));
+    if (!is_plain_buffer(&argument->given, check->parameter))
+        TRY(check_form(check));
     switch (argument->given.kind) {
     case CLPOOL_ARG_BUFFER:
     case CLPOOL_ARG_PARENT:
