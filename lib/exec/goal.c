@@ -127,7 +127,7 @@ static bool sleep_until_reached(struct engine *engine, const struct goal *goal, 
 clpool_status goal_await(struct engine *engine, const struct goal *goal, uint64_t deadline,
                          clpool_error *error) {
     ASSERT_HELD(RANK_ENGINE);
-    engine->pace.dense = 0;
+    pace_note_wait(&engine->pace);
     if (goal->is_reached(engine, goal) || poll_reaches(engine, goal))
         return CLPOOL_OK;
     if (deadline == 0)

@@ -202,7 +202,7 @@ static clpool_status commit_locked(struct operation *operation) {
     leases_adopt_deferred(engine);
     TRY(check_and_reserve(operation));
     accept(operation);
-    pace_submission(engine);
+    pace_submission(engine, operation->first);
     return CLPOOL_OK;
 }
 

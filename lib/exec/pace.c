@@ -8,7 +8,7 @@
 /* Submissions this close together spend most of their time in the driver. */
 #define DENSE_GAP (15 * MICROSECOND)
 
-enum { FLUSH_EVERY = 8, LONG_DENSE_RUN = 64 };
+enum { FLUSH_EVERY = 8, ISSUE_EVERY = 16, LONG_DENSE_RUN = 64 };
 
 /* ---- The submitter's share ---- */
 
@@ -22,11 +22,15 @@ void pace_flush(struct engine *engine, bool may_defer) {
     issue_flush(engine, may_defer ? FLUSH_DUE : FLUSH_ALL);
 }
 
+/* Whether the progress thread will soon see to whatever the submitter leaves undone. */
+static bool thread_is_near(const struct engine *engine) {
+    return engine->pace.thread_wakes_at <= engine->now + LONGEST_UNFLUSHED;
+}
+
 static void issue_at_once(struct engine *engine) {
     const struct pace *pace = &engine->pace;
-    bool thread_is_near = pace->thread_wakes_at <= engine->now + LONGEST_UNFLUSHED;
     bool advanced = issue_ready_nodes(engine);
-    pace_flush(engine, pace_is_long_burst(pace) && pace->burst % FLUSH_EVERY && thread_is_near);
+    pace_flush(engine, pace_is_long_burst(pace) && pace->burst % FLUSH_EVERY && thread_is_near(engine));
     if (advanced && (engine->waiters.for_every_advance || engine->retirement.awaiting_progress.first))
         waiters_note_advance(engine);
 }
@@ -49,6 +53,17 @@ static bool is_bound_by_launches(const struct engine *engine) {
            !engine->admission.copied_bytes;
 }
 
+/* A driver's host threads would go to sleep after each brief kernel, and waking them costs more than the
+ * kernel. So a long run of such kernels is issued in batches. */
+static bool is_batching(const struct engine *engine) {
+    return engine->parts.device->traits.runs_on_host_threads && engine->pace.brief >= ISSUE_EVERY;
+}
+
+static bool is_lone_brief_kernel(const struct node *node) {
+    return node->command->kind == COMMAND_KERNEL && node->ends_operation && node->weight != WEIGHT_HEAVY &&
+           !node->is_watched;
+}
+
 /* The end of work within the device, which nobody awaits, frees nothing that is scarce. */
 static bool poll_is_due(const struct engine *engine) {
     uint64_t since = engine->now - engine->pace.polled_at;
@@ -57,17 +72,23 @@ static bool poll_is_due(const struct engine *engine) {
             (engine->order.host_uses || engine->admission.copied_bytes || pace_needs_attention(engine)));
 }
 
-void pace_submission(struct engine *engine) {
+void pace_submission(struct engine *engine, const struct node *first) {
     ASSERT_HELD(RANK_ENGINE);
+    ASSERT(first->state == NODE_QUEUED);
     struct pace *pace = &engine->pace;
     uint64_t now = engine->now;
     uint64_t gap = now - counter_read(&pace->submitted_at);
     pace->burst = gap < BURST_GAP ? pace->burst + 1 : 0;
     pace->dense = gap < DENSE_GAP ? pace->dense + 1 : 0;
+    pace->brief = gap < BURST_GAP && is_lone_brief_kernel(first) ? pace->brief + 1 : 0;
     bool delegates = pace->in_driver || is_streaming(engine) || is_bound_by_launches(engine);
     atomic_store_explicit(&pace->is_delegated, delegates, memory_order_relaxed);
     if (delegates || pace->burst == 0)
         pace->polled_at = now;
+    if (is_batching(engine) && pace->brief % ISSUE_EVERY && thread_is_near(engine)) {
+        atomic_store_explicit(&pace->submitted_at, now, memory_order_relaxed);
+        return;
+    }
     if (poll_is_due(engine)) {
         engine_poll(engine, POLL_BRIEFLY);
         now = pace->polled_at = clock_now();
@@ -75,7 +96,12 @@ void pace_submission(struct engine *engine) {
         chunks_fill_ahead(engine);
     } else if (!delegates) {
         issue_at_once(engine);
+        /* A batch may take longer than the gap that ends a burst. */
+        now = is_batching(engine) ? clock_now() : now;
     }
+    /* A node that could not be issued needs the progress thread's attention, which a batch does not get. */
+    if (!list_is_empty(&engine->streams.pending))
+        pace->brief = 0;
     atomic_store_explicit(&pace->submitted_at, now, memory_order_relaxed);
     pace_wake_progress(engine);
 }
@@ -102,9 +128,13 @@ void pace_leave_driver(struct engine *engine) {
     engine->pace.in_driver = false;
 }
 
+bool pace_holds_batch(const struct engine *engine) {
+    return is_batching(engine) && !list_is_empty(&engine->streams.pending);
+}
+
 bool pace_wants_every_advance(const struct engine *engine) {
     return engine->waiters.for_every_advance || engine->retirement.awaiting_progress.first ||
-           !list_is_empty(&engine->streams.pending);
+           (!list_is_empty(&engine->streams.pending) && !is_batching(engine));
 }
 
 bool pace_stream_needs_attention(const struct engine *engine, const struct stream *stream) {

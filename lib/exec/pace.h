@@ -1,7 +1,8 @@
 /* Who goes to the driver, and when. Two threads in a driver slow each other down more than the second helps,
  * so in a burst of submissions only one goes there. That is the progress thread if data is streaming through
  * the rings or the submitter does little but submit, and else the submitter, which then also polls now and
- * then. What a long burst leaves undone, the next wait or the progress thread sees to.
+ * then, and may issue brief kernels in batches. What a long burst leaves undone, the next wait or the
+ * progress thread sees to.
  *
  * When the progress thread makes the calls for a submitter, it drops the engine's lock for each and sets
  * `in_driver`. Meanwhile others may queue nodes, but may neither issue nor complete any.
@@ -24,6 +25,7 @@ struct pace {
     bool in_driver;
     uint64_t burst; /* So many submissions have come in quick succession. */
     uint64_t dense; /* So many have come with hardly anything between them, not even a wait. */
+    uint64_t brief; /* So many of the burst's latest are brief kernels, with no wait between them. */
     uint64_t polled_at, flushed_at;
     uint64_t thread_wakes_at; /* This is NO_DEADLINE while the progress thread sleeps until it is woken. */
 };
@@ -38,8 +40,12 @@ static inline bool pace_expects_delegation(const struct pace *pace, uint64_t now
            now < counter_read(&pace->submitted_at) + BURST_GAP;
 }
 
-/* Sets going what has just been queued. */
-void pace_submission(struct engine *engine);
+/* Sets going the operation that has just been queued, and begins with `first`. */
+void pace_submission(struct engine *engine, const struct node *first);
+
+static inline void pace_note_wait(struct pace *pace) {
+    pace->dense = pace->brief = 0;
+}
 
 /* Flushes what has been issued. Kernels in a burst may share a later flush, if `may_defer`. A driver that
  * starts work unasked gets a flush only once in a millisecond, since each costs as much as half a launch. */
@@ -48,6 +54,9 @@ void pace_flush(struct engine *engine, bool may_defer);
 /* These go around a call to the driver for the node. */
 void pace_enter_driver(struct engine *engine, const struct node *node);
 void pace_leave_driver(struct engine *engine);
+
+/* Whether kernels that could be issued are waiting for their batch to fill. */
+bool pace_holds_batch(const struct engine *engine);
 
 /* Whether the progress thread should act on the next thing that ends: anywhere, or on this stream. */
 bool pace_wants_every_advance(const struct engine *engine);

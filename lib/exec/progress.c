@@ -138,7 +138,7 @@ static void stand_by(struct engine *engine) {
 
 /* Where a callback can be held up by unrelated work, only a poll tells of an end in time. */
 static uint64_t nap_for(const struct engine *engine, const struct progress *progress, uint64_t quiet_for) {
-    if (progress->last_round == ROUND_STOOD_BACK)
+    if (progress->last_round == ROUND_STOOD_BACK || pace_holds_batch(engine))
         return SHORTEST_NAP;
     if (engine->parts.device->traits.delays_kernel_events && pace_needs_attention(engine))
         return smaller(larger(quiet_for / 16, SHORTEST_WATCHFUL_NAP), LONGEST_NAP);

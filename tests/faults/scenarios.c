@@ -204,6 +204,18 @@ static void launch_on_a_view(struct trial *trial) {
     await_output(trial, HALF, HALF + 5, COUNT);
 }
 
+/* The first launches show that the kernel is brief, so that PoCL gets the last ones as a batch. */
+static void launch_in_a_loop(struct trial *trial) {
+    enum { FIRST_LAUNCHES = 4, LAUNCHES = 26, ITEMS = 16 };
+    for (int launch = 1; launch <= LAUNCHES; launch++) {
+        STEP(adder_launch(trial->kernel, on_device(FIRST), on_device(FIRST), 1, ITEMS, NULL, NULL, ERROR));
+        if (launch == FIRST_LAUNCHES)
+            STEP(clpool_pool_finish(POOL, CLPOOL_FOREVER, ERROR));
+    }
+    STEP(clpool_download(OUTPUT, FIRST, 0, SUBMIT));
+    await_output(trial, ITEMS, LAUNCHES, ITEMS);
+}
+
 static void launch_with_debug_checks(struct trial *trial) {
     clpool_arg in = on_host(trial->input, COUNT, CLPOOL_READ, CLPOOL_LENT);
     clpool_release(SECOND);
@@ -313,6 +325,7 @@ const struct scenario scenarios[] = {
     SCENARIO(build_from_cache, .needs = USUAL),
     SCENARIO(launch_on_host_arrays, .needs = WITH_POOL | WITH_ADDER),
     SCENARIO(launch_on_a_view, .needs = USUAL | WITH_ADDER),
+    SCENARIO(launch_in_a_loop, .needs = USUAL | WITH_ADDER),
     SCENARIO(launch_with_debug_checks, .needs = USUAL | WITH_ADDER,
              .config = {.debug = CLPOOL_DEBUG_GUARD | CLPOOL_DEBUG_POISON | CLPOOL_DEBUG_LENT}),
     SCENARIO(trace),

@@ -222,6 +222,26 @@ START_TEST(a_tight_loop_of_launches_is_right_while_others_come_in) {
 }
 END_TEST
 
+/* PoCL gets brief kernels in batches, and these loops end at every point of one. */
+START_TEST(a_loop_of_brief_kernels_runs_with_no_further_call) {
+    enum { ITEMS = 16, LONGEST_LOOP = 70 };
+    layer_set_callbacks(VARIANT ? LAYER_CALLBACKS_NEVER : LAYER_CALLBACKS_DRIVER);
+    clpool_pool *pool = OPEN();
+    clpool_kernel *adder = rig_adder(pool);
+    clpool_buffer *buffer = rig_buffer(pool, COUNT);
+    ramp_upload(buffer, 0);
+    for (int length = 1; length <= LONGEST_LOOP; length++) {
+        for (int launch = 0; launch < length; launch++)
+            OK(adder_launch(adder, on_device(buffer), on_device(buffer), 1, ITEMS, NULL, NULL, &error));
+        expect_to_end_unattended(pool);
+    }
+    OK(clpool_download(CLPOOL_HOST(.data = outputs[0], .count = ITEMS), buffer, 0, NULL, NULL, &error));
+    OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+    ramp_expect(outputs[0], ITEMS, LONGEST_LOOP * (LONGEST_LOOP + 1) / 2);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
 /* NVIDIA is flushed rarely, and would hold a marker back behind unrelated kernels. */
 START_TEST(nvidia_gets_no_marker_and_no_flush_of_a_released_queue) {
     layer_pose_as_driver(LAYER_NVIDIA_DRIVER);
@@ -241,6 +261,7 @@ END_TEST
 
 void add_thread_tests(TCase *tests) {
     rig_add(tests, a_tight_loop_of_launches_is_right_while_others_come_in, LAYER_DRIVERS);
+    rig_add(tests, a_loop_of_brief_kernels_runs_with_no_further_call, 2);
     rig_add(tests, nvidia_gets_no_marker_and_no_flush_of_a_released_queue, 1);
     rig_add(tests, a_burst_of_any_length_runs_with_no_further_call, 4);
     rig_add(tests, a_stream_is_right_while_others_come_in_beside_the_pools_thread, 1);

@@ -236,6 +236,36 @@ bool step_launch_on_footprint(struct world *world) {
     return launched;
 }
 
+/* A tight loop of brief kernels is issued in batches, or by the pool's thread. A refusal ends it early. */
+bool step_launch_in_a_loop(struct world *world) {
+    struct memory *memory = any_buffer(world, world->here, WORD);
+    if (!memory)
+        return false;
+    struct job job = {.world = world};
+    uint32_t count = 1;
+    uint64_t at = up_to(world, memory->bytes / WORD - 1);
+    const clpool_arg args[] = {{.kind = CLPOOL_ARG_PARENT,
+                                .flags = CLPOOL_RANGED,
+                                .handle = end_as_view(&job, memory, at * WORD, CLPOOL_UINT, count).buffer},
+                               value_of(CLPOOL_ULONG, &at),
+                               value_of(CLPOOL_ULONG, &at),
+                               value_of(CLPOOL_UINT, &count)};
+    clpool_kernel *shift = world->here->site->shift;
+    const clpool_range *range = CLPOOL_RANGE(.global = {GROUP}, .local = {GROUP});
+    uint32_t *word = (uint32_t *)memory->model + at;
+    bool launched = launch(&job, shift, count, args, sizeof args / sizeof *args);
+    bool goes_on = launched;
+    for (uint64_t left = up_to(world, 100); goes_on; left--) {
+        *word *= 7;
+        goes_on = left > 0 && accepted(world,
+                                       clpool_launch(shift, range, args, sizeof args / sizeof *args,
+                                                     sizeof *args, NULL, NULL, &world->error),
+                                       0);
+    }
+    job_end(&job);
+    return launched;
+}
+
 bool step_launch_on_image(struct world *world) {
     struct site *site = world->here->site;
     struct memory *image = any_image(world);

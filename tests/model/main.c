@@ -66,6 +66,7 @@ static struct step {
     STEP(trim, 1),
     STEP(reserve, 1),
     STEP(launch_on_footprint, 16),
+    STEP(launch_in_a_loop, 2),
     STEP(few_ranges, 8),
     STEP(many_ranges, 2),
 };

@@ -249,6 +249,7 @@ bool span_launch(struct job *job, struct span span);
 
 bool step_launch(struct world *world);
 bool step_launch_on_footprint(struct world *world);
+bool step_launch_in_a_loop(struct world *world);
 bool step_launch_on_image(struct world *world);
 
 /* ---- ranges.c ---- */
