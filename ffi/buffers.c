@@ -12,7 +12,7 @@ static void *hand_out_newest(struct pool *pool, clpool_type type, uint64_t bytes
     struct handle_shard *shard = &pool->anchor->shard;
     if (handle_make_ready(shard, label, NULL) != CLPOOL_OK)
         return NULL;
-    struct block *block = bins_take_newest(&pool->cache, bytes, size_class);
+    struct block *block = bins_take_plain(&pool->cache, bytes, size_class);
     struct buffer *buffer = block ? buffer_create(&pool->buffers, block) : NULL;
     if (!buffer)
         return NULL;
@@ -26,8 +26,10 @@ static clpool_buffer *acquire_cached(clpool_pool *handle, clpool_type type, uint
                                      const char *label) {
     struct pool *pool;
     struct handle_slot *slot;
+    if (bytes > CLASS_MOST_BYTES)
+        return NULL;
     uint32_t size_class = size_class_of(bytes);
-    if (bytes > CLASS_MOST_BYTES || lock_handle(handle, HANDLE_POOL, &pool, &slot, NULL) != CLPOOL_OK)
+    if (lock_handle(handle, HANDLE_POOL, &pool, &slot, NULL) != CLPOOL_OK)
         return NULL;
     bool is_plain = pool->state == POOL_OPEN && !(pool->debug & (CLPOOL_DEBUG_POISON | CLPOOL_DEBUG_GUARD)) &&
                     activity_failure(&pool->activity) == CLPOOL_OK;

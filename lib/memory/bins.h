@@ -98,7 +98,7 @@ static inline void bins_remember_request(struct block_cache *cache, uint32_t bin
 
 /* This is the common case of block_cache_take, for a buffer with no guard: the newest block of its own class,
  * if that is idle. The caller works out the class before it takes the lock. */
-static inline struct block *bins_take_newest(struct block_cache *cache, uint64_t bytes, uint32_t size_class) {
+static inline struct block *bins_take_plain(struct block_cache *cache, uint64_t bytes, uint32_t size_class) {
     ASSERT_HELD(RANK_POOL);
     ASSERT(cache->guard_bytes == 0 && size_class == size_class_of(bytes));
     struct block *block = bin_take_newest(cache, &(struct block_request){.bytes = bytes}, size_class);
