@@ -58,7 +58,7 @@ clpool_status call_leave_with_handle(struct call *call, clpool_status status, st
         return status;
     for (uint32_t i = 0; i < call->held_count && call->region_count; i++)
         if (call->held[i].kind == HANDLE_STAGING)
-            staging_release(&pool->staging, call->held[i].object);
+            region_release(call->held[i].object);
     pool_lock(pool);
     if (reserved)
         fill_handle(pool, reserved, status == CLPOOL_OK ? value : (struct handle_value){0}, result);

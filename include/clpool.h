@@ -208,6 +208,14 @@ typedef struct clpool_config {
     /* CLPOOL_STREAMS: most unrelated kernels that run at once, up to 64; 8. With 1, kernels run in the order in
      * which they were submitted, whatever memory they use. */
     uint64_t compute_streams;
+    /* CLPOOL_SPILL_BUDGET: host memory to which live buffers move while the device is full; none, so that such a
+     * request is refused. Images and mapped, lent or adopted buffers stay on the device. */
+    uint64_t spill_budget;
+    /* CLPOOL_TRIM_DELAY (or "off"): memory that has not been needed for about this many milliseconds goes back to
+     * the driver; 4000. With CLPOOL_FOREVER none does. */
+    uint64_t trim_delay_ms;
+    /* CLPOOL_TRACE_ALLOCATIONS: file that lists each buffer's size and end, complete at close or exit. */
+    const char *allocation_trace;
 } clpool_config;
 
 /* Opens a pool; `config` may be null. Starts one thread, and pins and allocates nothing large. */
@@ -275,6 +283,15 @@ typedef struct clpool_buffer_info {
 } clpool_buffer_info;
 
 CLPOOL_API clpool_status clpool_buffer_describe(clpool_buffer *buffer, clpool_buffer_info *info, clpool_error *error);
+
+enum {
+    CLPOOL_NEEDED_SOON = 1,    /* bring it back to the device now, if it has been spilled */
+    CLPOOL_NOT_NEEDED_SOON = 2 /* write it back now, and spill it before any other */
+};
+
+/* Says when the whole memory of a buffer or view will next be used. It changes no result, never waits for work, and
+ * does nothing without a spill budget or where there is no room to act on it. */
+CLPOOL_API clpool_status clpool_buffer_hint(clpool_buffer *buffer, uint32_t hint, clpool_error *error);
 
 typedef struct clpool_image_format {
     uint32_t size;
@@ -637,6 +654,17 @@ typedef struct clpool_stats {
     uint64_t programs_compiled;
     uint64_t programs_loaded; /* from the disk cache */
     uint64_t streams;         /* command queues made so far for the pool's work */
+    /* Slabs, and buffers that the pool has moved. Its own moves count as neither operations nor transfers. */
+    uint64_t device_allocations; /* slabs and images that the driver has made */
+    uint64_t moved_bytes;        /* copied within the device */
+    uint64_t spill_budget;
+    uint64_t spilled_bytes;        /* of buffers that are not on the device now, and so not live */
+    uint64_t spill_reserved_bytes; /* host memory that is held for them */
+    uint64_t written_back_bytes;   /* moved to that memory so far */
+    uint64_t fetched_bytes;        /* moved back from it so far */
+    /* Host memory. */
+    uint64_t bounce_bytes; /* ordinary memory for copied sources and copies between pools */
+    uint64_t host_bytes;   /* that, and all that is reserved for staging, rings and spilling */
 } clpool_stats;
 
 /* Takes constant time and never waits behind a submission. */

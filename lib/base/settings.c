@@ -14,13 +14,24 @@
 #include <unistd.h>
 
 #define LEAST_RING_BYTES (64 * KIB)
-enum { DEFAULT_COMPUTE_STREAMS = 8 };
+enum { DEFAULT_COMPUTE_STREAMS = 8, DEFAULT_TRIM_DELAY_MS = 4000, LONGEST_TRIM_DELAY_MS = 1000000000 };
 
 /* Each list ends in null. CLPOOL_LIBRARY is read by the bindings. */
-static const char *const variables[] = {"CLPOOL_BUDGET",         "CLPOOL_CACHE",   "CLPOOL_DEBUG",
-                                        "CLPOOL_DEVICE",         "CLPOOL_LIBRARY", "CLPOOL_RING",
-                                        "CLPOOL_STAGING_BUDGET", "CLPOOL_STREAMS", "CLPOOL_TRACE",
-                                        "CLPOOL_TRANSFER",       "CLPOOL_WORKERS", NULL};
+static const char *const variables[] = {"CLPOOL_BUDGET",
+                                        "CLPOOL_CACHE",
+                                        "CLPOOL_DEBUG",
+                                        "CLPOOL_DEVICE",
+                                        "CLPOOL_LIBRARY",
+                                        "CLPOOL_RING",
+                                        "CLPOOL_SPILL_BUDGET",
+                                        "CLPOOL_STAGING_BUDGET",
+                                        "CLPOOL_STREAMS",
+                                        "CLPOOL_TRACE",
+                                        "CLPOOL_TRACE_ALLOCATIONS",
+                                        "CLPOOL_TRANSFER",
+                                        "CLPOOL_TRIM_DELAY",
+                                        "CLPOOL_WORKERS",
+                                        NULL};
 static const char *const debug_modes[] = {"leaks", "guard", "poison", "lent",
                                           NULL};                                /* The index is the bit. */
 static const char *const transfer_paths[] = {"auto", "staged", "direct", NULL}; /* The index is the value. */
@@ -175,6 +186,18 @@ static clpool_status read_streams(uint64_t *streams, clpool_error *error) {
     return CLPOOL_OK;
 }
 
+static clpool_status read_trim_delay(uint64_t *milliseconds, clpool_error *error) {
+    const char *value = variable("CLPOOL_TRIM_DELAY");
+    if (!*milliseconds && value && strcasecmp(value, "off") == 0)
+        *milliseconds = CLPOOL_FOREVER;
+    if (read_count("CLPOOL_TRIM_DELAY", LONGEST_TRIM_DELAY_MS, milliseconds, NULL) != CLPOOL_OK)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT,
+                    "CLPOOL_TRIM_DELAY is \"%s\"; give a number of milliseconds from 1 to %d, or \"off\"",
+                    value, LONGEST_TRIM_DELAY_MS);
+    *milliseconds = *milliseconds ? *milliseconds : DEFAULT_TRIM_DELAY_MS;
+    return CLPOOL_OK;
+}
+
 static const char *given_or_variable(const char *given, const char *name) {
     return given && *given ? given : variable(name);
 }
@@ -187,6 +210,8 @@ clpool_status settings_complete(clpool_config *config, clpool_error *error) {
     TRY(read_streams(&config->compute_streams, error));
     TRY(read_bytes("CLPOOL_BUDGET", 0, &config->budget, error));
     TRY(read_bytes("CLPOOL_STAGING_BUDGET", process_host_memory() / 4, &config->staging_budget, error));
+    TRY(read_bytes("CLPOOL_SPILL_BUDGET", 0, &config->spill_budget, error));
+    TRY(read_trim_delay(&config->trim_delay_ms, error));
     TRY(read_bytes("CLPOOL_RING", 64 * MIB, &config->ring_bytes, error));
     if (config->ring_bytes < LEAST_RING_BYTES)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "a ring of %" PRIu64 " bytes is below the least, %" PRIu64,
@@ -201,6 +226,7 @@ clpool_status settings_complete(clpool_config *config, clpool_error *error) {
     config->device = given_or_variable(config->device, "CLPOOL_DEVICE");
     config->cache = given_or_variable(config->cache, "CLPOOL_CACHE");
     config->trace = given_or_variable(config->trace, "CLPOOL_TRACE");
+    config->allocation_trace = given_or_variable(config->allocation_trace, "CLPOOL_TRACE_ALLOCATIONS");
     return CLPOOL_OK;
 }
 

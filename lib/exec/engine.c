@@ -24,6 +24,8 @@ clpool_status engine_create(const struct engine_parts *parts, const clpool_confi
     chunks_init(&engine->chunks, ring_bytes);
     streams_init(&engine->streams);
     admission_init(&engine->admission, config);
+    list_init(&engine->device_line);
+    list_init(&engine->staging_line);
     return retirement_init(&engine->retirement, error);
 }
 
@@ -176,6 +178,9 @@ void engine_read_stats(const struct engine *engine, clpool_stats *stats) {
     stats->operations_in_flight = counter_read(&engine->admission.in_flight);
     stats->uploaded_bytes = counter_read(&engine->totals.uploaded_bytes);
     stats->downloaded_bytes = counter_read(&engine->totals.downloaded_bytes);
+    stats->moved_bytes = counter_read(&engine->totals.moved_bytes);
+    stats->written_back_bytes = counter_read(&engine->totals.written_back_bytes);
+    stats->fetched_bytes = counter_read(&engine->totals.fetched_bytes);
     stats->stalls = counter_read(&engine->totals.stalls);
     stats->streams = counter_read(&engine->streams.count);
 }

@@ -34,7 +34,7 @@ void outside_events_release(struct outside_events *outside, struct scratch *scra
 static void destroy_transfer(struct engine *engine, struct transfer *transfer) {
     ASSERT(!transfer->open_chunks && !list_is_linked(&transfer->in_fill_queue));
     if (transfer->region)
-        staging_release(engine->parts.staging, transfer->region);
+        region_release(transfer->region);
     if (transfer->mapped)
         mapped_upload_destroy(engine, transfer->node);
     source_release(engine, transfer);

@@ -24,6 +24,7 @@
 
 struct totals {
     counter operations, uploaded_bytes, downloaded_bytes, stalls;
+    counter moved_bytes, written_back_bytes, fetched_bytes;
 };
 
 struct engine {
@@ -43,6 +44,7 @@ struct engine {
     struct mutex lock; /* This guards the rest, but for the atomic fields in it. */
     uint64_t now;      /* This is when the submission or poll under way began. */
     struct admission admission;
+    struct link device_line, staging_line; /* These callers wait for memory. See reclaim.c. */
     struct order order;
     struct gates gates;
     struct pace pace;

@@ -81,7 +81,16 @@ static const struct field pool_fields[] = {POOL_FIELD(budget),
                                            POOL_FIELD(stalls),
                                            POOL_FIELD(programs_compiled),
                                            POOL_FIELD(programs_loaded),
-                                           POOL_FIELD(streams)};
+                                           POOL_FIELD(streams),
+                                           POOL_FIELD(device_allocations),
+                                           POOL_FIELD(moved_bytes),
+                                           POOL_FIELD(spill_budget),
+                                           POOL_FIELD(spilled_bytes),
+                                           POOL_FIELD(spill_reserved_bytes),
+                                           POOL_FIELD(written_back_bytes),
+                                           POOL_FIELD(fetched_bytes),
+                                           POOL_FIELD(bounce_bytes),
+                                           POOL_FIELD(host_bytes)};
 _Static_assert(offsetof(clpool_stats, budget) + COUNT_OF(pool_fields) * sizeof(uint64_t) ==
                    sizeof(clpool_stats),
                "every field is listed");

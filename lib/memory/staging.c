@@ -11,7 +11,7 @@
 #define FIRST_SLAB (2 * MIB)
 #define FULL_SLAB (128 * MIB)
 
-struct slab {
+struct staging_slab {
     struct link link;
     struct pinned pinned;
     struct arena *arena;
@@ -34,7 +34,7 @@ void staging_destroy(struct staging *staging) {
     mutex_destroy(&staging->lock);
 }
 
-static bool carve_from(struct staging *staging, struct slab *slab, struct region *region) {
+static bool carve_from(struct staging *staging, struct staging_slab *slab, struct region *region) {
     ASSERT_HELD(RANK_STAGING);
     region->address = region->bytes <= slab->bytes ? arena_take(slab->arena, region->bytes) : NULL;
     if (!region->address)
@@ -49,12 +49,12 @@ static bool carve(struct staging *staging, struct region *region) {
     bool carved = false;
     mutex_lock(&staging->lock);
     for (struct link *link = staging->slabs.next; link != &staging->slabs && !carved; link = link->next)
-        carved = carve_from(staging, CONTAINER_OF(link, struct slab, link), region);
+        carved = carve_from(staging, CONTAINER_OF(link, struct staging_slab, link), region);
     mutex_unlock(&staging->lock);
     return carved;
 }
 
-static void destroy_slab(struct staging *staging, struct slab *slab) {
+static void destroy_slab(struct staging *staging, struct staging_slab *slab) {
     if (slab->arena)
         arena_destroy(slab->arena);
     if (slab->pinned.memory)
@@ -68,7 +68,7 @@ static void unpin_empty_slabs(struct staging *staging) {
     mutex_lock(&staging->lock);
     for (struct link *link = staging->slabs.next, *next; link != &staging->slabs; link = next) {
         next = link->next;
-        struct slab *slab = CONTAINER_OF(link, struct slab, link);
+        struct staging_slab *slab = CONTAINER_OF(link, struct staging_slab, link);
         if (slab->region_count == 0) {
             list_remove(link);
             list_append(&empty, link);
@@ -77,7 +77,7 @@ static void unpin_empty_slabs(struct staging *staging) {
     }
     mutex_unlock(&staging->lock);
     for (struct link *link; (link = list_pop(&empty));)
-        destroy_slab(staging, CONTAINER_OF(link, struct slab, link));
+        destroy_slab(staging, CONTAINER_OF(link, struct staging_slab, link));
 }
 
 void staging_trim(struct staging *staging) {
@@ -92,7 +92,7 @@ static uint64_t page_bytes(void) {
 
 static clpool_status add_slab(struct staging *staging, uint64_t bytes, struct region *region,
                               clpool_error *error) {
-    struct slab *slab = host_alloc(sizeof *slab);
+    struct staging_slab *slab = host_alloc(sizeof *slab);
     if (!slab)
         return FAIL_HOST_MEMORY(error, "a staging slab");
     slab->bytes = bytes;
@@ -156,7 +156,7 @@ clpool_status staging_take(struct staging *staging, uint64_t bytes, struct regio
     struct region *region = scratch_take(staging->scratch, sizeof *region);
     if (!region)
         return FAIL_HOST_MEMORY(error, "a staging region's record");
-    *region = (struct region){.bytes = bytes, .references = 1};
+    *region = (struct region){.bytes = bytes, .staging = staging, .references = 1};
     if (!carve(staging, region)) {
         mutex_lock(&staging->growth);
         clpool_status status = grow(staging, region, error);
@@ -170,9 +170,27 @@ clpool_status staging_take(struct staging *staging, uint64_t bytes, struct regio
     return CLPOOL_OK;
 }
 
-void staging_release(struct staging *staging, struct region *region) {
+clpool_status staging_take_unpinned(struct staging *staging, uint64_t bytes, struct region **taken,
+                                    clpool_error *error) {
+    struct region *region = host_alloc(sizeof *region + bytes);
+    if (!region)
+        return FAIL_HOST_MEMORY(error, "a buffer that is being moved");
+    *region =
+        (struct region){.address = (char *)(region + 1), .bytes = bytes, .staging = staging, .references = 1};
+    atomic_fetch_add(&staging->unpinned, bytes);
+    *taken = region;
+    return CLPOOL_OK;
+}
+
+void region_release(struct region *region) {
+    struct staging *staging = region->staging;
     if (atomic_fetch_sub(&region->references, 1) > 1)
         return;
+    if (!region->slab) {
+        atomic_fetch_sub(&staging->unpinned, region->bytes);
+        host_free(region);
+        return;
+    }
     mutex_lock(&staging->lock);
     ASSERT(region->slab->region_count > 0);
     arena_give(region->slab->arena, region->address, region->bytes);
@@ -183,7 +201,7 @@ void staging_release(struct staging *staging, struct region *region) {
     atomic_fetch_sub(&staging->disowned, 1);
 }
 
-void staging_disown(struct staging *staging, struct region *region) {
-    atomic_fetch_add(&staging->disowned, 1);
-    staging_release(staging, region);
+void region_disown(struct region *region) {
+    atomic_fetch_add(&region->staging->disowned, region->slab != NULL);
+    region_release(region);
 }

@@ -9,8 +9,9 @@
 struct region {
     char *address;
     uint64_t bytes;
-    struct slab *slab;
-    atomic_uint references; /* Its handle, calls under way and work in flight have one each. */
+    struct staging *staging;
+    struct staging_slab *slab; /* This is null if the region is not pinned. */
+    atomic_uint references;    /* Its handle, calls under way and work in flight have one each. */
 };
 
 struct staging {
@@ -22,7 +23,8 @@ struct staging {
 
     struct mutex lock; /* This guards the rest. */
     struct link slabs;
-    counter reserved, live; /* These count bytes. */
+    counter reserved, live; /* These count pinned bytes. */
+    counter unpinned;
 };
 
 void staging_init(struct staging *staging, struct device *device, struct scratch *scratch, uint64_t budget);
@@ -33,13 +35,18 @@ void staging_destroy(struct staging *staging);
 clpool_status staging_take(struct staging *staging, uint64_t bytes, struct region **taken,
                            clpool_error *error);
 
+/* Gives a region of ordinary memory outside the budget, for bytes that must go somewhere for a moment. It
+ * goes back to the system when it is released. */
+clpool_status staging_take_unpinned(struct staging *staging, uint64_t bytes, struct region **taken,
+                                    clpool_error *error);
+
 static inline void region_retain(struct region *region) {
     atomic_fetch_add(&region->references, 1);
 }
 
-/* Neither of these calls the driver. staging_disown drops the reference that staging_take gave. */
-void staging_release(struct staging *staging, struct region *region);
-void staging_disown(struct staging *staging, struct region *region);
+/* Neither of these calls the driver. region_disown drops the reference that staging_take gave. */
+void region_release(struct region *region);
+void region_disown(struct region *region);
 
 /* Unpins the slabs that hold no region. */
 void staging_trim(struct staging *staging);

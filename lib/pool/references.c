@@ -19,7 +19,7 @@ void handle_release(void *handle) {
     if (kind == HANDLE_STAGING) {
         pool->references++;
         pool_unlock(pool);
-        staging_disown(&pool->staging, object);
+        region_disown(object);
         pool_release(pool);
         return;
     }

@@ -82,7 +82,16 @@ TEST(the_json_has_every_field_of_the_structs) {
                   FIELD(stalls),
                   FIELD(programs_compiled),
                   FIELD(programs_loaded),
-                  FIELD(streams)};
+                  FIELD(streams),
+                  FIELD(device_allocations),
+                  FIELD(moved_bytes),
+                  FIELD(spill_budget),
+                  FIELD(spilled_bytes),
+                  FIELD(spill_reserved_bytes),
+                  FIELD(written_back_bytes),
+                  FIELD(fetched_bytes),
+                  FIELD(bounce_bytes),
+                  FIELD(host_bytes)};
     EXPECT_EQ(sizeof(clpool_stats), (COUNT_OF(fields) + 1) * sizeof(uint64_t));
     clpool_pool *pool = pool_with_history(NULL);
     new_region(pool, CLPOOL_UCHAR, 555);
