@@ -13,7 +13,7 @@ static void *hand_out_newest(struct pool *pool, clpool_type type, uint64_t bytes
     if (handle_make_ready(shard, label, NULL) != CLPOOL_OK)
         return NULL;
     struct block *block = bins_take_plain(&pool->cache, bytes, size_class);
-    struct buffer *buffer = block ? buffer_create(&pool->buffers, block) : NULL;
+    struct buffer *buffer = block ? buffer_create(&pool->buffers, block, label) : NULL;
     if (!buffer)
         return NULL;
     struct view view = {buffer, 0, bytes, type};
@@ -38,17 +38,6 @@ static clpool_buffer *acquire_cached(clpool_pool *handle, clpool_type type, uint
     return buffer;
 }
 
-/* Makes a buffer of the block, whose reference it takes over, for the call to hold. */
-static clpool_status hold_as_buffer(struct call *call, struct block *block, struct buffer **buffer) {
-    pool_lock(call->pool);
-    *buffer = buffer_create(&call->pool->buffers, block);
-    pool_unlock(call->pool);
-    if (!*buffer)
-        return FAIL_HOST_MEMORY(call->error, "a buffer's record");
-    call_hold(call, HANDLE_BUFFER, *buffer);
-    return CLPOOL_OK;
-}
-
 static clpool_status submit_and_end(struct operation *operation, clpool_status status) {
     if (status == CLPOOL_OK)
         status = operation_submit(operation);
@@ -59,19 +48,19 @@ static clpool_status submit_and_end(struct operation *operation, clpool_status s
 static clpool_status poison(struct call *call, struct buffer *buffer, uint32_t flags) {
     struct operation operation;
     clpool_submit options = {.flags = flags, .label = "poison"};
-    clpool_status status = operation_begin(&operation, call->pool->engine, &options, call->error);
+    clpool_status status =
+        operation_begin(&operation, call->pool->engine, &call->held, &options, call->error);
     return submit_and_end(&operation,
                           status == CLPOOL_OK ? record_poison(&operation.recording, buffer) : status);
 }
 
 static clpool_status hand_out(struct call *call, const struct block_request *request, clpool_type type,
                               uint32_t flags, const char *label, void *result) {
-    struct block *block;
     struct view view = {.bytes = request->bytes, .type = type};
     TRY(require_flags(flags, CLPOOL_NO_WAIT, "flags", call->error));
     TRY(handle_check_label(label, call->error));
-    TRY(reclaim_block(call->pool->engine, request, flags, &block, call->error));
-    TRY(hold_as_buffer(call, block, &view.buffer));
+    TRY(reclaim_buffer(call->pool->engine, request, flags, label, &view.buffer, call->error));
+    call_hold(call, HANDLE_BUFFER, view.buffer);
     if (call->pool->debug & CLPOOL_DEBUG_POISON)
         TRY(poison(call, view.buffer, flags));
     return call_give_handle(call, request->format ? HANDLE_IMAGE : HANDLE_BUFFER, label, view_as_value(view),
@@ -136,12 +125,25 @@ clpool_status clpool_buffer_view(clpool_buffer *parent, uint64_t offset, clpool_
     return call_leave(&call, make_view(&call, view_of(&value), offset, type, count, label, view));
 }
 
+/* Makes a buffer of the block, whose reference it takes over, for the call to hold. */
+static clpool_status hold_as_buffer(struct call *call, struct block *block, struct buffer **buffer) {
+    pool_lock(call->pool);
+    if ((*buffer = buffer_create(&call->pool->buffers, block, NULL)))
+        (*buffer)->pins = 1;
+    pool_unlock(call->pool);
+    if (!*buffer)
+        return FAIL_HOST_MEMORY(call->error, "a buffer's record");
+    call_hold(call, HANDLE_BUFFER, *buffer);
+    return CLPOOL_OK;
+}
+
 /* A marker that waits for the event stands for the outside work that writes the view. */
 static clpool_status await_arrival(struct call *call, struct view view, cl_event ready, const char *label) {
     struct operation operation;
     clpool_submit options = {.label = label, .wait_events = &ready, .wait_event_count = 1};
     struct reference written = reference_to_buffer(view.buffer, view.offset, view.bytes, CLPOOL_WRITE);
-    clpool_status status = operation_begin(&operation, call->pool->engine, &options, call->error);
+    clpool_status status =
+        operation_begin(&operation, call->pool->engine, &call->held, &options, call->error);
     operation.ignores_limits = true;
     return submit_and_end(&operation,
                           status == CLPOOL_OK ? record_marker(&operation.recording, &written) : status);
@@ -177,11 +179,26 @@ clpool_status clpool_buffer_describe(clpool_buffer *buffer, clpool_buffer_info *
     struct handle_value value;
     TRY(call_enter(&call, buffer, HANDLE_BUFFER, NEED_DEVICE, &value, error));
     struct view view = view_of(&value);
+    pool_lock(call.pool);
+    uint64_t capacity = view.buffer->block ? view.buffer->block->bytes : view.buffer->bytes;
+    pool_unlock(call.pool);
     clpool_buffer_info found = {.type = view.type,
                                 .count = view.bytes / type_size(view.type),
                                 .offset_bytes = view.offset,
-                                .capacity_bytes = view.buffer->block->bytes};
+                                .capacity_bytes = capacity};
     return call_leave(&call, descriptor_give(info, &found, SIZES_OF(clpool_buffer_info), "info", error));
+}
+
+clpool_status clpool_buffer_hint(clpool_buffer *buffer, uint32_t hint, clpool_error *error) {
+    struct call call;
+    TRY(call_enter(&call, buffer, HANDLE_BUFFER, NEED_DEVICE, NULL, error));
+    if (hint != CLPOOL_NEEDED_SOON && hint != CLPOOL_NOT_NEEDED_SOON)
+        return call_leave(&call, FAIL(error, CLPOOL_ERROR_ARGUMENT,
+                                      "`hint` is %" PRIu32
+                                      ", but must be CLPOOL_NEEDED_SOON or CLPOOL_NOT_NEEDED_SOON",
+                                      hint));
+    enum expectation expectation = hint == CLPOOL_NEEDED_SOON ? EXPECT_SOON : EXPECT_NOT_SOON;
+    return call_leave(&call, reclaim_hint(call.pool->engine, &call.held, expectation, error));
 }
 
 static clpool_status acquire_image(struct call *call, const clpool_image_format *given, uint32_t flags,

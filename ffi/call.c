@@ -15,9 +15,9 @@ clpool_status call_enter(struct call *call, const void *handle, enum handle_kind
     call->pool = NULL;
     call->error = error;
     call->need = need;
-    call->held = call->own;
+    call->held = (struct held_objects){.items = call->own};
     call->held_capacity = OWN_HELD_OBJECTS;
-    call->held_count = call->region_count = 0;
+    call->region_count = 0;
     struct pool *pool;
     struct handle_slot *slot;
     TRY(lock_handle(handle, kind, &pool, &slot, error));
@@ -56,16 +56,20 @@ clpool_status call_leave_with_handle(struct call *call, clpool_status status, st
     struct pool *pool = call->pool;
     if (!pool)
         return status;
-    for (uint32_t i = 0; i < call->held_count && call->region_count; i++)
-        if (call->held[i].kind == HANDLE_STAGING)
-            region_release(call->held[i].object);
+    for (uint32_t i = 0; i < call->held.count && call->region_count; i++)
+        if (call->held.items[i].kind == HANDLE_STAGING)
+            region_release(call->held.items[i].object);
     pool_lock(pool);
     if (reserved)
         fill_handle(pool, reserved, status == CLPOOL_OK ? value : (struct handle_value){0}, result);
-    for (uint32_t i = 0; i < call->held_count; i++)
-        object_release(pool, call->held[i].kind, call->held[i].object);
-    if (call->held != call->own)
-        scratch_give(&pool->scratch, call->held);
+    for (uint32_t i = 0; i < call->held.count; i++) {
+        struct buffer *buffer = held_buffer(&call->held, i);
+        if (buffer)
+            buffer->pins -= !call->held.is_unpinned;
+        object_release(pool, call->held.items[i].kind, call->held.items[i].object);
+    }
+    if (call->held.items != call->own)
+        scratch_give(&pool->scratch, call->held.items);
     pool->device_references -= call->need == NEED_DEVICE;
     pool->thread_references -= call->need == NEED_THREAD;
     pool->references--;
@@ -77,15 +81,21 @@ clpool_status call_leave(struct call *call, clpool_status status) {
     return call_leave_with_handle(call, status, NULL, (struct handle_value){0}, NULL);
 }
 
+void call_take_over(struct call *call, struct call *other) {
+    ASSERT(other->pool == call->pool && other->held.count == 1);
+    call_hold(call, other->own[0].kind, other->own[0].object);
+    other->held.count = 0;
+}
+
 clpool_status call_make_room(struct call *call, uint32_t count) {
-    ASSERT(call->held == call->own);
-    uint32_t capacity = call->held_count + count;
+    ASSERT(call->held.items == call->own);
+    uint32_t capacity = call->held.count + count;
     if (capacity <= call->held_capacity)
         return CLPOOL_OK;
     struct held_object *held = scratch_take(&call->pool->scratch, capacity * sizeof *held);
     if (!held)
         return FAIL_HOST_MEMORY(call->error, "a call's handles");
-    call->held = memcpy(held, call->own, call->held_count * sizeof *held);
+    call->held.items = memcpy(held, call->own, call->held.count * sizeof *held);
     call->held_capacity = capacity;
     return CLPOOL_OK;
 }

@@ -14,19 +14,14 @@ enum need {
     NEED_DEVICE  /* It must be open and sound. */
 };
 
-struct held_object {
-    enum handle_kind kind;
-    void *object;
-};
-
 enum { OWN_HELD_OBJECTS = 18 };
 
 struct call {
     struct pool *pool; /* This is null until the call has entered. */
     clpool_error *error;
     enum need need;
-    uint32_t held_count, held_capacity, region_count;
-    struct held_object *held;
+    uint32_t held_capacity, region_count;
+    struct held_objects held;
     struct held_object own[OWN_HELD_OBJECTS];
 };
 
@@ -64,6 +59,9 @@ clpool_status call_leave(struct call *call, clpool_status status);
 clpool_status call_leave_with_handle(struct call *call, clpool_status status, struct handle_slot *reserved,
                                      struct handle_value value, void *result);
 
+/* Hands the one object of `other`, which has entered the same pool, over to the call. */
+void call_take_over(struct call *call, struct call *other);
+
 /* A call that resolves a list of handles makes room for them first. */
 clpool_status call_make_room(struct call *call, uint32_t count);
 
@@ -71,16 +69,18 @@ clpool_status call_make_room(struct call *call, uint32_t count);
 clpool_status call_resolve(struct call *call, const void *handle, enum handle_kind kind,
                            struct handle_value *value);
 
-/* Makes the call the owner of a reference that the caller has. */
+/* Makes the call the owner of a reference that the caller has, and of a buffer's pin. */
 static inline void call_hold(struct call *call, enum handle_kind kind, void *object) {
-    ASSERT(call->held_count < call->held_capacity);
-    call->held[call->held_count++] = (struct held_object){kind, object};
+    ASSERT(call->held.count < call->held_capacity && !call->held.is_unpinned);
+    call->held.items[call->held.count++] = (struct held_object){kind, object};
     call->region_count += kind == HANDLE_STAGING;
 }
 
 static inline void call_take(struct call *call, enum handle_kind kind, const struct handle_slot *slot,
                              struct handle_value *value) {
     object_retain(kind, slot->value.object);
+    if (kind == HANDLE_BUFFER || kind == HANDLE_IMAGE)
+        ((struct buffer *)slot->value.object)->pins++;
     call_hold(call, kind, slot->value.object);
     if (value)
         *value = slot->value;

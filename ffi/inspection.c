@@ -40,7 +40,7 @@ clpool_status clpool_pool_stats_json(clpool_pool *pool, char *text, uint64_t cap
     TRY(call_enter(&call, pool, HANDLE_POOL, NEED_RECORD, NULL, error));
     clpool_status status = text_open(&json, text, capacity, error);
     if (status == CLPOOL_OK)
-        statistics_write_json(call.pool, &json);
+        status = statistics_write_json(call.pool, &json, error);
     if (status == CLPOOL_OK && length)
         *length = json.length;
     return call_leave(&call, status);

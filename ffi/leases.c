@@ -115,7 +115,6 @@ static clpool_status read_item(struct call *call, struct borrowing *borrowing, u
     enum handle_kind kind = handle_kind_of(item->handle) == HANDLE_IMAGE ? HANDLE_IMAGE : HANDLE_BUFFER;
     TRY(call_resolve(call, item->handle, kind, &value));
     struct view view = view_of(&value);
-    item->memory = view.buffer->block->memory;
     item->offset_bytes = view.offset;
     borrowing->references[index] = reference_to_buffer(view.buffer, view.offset, view.bytes, access);
     borrowing->bytes += view.bytes;
@@ -142,8 +141,8 @@ static clpool_status read_items(struct call *call, struct borrowing *borrowing, 
     return CLPOOL_OK;
 }
 
-static clpool_status lend(struct submission *submission, const struct borrowing *borrowing,
-                          cl_command_queue *queue, clpool_loan **loan) {
+static clpool_status lend(struct submission *submission, struct borrowing *borrowing, cl_command_queue *queue,
+                          clpool_loan **loan) {
     struct call *call = &submission->call;
     struct operation *operation = &submission->operation;
     struct handle_slot *reserved;
@@ -160,8 +159,10 @@ static clpool_status lend(struct submission *submission, const struct borrowing 
         if (status != CLPOOL_OK)
             lease_end_later(call->pool->engine, lease);
     }
-    for (uint32_t i = 0; i < borrowing->count && status == CLPOOL_OK; i++)
+    for (uint32_t i = 0; i < borrowing->count && status == CLPOOL_OK; i++) {
+        borrowing->items[i].memory = borrowing->references[i].resource.buffer->block->slab->memory;
         array_write(&borrowing->array, i, &borrowing->items[i]);
+    }
     struct handle_value value = {.object = status == CLPOOL_OK ? lease : NULL, .bytes = borrowing->bytes};
     call_fill_handle(call, reserved, value, loan);
     return status;

@@ -14,11 +14,11 @@ clpool_status clpool_pool_open(const clpool_config *given, clpool_pool **result,
     clpool_config config = {0};
     if (given)
         TRY(descriptor_read(&config, SIZES_OF(clpool_config), given, "config", error));
-    const char *own_trace = config.trace;
+    const clpool_config own = config;
     TRY(handle_check_label(config.label, error));
     TRY(settings_complete(&config, error));
     struct pool *pool;
-    TRY(pool_open(&config, config.trace != own_trace, &pool, error));
+    TRY(pool_open(&config, &own, &pool, error));
     exit_hook_install();
     struct call call = {.pool = pool, .error = error};
     clpool_status status =

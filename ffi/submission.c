@@ -22,7 +22,8 @@ clpool_status submission_begin(struct submission *submission, const void *handle
     TRY(read_options(&submission->options, submit, error));
     if (op)
         TRY(call_reserve_handle(call, HANDLE_OPERATION, submission->options.label, &submission->reserved));
-    TRY(operation_begin(&submission->operation, call->pool->engine, &submission->options, error));
+    TRY(operation_begin(&submission->operation, call->pool->engine, &call->held, &submission->options,
+                        error));
     submission->operation.has_handle = op != NULL;
     return CLPOOL_OK;
 }

@@ -66,8 +66,11 @@ static clpool_status submit_both(struct operation *receiver, struct operation *s
     /* They are admitted in one order everywhere, or opposite copies could each hold the room that the other
      * awaits. */
     bool receiver_first = (uintptr_t)receiver->engine < (uintptr_t)sender->engine;
-    TRY(operation_prepare(receiver_first ? receiver : sender));
-    TRY(operation_prepare(receiver_first ? sender : receiver));
+    struct operation *first = receiver_first ? receiver : sender;
+    struct operation *second = receiver_first ? sender : receiver;
+    operation_unpin(second);
+    TRY(operation_prepare(first));
+    TRY(operation_prepare(second));
     TRY(operation_commit(sender));
     return operation_commit(receiver);
 }
@@ -82,8 +85,8 @@ static clpool_status submit_between_pools(struct copy_call *copy) {
         options.wait_event_count = submission->options.wait_event_count;
     }
     struct operation sender;
-    clpool_status status =
-        operation_begin(&sender, copy->source.pool->engine, &options, submission->call.error);
+    clpool_status status = operation_begin(&sender, copy->source.pool->engine, &copy->source.held, &options,
+                                           submission->call.error);
     if (status == CLPOOL_OK)
         status = record_relayed_copy(&submission->operation.recording, &copy->to, &sender.recording,
                                      &copy->from, copy->box, &pool->anchor->wake);
@@ -97,6 +100,8 @@ static clpool_status submit_copy(struct copy_call *copy) {
     struct operation *operation = &copy->submission.operation;
     if (copy->source.pool && copy->source.pool != copy->submission.call.pool)
         return submit_between_pools(copy);
+    if (copy->source.pool)
+        call_take_over(&copy->submission.call, &copy->source);
     TRY(record_transfer(&operation->recording, &copy->to, &copy->from, copy->box));
     return operation_submit(operation);
 }

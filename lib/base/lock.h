@@ -10,6 +10,9 @@
 enum lock_rank {
     RANK_CLOSE,    /* This lets one thread at a time close a pool. */
     RANK_PROGRAMS, /* This guards a pool's list of programs. It is never held across a compilation. */
+    RANK_PEERS,    /* This guards the process's list of block caches. */
+    RANK_SLABS, /* This is a block cache's growth lock. It guards the slabs, and lets one thread move buffers.
+                 */
     RANK_GROWTH,  /* Each ring, the staging slabs, the sub-buffers and the samplers have one, for making more.
                    */
     RANK_ENGINE,  /* This guards a pool's streams and nodes, and the hazards of its blocks. */

@@ -1,84 +1,15 @@
 #include "lib/exec/bind.h"
 
 #include "lib/base/text.h"
-#include "lib/exec/reclaim.h"
+#include "lib/exec/fit.h"
+#include "lib/exec/room.h"
 #include "lib/exec/state.h"
 #include "lib/memory/sub_buffer.h"
-#include "lib/record/launch.h"
-
-#include <string.h>
-
-/* ---- Temporaries ---- */
-
-static clpool_status bind_temporaries(struct operation *operation) {
-    const struct recording *recording = &operation->recording;
-    for (struct temporary *temporary = recording->temporaries; temporary; temporary = temporary->next) {
-        struct block *block;
-        if (temporary->buffer.block)
-            continue;
-        TRY(recording_blame(recording, temporary->argument,
-                            reclaim_block(operation->engine, &temporary->request, operation->options->flags,
-                                          &block, recording->error)));
-        temporary->buffer.block = block;
-    }
-    return CLPOOL_OK;
-}
 
 void bind_release_temporaries(struct operation *operation) {
-    const struct engine_parts *parts = &operation->engine->parts;
-    spin_lock(parts->pool_lock);
-    for (struct temporary *temporary = operation->recording.temporaries; temporary;
-         temporary = temporary->next) {
-        if (temporary->buffer.block)
-            block_release(parts->cache, temporary->buffer.block);
-        temporary->buffer.block = NULL;
-    }
-    spin_unlock(parts->pool_lock);
-}
-
-/* ---- A kernel's pointers ---- */
-
-static void set_slot(const struct launch *launch, const struct pointer *pointer, cl_mem memory) {
-    ASSERT(memory);
-    memcpy(launch->packed_args + pointer->slot, (const void *)&memory, sizeof(cl_mem));
-}
-
-/* The driver would hold the whole size class against its limit for constant memory. */
-static bool exceeds_constant_memory(const struct recording *recording, const struct pointer *pointer) {
-    return recording->kernel->parameters[pointer->argument].kind == CLPOOL_PARAMETER_CONSTANT &&
-           pointer->buffer->block->bytes > recording->device->limits.constant_bytes;
-}
-
-/* Gives the pointer a sub-buffer, or failing that a copy of its window. `*link` is the kernel's link. */
-static clpool_status bind_window(struct operation *operation, struct command ***link,
-                                 struct pointer *pointer) {
-    cl_mem memory;
-    TRY(sub_buffer_get(operation->engine->parts.cache, pointer->buffer->block,
-                       pointer->bytes ? pointer->offset : 0, larger(1, pointer->bytes), &memory,
-                       operation->recording.error));
-    if (!memory)
-        return record_window_copy(&operation->recording, link, pointer);
-    pointer->needs_sub_buffer = true;
-    set_slot(&(**link)->launch, pointer, memory);
-    return CLPOOL_OK;
-}
-
-static clpool_status bind_windows(struct operation *operation) {
-    struct recording *recording = &operation->recording;
-    struct command **link = &recording->first;
-    while (*link && (*link)->kind != COMMAND_KERNEL)
-        link = &(*link)->next;
-    const struct launch *launch = *link ? &(*link)->launch : NULL;
-    for (uint32_t i = 0; launch && i < launch->pointer_count; i++) {
-        struct pointer *pointer = &launch->pointers[i];
-        /* A pointer with no block has just been given the same copy as an earlier one. */
-        if (!pointer->buffer->block ||
-            !(pointer->needs_sub_buffer || exceeds_constant_memory(recording, pointer)))
-            continue;
-        recording->argument = pointer->argument;
-        TRY(recording_blame(recording, pointer->argument, bind_window(operation, &link, pointer)));
-    }
-    return CLPOOL_OK;
+    spin_lock(operation->engine->parts.pool_lock);
+    room_give_back(operation->engine, operation->recording.temporaries);
+    spin_unlock(operation->engine->parts.pool_lock);
 }
 
 /* ---- The ranges that are ordered ---- */
@@ -114,19 +45,32 @@ static void fit_pointer(const struct engine *engine, struct command *command, co
     }
 }
 
-static void bind_kernel(const struct engine *engine, struct command *command) {
+static clpool_status bind_kernel(const struct operation *operation, struct command *command) {
     ASSERT(command->kind == COMMAND_KERNEL);
     const struct launch *launch = &command->launch;
     for (const struct pointer *pointer = launch->pointers; pointer < launch->pointers + launch->pointer_count;
          pointer++) {
-        if (!pointer->needs_sub_buffer)
-            set_slot(launch, pointer, pointer->buffer->block->memory);
-        fit_pointer(engine, command, pointer);
+        struct block *block = pointer->buffer->block;
+        if (!pointer->needs_sub_buffer) {
+            if (!atomic_load_explicit(&block->memory, memory_order_acquire))
+                TRY(recording_blame(
+                    &operation->recording, pointer->argument,
+                    sub_buffer_for_block(operation->engine->parts.cache, block, operation->recording.error)));
+            pointer_set_memory(launch, pointer, atomic_load_explicit(&block->memory, memory_order_relaxed));
+        }
+        fit_pointer(operation->engine, command, pointer);
     }
+    return CLPOOL_OK;
 }
 
-static cl_mem memory_of(struct resource resource) {
-    return resource_is_on_device(resource) ? resource.buffer->block->memory : NULL;
+/* Returns the operand's slab, or null on the host. Its position counts from the start of that from now on. */
+static cl_mem bind_operand(struct operand *operand) {
+    if (!resource_is_on_device(operand->resource))
+        return NULL;
+    const struct block *block = operand->resource.buffer->block;
+    if (operand->resource.kind == RESOURCE_BUFFER)
+        operand->position.offset += block->offset;
+    return block->slab->memory;
 }
 
 static void bind_memory(const struct engine *engine, struct node *node) {
@@ -140,12 +84,15 @@ static void bind_memory(const struct engine *engine, struct node *node) {
         else if (resource_is_on_device(reference->resource))
             fit_reference(engine, reference);
     if (node->transfer || command->kind == COMMAND_COPY) {
-        node->target = memory_of(command->copy.to.resource);
-        node->source = memory_of(command->copy.from.resource);
+        node->target = bind_operand(&command->copy.to);
+        node->source = bind_operand(&command->copy.from);
     } else if (command->reference_count) {
         struct block *block = command->references[0].resource.buffer->block;
-        node->target = block->memory;
+        ASSERT(!is_lease || block_is_whole(block));
+        node->target = block->slab->memory;
         node->mapped_address = &block->mapped;
+        if (command->kind == COMMAND_FILL)
+            command->fill.offset += block->offset;
     }
 }
 
@@ -184,7 +131,7 @@ static void borrow_host_memory(struct engine *engine, struct node *node, struct 
         transfer->host_use = transfer->route == ROUTE_RING ? HOST_WRITE_BY_HOST : HOST_WRITE_BY_DEVICE;
     else
         transfer->host_use = node->follows_outside ? HOST_READ_AFTER_EVENT : HOST_READ;
-    if (transfer->host_use == HOST_READ && engine->debug & CLPOOL_DEBUG_LENT)
+    if (transfer->host_use == HOST_READ && !node->is_move && engine->debug & CLPOOL_DEBUG_LENT)
         source_take_digest(engine, node);
 }
 
@@ -225,8 +172,9 @@ static clpool_status bind_next_command(struct operation *operation) {
     *(operation->first ? &operation->last->next : &operation->first) = node;
     operation->last = node;
     node->follows_outside = operation->outside_count > 0;
+    node->is_move = operation->is_move;
     if (command->kind == COMMAND_KERNEL)
-        bind_kernel(operation->engine, command);
+        TRY(bind_kernel(operation, command));
     else
         bind_memory(operation->engine, node);
     if (node->transfer)
@@ -237,14 +185,13 @@ static clpool_status bind_next_command(struct operation *operation) {
 
 clpool_status bind_operation(struct operation *operation) {
     struct recording *recording = &operation->recording;
+    if (recording->first && !operation->is_move)
+        TRY(fit_operation(operation));
     /* An empty operation still has an outcome and a token. */
     if (!recording->first)
         TRY(record_marker(recording, NULL));
-    TRY(bind_temporaries(operation));
-    if (recording->kernel) {
-        TRY(bind_windows(operation));
-        TRY(bind_temporaries(operation));
-    }
+    if (operation->lease)
+        lease_bind_end(operation->engine, operation->lease);
     while (recording->first)
         TRY(bind_next_command(operation));
     if (!operation->outside_count)

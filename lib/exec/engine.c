@@ -165,8 +165,9 @@ static uint64_t ring_bytes_of(const struct engine *engine) {
 struct memory_levels engine_read_levels(const struct engine *engine) {
     const struct engine_parts *parts = &engine->parts;
     spin_lock(parts->pool_lock);
-    struct memory_levels levels = {parts->cache->accounts.live, parts->cache->accounts.cached,
-                                   counter_read(&parts->staging->live), ring_bytes_of(engine)};
+    struct memory_levels levels = {parts->cache->accounts.live, accounts_cached(&parts->cache->accounts),
+                                   counter_read(&parts->staging->live), ring_bytes_of(engine),
+                                   parts->buffers->away_bytes};
     spin_unlock(parts->pool_lock);
     return levels;
 }

@@ -3,8 +3,8 @@
  * story.
  *
  * Its record is private to this folder. Other layers use this header, operation.h, lease.h, wait.h, token.h,
- * reclaim.h, progress.h and timing_log.h. Unless they say otherwise, their functions may be called on any
- * thread, with no lock held. */
+ * reclaim.h, give_back.h, progress.h and timing_log.h. Unless they say otherwise, their functions may be
+ * called on any thread, with no lock held. */
 #ifndef LIB_EXEC_ENGINE_H
 #define LIB_EXEC_ENGINE_H
 
@@ -21,6 +21,7 @@ struct engine_parts {
     struct block_cache *cache;
     struct buffers *buffers;
     struct staging *staging;
+    struct staging *store; /* This has the homes of spilled buffers. */
     struct scratch *scratch;
     struct activity *activity;
     struct handle_shard *shard;

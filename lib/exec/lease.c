@@ -36,7 +36,6 @@ static clpool_status create_lease(struct operation *operation, const struct comm
     command->map = begin->map;
     for (uint32_t i = 0; i < begin->reference_count; i++)
         command_refer(command, begin->references[i]);
-    bind_plain_node(engine, end);
     *lease = (struct lease){.end = end};
     operation->lease = end->lease = lease;
     atomic_fetch_add(&engine->leases.count, 1);
@@ -92,6 +91,10 @@ clpool_status leases_check(const struct engine *engine, const struct node *node,
 static uint32_t *lease_count_of(const struct reference *reference) {
     struct block *block = reference->resource.buffer->block;
     return reference->access & CLPOOL_WRITE ? &block->writing_leases : &block->reading_leases;
+}
+
+void lease_bind_end(const struct engine *engine, struct lease *lease) {
+    bind_plain_node(engine, lease->end);
 }
 
 void lease_confirm(struct engine *engine, struct lease *lease, const struct node *first,

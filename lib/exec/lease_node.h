@@ -12,6 +12,9 @@ struct leases {
     struct lease *_Atomic late;
 };
 
+/* Binds the node that ends the lease, once its buffers have the blocks that they will keep. */
+void lease_bind_end(const struct engine *engine, struct lease *lease);
+
 /* This is for a lease that never began, or whose pool has closed. */
 void lease_abandon(struct engine *engine, struct lease *lease);
 

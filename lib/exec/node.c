@@ -70,8 +70,12 @@ void node_abandon(struct engine *engine, struct node *node) {
 }
 
 void node_name(const struct node *node, char name[NODE_NAME_BYTES]) {
-    const char *kernel = node->command->kind == COMMAND_KERNEL ? node->command->launch.kernel->name : "";
+    const char *what = node->command->kind == COMMAND_KERNEL ? node->command->launch.kernel->name : "";
     const char *label = node->label ? node->label : "";
+    if (node->is_move)
+        what = node->command->kind == COMMAND_COPY     ? "move"
+               : node->command->kind == COMMAND_UPLOAD ? "fetch"
+                                                       : "write-back";
     struct text text = text_into(name, NODE_NAME_BYTES);
-    text_add(&text, "%s%s%s", kernel, *kernel && *label ? ": " : "", label);
+    text_add(&text, "%s%s%s", what, *what && *label ? ": " : "", label);
 }

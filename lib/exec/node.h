@@ -84,6 +84,7 @@ struct node {
 
     /* Binding sets these. */
     bool follows_outside; /* Its operation waits for outside events. */
+    bool is_move;         /* The pool itself is moving a buffer. */
     cl_mem target, source;
     void **mapped_address;
     struct transfer *transfer;
@@ -151,7 +152,7 @@ static inline struct relay *node_relay(const struct node *node) {
     return host && host->kind == RESOURCE_RELAY ? host->relay : NULL;
 }
 
-/* Writes the kernel's name and the label, as far as the node has them. */
+/* Writes the kernel's name or the kind of move, and the label, as far as the node has them. */
 void node_name(const struct node *node, char name[NODE_NAME_BYTES]);
 
 #endif

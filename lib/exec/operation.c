@@ -24,9 +24,9 @@ static clpool_status import_events(struct operation *operation, const cl_event *
     return CLPOOL_OK;
 }
 
-clpool_status operation_begin(struct operation *operation, struct engine *engine,
+clpool_status operation_begin(struct operation *operation, struct engine *engine, struct held_objects *held,
                               const clpool_submit *options, clpool_error *error) {
-    *operation = (struct operation){.engine = engine, .options = options};
+    *operation = (struct operation){.engine = engine, .held = held, .options = options};
     recording_begin(&operation->recording, engine->parts.device, engine->parts.scratch, engine->debug, error);
     return options->wait_event_count
                ? import_events(operation, options->wait_events, options->wait_event_count)
@@ -43,7 +43,7 @@ static void abandon(struct operation *operation) {
         lease_abandon(engine, operation->lease);
     if (operation->token)
         token_discard(engine, operation->token);
-    if (operation->state == OPERATION_ADMITTED) {
+    if (operation->state == OPERATION_ADMITTED && !operation->is_move) {
         engine_lock(engine);
         admission_give_back(&engine->admission, operation->copied_bytes);
         waiters_note_advance(engine);
@@ -69,6 +69,12 @@ clpool_status operation_await_writers(struct operation *operation, const void *a
 
 /* ---- Preparing ---- */
 
+void operation_unpin(struct operation *operation) {
+    spin_lock(operation->engine->parts.pool_lock);
+    held_set_pinned(operation->held, false);
+    spin_unlock(operation->engine->parts.pool_lock);
+}
+
 static clpool_status bind_with_token(struct operation *operation) {
     const clpool_submit *options = operation->options;
     ASSERT(operation->state == OPERATION_RECORDING && !operation->first);
@@ -83,10 +89,11 @@ static clpool_status admit(struct operation *operation) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(operation->state == OPERATION_RECORDING);
     struct engine *engine = operation->engine;
-    if (!operation->ignores_limits)
+    if (!operation->ignores_limits && !operation->is_move)
         TRY(admission_await(engine, operation->copied_bytes, operation->options->flags,
                             operation->recording.error));
-    admission_take(&engine->admission, operation->copied_bytes);
+    if (!operation->is_move)
+        admission_take(&engine->admission, operation->copied_bytes);
     operation->state = OPERATION_ADMITTED;
     return CLPOOL_OK;
 }
@@ -134,6 +141,15 @@ static void count_bytes(struct totals *totals, const struct node *node) {
                 node_transfer_bytes(node));
 }
 
+static void note_move(struct totals *totals, const struct node *node) {
+    enum command_kind kind = node->command->kind;
+    counter_add(kind == COMMAND_COPY     ? &totals->moved_bytes
+                : kind == COMMAND_UPLOAD ? &totals->fetched_bytes
+                                         : &totals->written_back_bytes,
+                box_bytes(node->command->copy.box));
+    node->stream->last_move = node->value;
+}
+
 static void queue_node(struct engine *engine, struct node *node, const struct node *previous) {
     ASSERT(node->state == NODE_BOUND && (!previous || previous->state == NODE_QUEUED));
     if (node->lease) {
@@ -150,7 +166,9 @@ static void queue_node(struct engine *engine, struct node *node, const struct no
     order_record(engine, node);
     if (node_has_route(node, ROUTE_RING))
         chunks_note_queued(&engine->chunks, node);
-    if (node->transfer)
+    if (node->is_move)
+        note_move(&engine->totals, node);
+    else if (node->transfer)
         count_bytes(&engine->totals, node);
     if (node->command->kind == COMMAND_DOWNLOAD && node_relay(node))
         waiters_watch(engine, node);
@@ -162,12 +180,12 @@ static void accept(struct operation *operation) {
     ASSERT(operation->state == OPERATION_ADMITTED);
     struct engine *engine = operation->engine;
     struct node *last = operation->last;
-    counter_add(&engine->totals.operations, 1);
+    counter_add(&engine->totals.operations, !operation->is_move);
     for (struct node *node = operation->first, *previous = NULL, *next; node; previous = node, node = next) {
         next = node->next;
         queue_node(engine, node, previous);
     }
-    last->ends_operation = true;
+    last->ends_operation = !operation->is_move;
     last->has_handle = operation->has_handle;
     last->copied_bytes = operation->copied_bytes;
     operation->receipt = (struct receipt){node_timepoint(last), counter_read(&engine->totals.operations)};

@@ -11,16 +11,19 @@ enum { MAX_WAIT_EVENTS = 4096 };
 enum operation_state { OPERATION_RECORDING, OPERATION_ADMITTED, OPERATION_ACCEPTED };
 
 struct operation {
-    /* The caller records into this, and may set the next two. */
+    /* The caller records into this, and may set the next three. */
     struct recording recording;
     bool has_handle;     /* The caller keeps the receipt. */
     bool ignores_limits; /* This is for a marker of the library's own, in a call that may not wait. */
+    bool is_move; /* The pool is moving a buffer, which counts neither as an operation nor against the limits.
+                   */
 
     struct receipt receipt; /* This is set on acceptance. */
 
     /* The rest is for this folder. */
     enum operation_state state;
     struct engine *engine;
+    struct held_objects *held;
     const clpool_submit *options;
     struct node *first, *last;
     cl_event *outside; /* These outside events were still pending. Each is retained. */
@@ -31,8 +34,8 @@ struct operation {
 };
 
 /* Whatever this returns, operation_end must follow. Until then `options` must stay, and so must the buffers
- * and regions that are recorded. */
-clpool_status operation_begin(struct operation *operation, struct engine *engine,
+ * and regions that are recorded. `held` has all those buffers, pinned or not, unless this is a move. */
+clpool_status operation_begin(struct operation *operation, struct engine *engine, struct held_objects *held,
                               const clpool_submit *options, clpool_error *error);
 
 /* Abandons what was not accepted, and lets go of the temporary buffers. */
@@ -40,6 +43,10 @@ void operation_end(struct operation *operation);
 
 /* Call this before reading the caller's memory. It waits for earlier work that has yet to write that. */
 clpool_status operation_await_writers(struct operation *operation, const void *address, uint64_t bytes);
+
+/* Lets the pool move the operation's buffers until it is prepared, for a caller that may wait for another
+ * first. */
+void operation_unpin(struct operation *operation);
 
 /* Binds what has been recorded, waits at the limits of work in flight, and copies the copied sources. */
 clpool_status operation_prepare(struct operation *operation);

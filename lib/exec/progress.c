@@ -145,7 +145,8 @@ static uint64_t nap_for(const struct engine *engine, const struct progress *prog
     return smaller(larger(quiet_for / 2, SHORTEST_NAP), LONGEST_NAP);
 }
 
-void progress_pause(struct engine *engine, const struct progress *progress, uint32_t seen, bool may_sleep) {
+void progress_pause(struct engine *engine, const struct progress *progress, uint32_t seen, bool may_sleep,
+                    uint64_t deadline) {
     ASSERT(progress_is_driving(engine));
     struct event_count *wake = engine->parts.wake;
     if (progress->last_round == ROUND_STANDS_BY)
@@ -170,5 +171,5 @@ void progress_pause(struct engine *engine, const struct progress *progress, uint
     if (keeps_polling)
         event_count_spin(wake, seen, now + 2 * MICROSECOND);
     else if (count < CALLBACKS_AT_ONCE)
-        event_count_sleep(wake, seen, wake_at);
+        event_count_sleep(wake, seen, smaller(wake_at, deadline));
 }

@@ -29,8 +29,9 @@ void progress_begin(const struct engine *engine);
 enum progress_state progress_round(struct engine *engine, struct progress *progress);
 
 /* Waits for a wake after `seen`, or until it is time to poll again. With `may_sleep`, an idle engine has no
- * such time. */
-void progress_pause(struct engine *engine, const struct progress *progress, uint32_t seen, bool may_sleep);
+ * such time. The wait ends at the deadline in any case. */
+void progress_pause(struct engine *engine, const struct progress *progress, uint32_t seen, bool may_sleep,
+                    uint64_t deadline);
 
 /* ---- For any thread ---- */
 

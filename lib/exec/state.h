@@ -41,10 +41,15 @@ struct engine {
     struct leases leases;
     clpool_error cause; /* This is constant once the pool has failed. */
 
+    /* The block cache's growth lock guards these. */
+    bool is_compacting;   /* Buffers have been compacted for a demand that has yet to be met. */
+    bool has_spare_homes; /* A buffer that has a block may have a home too. */
+
     struct mutex lock; /* This guards the rest, but for the atomic fields in it. */
     uint64_t now;      /* This is when the submission or poll under way began. */
     struct admission admission;
     struct link device_line, staging_line; /* These callers wait for memory. See reclaim.c. */
+    atomic_bool staging_is_barred;
     struct order order;
     struct gates gates;
     struct pace pace;
@@ -66,6 +71,14 @@ static inline void engine_lock(struct engine *engine) {
 
 static inline void engine_unlock(struct engine *engine) {
     mutex_unlock(&engine->lock);
+}
+
+/* This is for the holder of the growth lock and the pool's lock, to look at the work on live blocks. The
+ * pool's lock is dropped for a moment. */
+static inline void engine_lock_under_growth(struct engine *engine) {
+    spin_unlock(engine->parts.pool_lock);
+    engine_lock(engine);
+    spin_lock(engine->parts.pool_lock);
 }
 
 static inline bool engine_has_failed(const struct engine *engine) {

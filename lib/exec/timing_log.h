@@ -11,7 +11,7 @@ enum { NODE_NAME_BYTES = 96, MOST_STREAMS = 1024 };
 
 /* These are the bytes that a trace shows as counters. */
 struct memory_levels {
-    uint64_t live, cached, staging, rings;
+    uint64_t live, cached, staging, rings, spilled;
 };
 
 /* A trace shows each stream's uploads, its downloads and the rest apart. */

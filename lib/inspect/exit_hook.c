@@ -22,7 +22,7 @@ static void see_to_pool(struct anchor *anchor) {
         wait_for_all_work(pool->engine, deadline_after(SECOND), NULL);
     if (is_open && pool->debug & CLPOOL_DEBUG_LEAKS)
         leaks_print(pool, true, "exit");
-    pool_finish_trace(pool, NULL);
+    pool_finish_traces(pool, NULL);
     pool_release(pool);
 }
 

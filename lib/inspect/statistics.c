@@ -1,18 +1,22 @@
 #include "lib/inspect/statistics.h"
 
+#include "lib/base/host_alloc.h"
+
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 clpool_stats statistics_read(struct pool *pool) {
     pool_lock(pool);
     struct accounts accounts = pool->cache.accounts;
+    uint64_t spilled = pool->cache.closed ? 0 : pool->buffers.away_bytes;
     pool_unlock(pool);
     clpool_stats stats = {
         .size = sizeof(clpool_stats),
         .budget = pool->cache.budget,
         .reserved_bytes = accounts.reserved,
         .live_bytes = accounts.live,
-        .cached_bytes = accounts.cached,
+        .cached_bytes = accounts_cached(&accounts),
         .retiring_bytes = accounts.retiring,
         .requested_bytes = accounts.requested,
         .peak_reserved_bytes = accounts.peak_reserved,
@@ -26,14 +30,21 @@ clpool_stats statistics_read(struct pool *pool) {
         .memory_objects_created = atomic_load(&pool->device.memory_objects_created),
         .programs_compiled = counter_read(&pool->programs.compiled),
         .programs_loaded = counter_read(&pool->programs.loaded),
+        .device_allocations = accounts.allocations,
+        .spill_budget = pool->store.budget,
+        .spilled_bytes = spilled,
+        .spill_reserved_bytes = counter_read(&pool->store.reserved) + counter_read(&pool->store.unpinned),
     };
     engine_read_stats(pool->engine, &stats);
+    stats.host_bytes =
+        stats.staging_reserved_bytes + stats.ring_bytes + stats.spill_reserved_bytes + stats.bounce_bytes;
     return stats;
 }
 
 bool statistics_next_class(struct pool *pool, uint32_t *next, clpool_class_stats *stats) {
     pool_lock(pool);
-    while (*next < SIZE_CLASSES && !pool->cache.bins[*next].misses)
+    while (*next < SIZE_CLASSES && !pool->cache.bins[*next].misses && !pool->cache.bins[*next].hits &&
+           !pool->cache.bins[*next].live_count && !pool->cache.bins[*next].cached_count)
         ++*next;
     bool found = *next < SIZE_CLASSES;
     if (found) {
@@ -107,7 +118,56 @@ static void write_fields(struct text *text, const void *record, const struct fie
     }
 }
 
-void statistics_write_json(struct pool *pool, struct text *text) {
+/* ---- Holders ---- */
+
+static int by_bytes(const void *first, const void *second) {
+    const struct share *one = first;
+    const struct share *other = second;
+    return one->bytes != other->bytes
+               ? (one->bytes < other->bytes ? 1 : -1)
+               : strcmp(one->label ? one->label : "", other->label ? other->label : "");
+}
+
+static void write_shares(struct text *text, const char *name, struct share *shares, size_t count) {
+    qsort(shares, count, sizeof *shares, by_bytes);
+    text_add(text, ", \"%s\": [", name);
+    for (size_t i = 0; i < count && shares[i].bytes; i++) {
+        text_add(text, "%s{\"label\": ", i ? ", " : "");
+        if (shares[i].label)
+            text_add_json(text, shares[i].label);
+        else
+            text_add(text, "null");
+        text_add(text, ", \"bytes\": %" PRIu64 "}", shares[i].bytes);
+    }
+    text_add(text, "]");
+}
+
+/* The shares are copied under the lock and written with none, so that a release waits for the copy at most.
+ */
+static clpool_status write_holders(struct pool *pool, struct text *text, clpool_error *error) {
+    struct holders *holders = &pool->buffers.holders;
+    pool_lock(pool);
+    size_t count = holders->count + 1;
+    struct share *shares = host_alloc(count * sizeof *shares);
+    if (shares) {
+        holders_list(holders, shares, count);
+        holders->readers++;
+    }
+    pool_unlock(pool);
+    if (!shares)
+        return FAIL_HOST_MEMORY(error, "the list of holders");
+    write_shares(text, "holders", shares, count);
+    for (size_t i = 0; i < count; i++)
+        shares[i].bytes = shares[i].bytes_at_peak;
+    write_shares(text, "peak_holders", shares, count);
+    pool_lock(pool);
+    holders->readers--;
+    pool_unlock(pool);
+    host_free(shares);
+    return CLPOOL_OK;
+}
+
+clpool_status statistics_write_json(struct pool *pool, struct text *text, clpool_error *error) {
     clpool_stats stats = statistics_read(pool);
     text_add(text, "{\"device\": ");
     text_add_json(text, pool->device.info.name);
@@ -123,5 +183,8 @@ void statistics_write_json(struct pool *pool, struct text *text) {
         write_fields(text, &one, class_fields, COUNT_OF(class_fields));
         text_add(text, "}");
     }
-    text_add(text, "]}");
+    text_add(text, "]");
+    TRY(write_holders(pool, text, error));
+    text_add(text, "}");
+    return CLPOOL_OK;
 }

@@ -10,6 +10,6 @@ clpool_stats statistics_read(struct pool *pool);
 /* Describes the first class in use from `*next` on, and moves `*next` past it. False if there is none. */
 bool statistics_next_class(struct pool *pool, uint32_t *next, clpool_class_stats *stats);
 
-void statistics_write_json(struct pool *pool, struct text *text);
+clpool_status statistics_write_json(struct pool *pool, struct text *text, clpool_error *error);
 
 #endif

@@ -7,65 +7,83 @@
 
 #include <string.h>
 
-/* A block with more sub-buffers than this is not cached again, since they cannot be released while it is in
- * use. */
-enum { MOST_CACHED_SUB_BUFFERS = 1024 };
+/* A tier merges its idle cached blocks for a request of another class only once it has more bytes of them
+ * than this. So a loop over a few small sizes always hits. */
+#define MOST_UNMERGED_BYTES (4 * MIB)
 
-/* The least that a block for this request must hold. */
-static inline uint64_t request_bytes(const struct block_cache *cache, const struct block_request *request) {
-    return request->format ? request->bytes : larger(1, request->bytes + cache->guard_bytes);
+uint16_t bin_of(const struct block_cache *cache, const struct block_request *request);
+
+static inline void bitmap_set(uint64_t *words, uint32_t bit) {
+    words[bit / 64] |= (uint64_t)1 << bit % 64;
 }
 
-uint32_t bin_of(const struct block_cache *cache, const struct block_request *request);
-
-static inline struct block *block_in_bin(struct link *link) {
-    return CONTAINER_OF(link, struct block, in_bin);
+static inline void bitmap_clear(uint64_t *words, uint32_t bit) {
+    words[bit / 64] &= ~((uint64_t)1 << bit % 64);
 }
 
-/* `age` is the cache's by_age or kept list. */
-static inline void bin_insert(struct block_cache *cache, struct block *block, struct link *age) {
+static inline bool bitmap_has(const uint64_t *words, uint32_t bit) {
+    return words[bit / 64] >> bit % 64 & 1;
+}
+
+/* Returns the first set bit from `from` to `last`, or else one beyond `last`. */
+uint32_t bitmap_next(const uint64_t *words, uint32_t from, uint32_t last);
+
+static inline void bin_insert(struct block_cache *cache, struct block *block) {
     struct bin *bin = &cache->bins[block->bin];
-    ASSERT(block->references == 0 && !block->adopted);
+    struct tier_cache *tier = &cache->tiers[block->tier];
+    ASSERT(block->references == 0 && !block->retires && block->tier == block->slab->tier);
+    block->state = BLOCK_CACHED;
+    block->released_at = cache->tick;
     list_append(&bin->cached, &block->in_bin);
-    list_append(age, &block->in_age);
+    list_append(&tier->by_age, &block->in_age);
     bin->cached_count++;
-    cache->filled[block->bin / 64] |= (uint64_t)1 << block->bin % 64;
-    cache->accounts.cached += block->bytes;
+    tier->binned += block->bytes;
+    bitmap_set(cache->filled, block->bin);
 }
 
 static inline void bin_remove(struct block_cache *cache, struct block *block) {
-    ASSERT(block->references == 0 && cache->bins[block->bin].cached_count > 0);
-    ASSERT(cache->accounts.cached >= block->bytes);
+    ASSERT(block->state == BLOCK_CACHED && cache->bins[block->bin].cached_count > 0);
+    ASSERT(cache->tiers[block->tier].binned >= block->bytes);
+    block->state = BLOCK_DETACHED;
     list_remove(&block->in_bin);
     list_remove(&block->in_age);
     if (--cache->bins[block->bin].cached_count == 0)
-        cache->filled[block->bin / 64] &= ~((uint64_t)1 << block->bin % 64);
-    cache->accounts.cached -= block->bytes;
+        bitmap_clear(cache->filled, block->bin);
+    cache->tiers[block->tier].binned -= block->bytes;
 }
 
 static inline void block_hand_out(struct block_cache *cache, struct block *block,
                                   const struct block_request *request) {
     struct accounts *accounts = &cache->accounts;
-    ASSERT(block->references == 0 && block->bytes >= request->bytes);
+    ASSERT(block->state == BLOCK_DETACHED && block->bytes >= request_bytes(cache, request));
+    block->state = BLOCK_LIVE;
     block->references = 1;
+    block->owner = NULL;
+    block->has_new_owner = true;
     block->requested = request->bytes;
     cache->bins[block->bin].live_count++;
     cache->bins[block->bin].waste += block->bytes - block->requested;
     accounts->live += block->bytes;
     accounts->requested += block->requested;
-    if (accounts->requested > cache->recent_peak) {
+    /* A buffer that is being moved has two blocks for a moment. */
+    if (accounts->requested > cache->recent_peak && !request->is_move) {
         cache->recent_peak = accounts->requested;
         accounts->peak_requested = larger(accounts->peak_requested, accounts->requested);
     }
 }
 
+static inline struct block *block_hand_out_hit(struct block_cache *cache, struct block *block,
+                                               const struct block_request *request) {
+    block_hand_out(cache, block, request);
+    cache->accounts.hits += !request->is_move;
+    cache->bins[block->bin].hits += !request->is_move;
+    return block;
+}
+
 static inline struct block *bin_take(struct block_cache *cache, struct block *block,
                                      const struct block_request *request) {
     bin_remove(cache, block);
-    block_hand_out(cache, block, request);
-    cache->accounts.hits++;
-    cache->bins[block->bin].hits++;
-    return block;
+    return block_hand_out_hit(cache, block, request);
 }
 
 static inline bool block_is_seen_idle(const struct block_cache *cache, const struct block *block) {
@@ -76,8 +94,8 @@ static inline bool block_is_seen_idle(const struct block_cache *cache, const str
 static inline bool block_fits(const struct block_cache *cache, const struct block *block,
                               const struct block_request *request) {
     if (request->format)
-        return memcmp(&block->format, request->format, sizeof block->format) == 0;
-    return block->bytes >= request_bytes(cache, request);
+        return memcmp(&block->slab->format, request->format, sizeof *request->format) == 0;
+    return block->bytes >= request_bytes(cache, request) && (!request->is_whole || block_is_whole(block));
 }
 
 /* The newest is the warmest, and taking it lets the others age. */
@@ -86,7 +104,7 @@ static inline struct block *bin_take_newest(struct block_cache *cache, const str
     struct link *cached = &cache->bins[bin].cached;
     if (list_is_empty(cached))
         return NULL;
-    struct block *newest = block_in_bin(cached->previous);
+    struct block *newest = BLOCK_IN(cached->previous, in_bin);
     return block_fits(cache, newest, request) && block_is_seen_idle(cache, newest)
                ? bin_take(cache, newest, request)
                : NULL;
@@ -101,7 +119,8 @@ static inline void bins_remember_request(struct block_cache *cache, uint32_t bin
 static inline struct block *bins_take_plain(struct block_cache *cache, uint64_t bytes, uint32_t size_class) {
     ASSERT_HELD(RANK_POOL);
     ASSERT(cache->guard_bytes == 0 && size_class == size_class_of(bytes));
-    struct block *block = bin_take_newest(cache, &(struct block_request){.bytes = bytes}, size_class);
+    struct block *block =
+        cache->is_barred ? NULL : bin_take_newest(cache, &(struct block_request){.bytes = bytes}, size_class);
     if (block)
         bins_remember_request(cache, size_class);
     return block;
@@ -110,10 +129,7 @@ static inline struct block *bins_take_plain(struct block_cache *cache, uint64_t 
 /* Returns the best cached block that fits, busy or not, with one reference; or null. */
 struct block *bins_take_any(struct block_cache *cache, const struct block_request *request);
 
-/* Makes a new block known to the cache. */
-void block_register(struct block_cache *cache, struct block *block);
-
-/* Releases the retiring blocks that are idle, and drops the lock meanwhile. */
-void blocks_release_retiring(struct block_cache *cache);
+/* Takes a block that has no owner out of use. */
+void block_retire(struct block_cache *cache, struct block *block);
 
 #endif

@@ -9,53 +9,71 @@
  * A gated block, whose work waits for something outside the pool, would hold up a new owner that has nothing
  * to do with that. It is reused only when many of them have piled up, or when memory is short. */
 #include "lib/memory/bins.h"
+#include "lib/memory/slab.h"
+
+#include <inttypes.h>
 
 #define MOST_GATED_BYTES (256 * MIB)
 enum { MOST_GATED_BLOCKS = 256 };
 
-uint32_t bin_of(const struct block_cache *cache, const struct block_request *request) {
+uint16_t bin_of(const struct block_cache *cache, const struct block_request *request) {
     const clpool_image_format *format = request->format;
     if (!format)
-        return size_class_of(request_bytes(cache, request));
+        return (uint16_t)size_class_of(request_bytes(cache, request));
     uint64_t mixed = request->bytes * 31 + format->width * 7 + format->channel_type + format->normalized;
     return SIZE_CLASSES + (uint32_t)(mixed * 0x9E3779B97F4A7C15U >> 32) % IMAGE_BINS;
 }
 
-void block_release(struct block_cache *cache, struct block *block) {
-    ASSERT_HELD(RANK_POOL);
-    ASSERT(block->references > 0);
-    if (--block->references > 0 || cache->closed)
-        return;
-    if (!block->adopted) {
-        cache->bins[block->bin].live_count--;
-        cache->bins[block->bin].waste -= block->bytes - block->requested;
-        cache->accounts.live -= block->bytes;
-        cache->accounts.requested -= block->requested;
-        if (block->sub_count <= MOST_CACHED_SUB_BUFFERS) {
-            bin_insert(cache, block, &cache->by_age);
-            return;
-        }
-        cache->accounts.retiring += block->bytes;
-    }
-    list_append(&cache->retiring, &block->in_age);
-    event_count_signal(cache->wake);
-}
-
-static struct block *take_busy(struct block_cache *cache, struct block *block,
-                               const struct block_request *request) {
-    cache->accounts.busy_hits += !block_is_idle(block);
-    return bin_take(cache, block, request);
-}
-
-/* Returns the first bin from `from` to `last` that has a cached block, or else one beyond `last`. */
-static uint32_t next_filled(const struct block_cache *cache, uint32_t from, uint32_t last) {
+uint32_t bitmap_next(const uint64_t *words, uint32_t from, uint32_t last) {
     while (from <= last) {
-        uint64_t rest = cache->filled[from / 64] >> from % 64;
+        uint64_t rest = words[from / 64] >> from % 64;
         if (rest)
             return from + (uint32_t)__builtin_ctzll(rest);
         from = (from / 64 + 1) * 64;
     }
     return from;
+}
+
+void block_retire(struct block_cache *cache, struct block *block) {
+    ASSERT(block->references == 0);
+    block->state = BLOCK_RETIRING;
+    list_append(&cache->retiring, &block->in_age);
+    event_count_signal(cache->wake);
+}
+
+void block_release(struct block_cache *cache, struct block *block) {
+    ASSERT_HELD(RANK_POOL);
+    ASSERT(block->state == BLOCK_LIVE && block->references > 0);
+    if (--block->references > 0 || cache->closed)
+        return;
+    if (block->is_plain || !block->slab->is_adopted) {
+        cache->bins[block->bin].live_count--;
+        cache->bins[block->bin].waste -= block->bytes - block->requested;
+        cache->accounts.live -= block->bytes;
+        cache->accounts.requested -= block->requested;
+    }
+    if (block->retires) {
+        block_retire(cache, block);
+        return;
+    }
+    bin_insert(cache, block);
+    if (cache->is_dormant) {
+        cache->is_dormant = false;
+        event_count_signal(cache->wake);
+    }
+}
+
+void block_keep_whole(struct block_cache *cache, struct block *block) {
+    ASSERT_HELD(RANK_POOL);
+    ASSERT(block->state == BLOCK_LIVE && block_is_whole(block));
+    if (block->tier < CARVED_TIERS)
+        slab_change_tier(cache, block, TIER_WHOLE);
+}
+
+static struct block *take_busy(struct block_cache *cache, struct block *block,
+                               const struct block_request *request) {
+    cache->accounts.busy_hits += !block_is_idle(block) && !request->is_move;
+    return bin_take(cache, block, request);
 }
 
 static uint32_t last_bin_for(const struct block_cache *cache, const struct block_request *request,
@@ -88,11 +106,11 @@ static struct survey survey_bins(struct block_cache *cache, const struct block_r
                                  uint32_t first) {
     struct survey found = {0};
     uint32_t last = last_bin_for(cache, request, first);
-    for (uint32_t bin = next_filled(cache, first, last); bin <= last;
-         bin = next_filled(cache, bin + 1, last)) {
+    for (uint32_t bin = bitmap_next(cache->filled, first, last); bin <= last;
+         bin = bitmap_next(cache->filled, bin + 1, last)) {
         uint32_t enough = found.busy.count + request->depth;
         LIST_EACH(link, &cache->bins[bin].cached) {
-            struct block *block = block_in_bin(link);
+            struct block *block = BLOCK_IN(link, in_bin);
             if (!block_fits(cache, block, request))
                 continue;
             if (block_is_seen_idle(cache, block))
@@ -105,11 +123,19 @@ static struct survey survey_bins(struct block_cache *cache, const struct block_r
     return found;
 }
 
+/* Such a block is better split than handed out with its waste. */
+static bool is_due_for_merging(const struct block_cache *cache, const struct block *block, uint32_t bin) {
+    return block->bin != bin && block->tier == TIER_LARGE &&
+           cache->tiers[TIER_LARGE].binned > MOST_UNMERGED_BYTES;
+}
+
 static struct block *take_surveyed(struct block_cache *cache, const struct block_request *request,
                                    uint32_t bin) {
     struct survey found = survey_bins(cache, request, bin);
     if (found.idle)
-        return bin_take(cache, found.idle, request);
+        return is_due_for_merging(cache, found.idle, bin) && !request->is_whole
+                   ? NULL
+                   : bin_take(cache, found.idle, request);
     struct block *best = found.busy.oldest ? found.busy.oldest : found.gated.oldest;
     if (!best)
         return NULL;
@@ -140,4 +166,11 @@ struct block *bins_take_any(struct block_cache *cache, const struct block_reques
                           : found.busy.oldest ? found.busy.oldest
                                               : found.gated.oldest;
     return block ? take_busy(cache, block, request) : NULL;
+}
+
+clpool_status block_cache_check_size(const struct block_cache *cache, uint64_t bytes, clpool_error *error) {
+    if (bytes <= cache->largest)
+        return CLPOOL_OK;
+    return FAIL(error, CLPOOL_ERROR_LIMIT,
+                "%" PRIu64 " bytes exceed the device's largest allocation, %" PRIu64, bytes, cache->largest);
 }

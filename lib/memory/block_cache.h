@@ -1,12 +1,19 @@
-/* The block cache is the pool of device memory. At all times reserved = live + cached + retiring, and that
- * never exceeds the budget.
+/* The block cache is the pool of device memory: size classes in front, and slabs behind. At all times
+ * reserved = live + cached + retiring, and that never exceeds the budget.
  *
- * block_cache.c chooses among cached blocks, growth.c creates and evicts them, and adoption.c takes in the
- * caller's own. */
+ * A released block waits in the bin of its class, so that a warm acquire takes only the pool's lock.
+ * Everything that changes the slabs takes the growth lock first, and drops the pool's lock for each call to
+ * the driver.
+ *
+ * block_cache.c chooses among cached blocks, slab.c splits and merges, growth.c serves what the bins cannot,
+ * eviction.c gives slabs back, drain.c chooses those to be emptied, and adoption.c takes in the caller's own.
+ */
 #ifndef LIB_MEMORY_BLOCK_CACHE_H
 #define LIB_MEMORY_BLOCK_CACHE_H
 
+#include "lib/base/audit.h"
 #include "lib/base/event_count.h"
+#include "lib/base/free_list.h"
 #include "lib/device/memory_object.h"
 #include "lib/memory/block.h"
 #include "lib/memory/size_class.h"
@@ -24,38 +31,63 @@ struct bin {
     uint64_t evicted; /* So many blocks were evicted for the soft cap, and have not been missed since. */
 };
 
-struct accounts {
-    uint64_t reserved, live, cached, retiring, requested;
-    uint64_t peak_reserved, peak_requested;
-    uint64_t hits, busy_hits, misses, evictions;
+struct tier_cache {
+    struct link by_age; /* These blocks are cached, and the least recently used comes first. */
+    uint64_t binned;    /* They have so many bytes. */
+    uint64_t reserved;
 };
+
+/* A free block is listed under the largest class that it holds. */
+struct free_blocks {
+    uint64_t filled[BIN_WORDS];
+    struct link classes[SIZE_CLASSES];
+};
+
+struct accounts {
+    uint64_t reserved, live, retiring, requested;
+    uint64_t peak_reserved, peak_requested;
+    uint64_t hits, busy_hits, misses, evictions, allocations;
+};
+
+static inline uint64_t accounts_cached(const struct accounts *accounts) {
+    return accounts->reserved - accounts->live - accounts->retiring;
+}
 
 struct block_cache {
     /* These are constant. */
-    struct spin *lock;        /* This is the pool's lock. */
-    struct event_count *wake; /* This is signalled when there is something for a background trim to do. */
+    struct spin *lock; /* This is the pool's lock. */
+    struct event_count
+        *wake; /* This is signalled when there is something for the progress thread to give back. */
     struct device *device;
     const struct activity *activity;
     uint64_t budget, largest, guard_bytes;
+    uint64_t alignment; /* Every block starts at a multiple of this. */
 
+    struct mutex growth;
     struct mutex sub_buffer_lock;
+    struct link in_process; /* See peers.h. */
 
     /* The pool's lock guards the rest. */
     struct accounts accounts;
-    uint64_t creating; /* These bytes are promised to allocations under way. */
     bool closed;
+    bool is_barred;  /* Earlier callers wait for memory, so nothing is handed out but in turn. */
+    bool is_dormant; /* The progress thread has stopped counting ticks, so a release must wake it. */
+    uint32_t tick;
 
     /* These make up the soft cap on reserved bytes, which growth.c explains. */
     uint64_t recent_peak, loop_allowance, pipeline_allowance;
     uint64_t history; /* This is a hash of the last eight bins that were asked for. */
 
-    struct link by_age;   /* These blocks are cached, and the least recently used comes first. */
-    struct link kept;     /* These were cached by a reserve, and have not been used since. */
-    struct link retiring; /* These are to be released once they are idle. */
-    struct link all;
+    struct tier_cache tiers[TIERS];
+    struct link retiring;
+    struct link
+        empty; /* Each of these free blocks is a whole slab. Those that serve no request come first. */
+    struct link slabs;
     struct range *by_identity;
+    struct free_list records;
     uint64_t filled[BIN_WORDS]; /* A bit is set for each bin that has a cached block. */
     struct bin bins[BINS];
+    struct free_blocks free[CARVED_TIERS];
     uint32_t missed_at[MISS_MEMORY];
 };
 
@@ -64,15 +96,34 @@ struct block_request {
     const clpool_image_format *format; /* This is null for a buffer. */
     uint32_t depth;                    /* See PIPELINE_DEPTH. */
     bool is_snug;                      /* No block of a larger class will do. */
+    bool is_whole;                     /* The block must have its slab to itself. */
+    bool is_move; /* It is for a buffer that exists, and counts as neither hit nor miss. */
 };
+
+/* The least that a block must hold for a buffer of this size. */
+static inline uint64_t bytes_with_guard(const struct block_cache *cache, uint64_t bytes) {
+    return larger(1, bytes + cache->guard_bytes);
+}
+
+static inline uint64_t request_bytes(const struct block_cache *cache, const struct block_request *request) {
+    return request->format ? request->bytes : bytes_with_guard(cache, request->bytes);
+}
 
 void block_cache_init(struct block_cache *cache, struct spin *lock, struct event_count *wake,
                       struct device *device, const struct activity *activity, const clpool_config *config);
 
-/* Releases the cl_mem of every block that is not leased, or with `all` of those too. No work may be in
- * flight. The records stay until block_cache_destroy, for the sake of surviving handles. */
+/* Releases every slab that is not leased, or with `all` those too. No work may be in flight. The records stay
+ * until block_cache_destroy, for the sake of surviving handles. */
 void block_cache_close(struct block_cache *cache, bool all);
 void block_cache_destroy(struct block_cache *cache);
+
+/* Refuses what exceeds the device's largest allocation. */
+clpool_status block_cache_check_size(const struct block_cache *cache, uint64_t bytes, clpool_error *error);
+
+/* Gives the block of the caller's buffer, with one reference, and says where in it that buffer lies. Adopting
+ * the same memory again gives the same block. */
+clpool_status block_cache_adopt(struct block_cache *cache, cl_mem memory, struct block **block,
+                                uint64_t *offset, uint64_t *bytes, clpool_error *error);
 
 /* ---- These need the pool's lock ---- */
 
@@ -81,27 +132,10 @@ struct block *block_cache_take(struct block_cache *cache, const struct block_req
 
 void block_release(struct block_cache *cache, struct block *block);
 
-/* Whether block_cache_trim_excess has anything to do. */
-bool block_cache_has_excess(const struct block_cache *cache);
+/* Keeps a whole block from being split after its release, since its class needs whole ones. */
+void block_keep_whole(struct block_cache *cache, struct block *block);
 
-/* ---- These take the lock themselves ---- */
-
-/* Creates a block, and falls back on reuse and eviction when memory is short. Here and in a reserve,
- * CLPOOL_WOULD_BLOCK means that work in flight holds memory that would make room. */
-clpool_status block_cache_grow(struct block_cache *cache, const struct block_request *request,
-                               struct block **block, clpool_error *error);
-
-clpool_status block_cache_reserve(struct block_cache *cache, uint64_t bytes, uint64_t count,
-                                  clpool_error *error);
-void block_cache_trim(struct block_cache *cache, uint64_t keep_bytes);
-
-/* The background trim, for when the device is idle: it releases retiring blocks, and cached ones beyond the
- * cap. */
-void block_cache_trim_excess(struct block_cache *cache);
-
-/* Gives the block of the caller's buffer, with one reference, and says where in it that buffer lies. Adopting
- * the same memory again gives the same block. */
-clpool_status block_cache_adopt(struct block_cache *cache, cl_mem memory, struct block **block,
-                                uint64_t *offset, uint64_t *bytes, clpool_error *error);
+/* Walks every list, and checks it against the accounts. This needs the growth lock too. */
+void block_cache_audit(const struct block_cache *cache, struct audit *audit);
 
 #endif

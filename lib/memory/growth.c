@@ -1,178 +1,147 @@
-/* Creating and evicting blocks.
+/* A new slab is a fraction of what its tier has already, so the number of slabs grows with the logarithm of
+ * the bytes, and a program with few buffers has a slab for each. It replaces as many bytes of empty slabs
+ * that were too small.
  *
- * Beside the budget there is a soft cap, twice the peak of requested bytes, enforced only while the device is
- * idle, because releasing a cl_mem stalls every thread on NVIDIA. A loop whose phases use different sizes
- * needs more than that. It shows itself by missing an evicted class at a point in its sequence of requests
- * where it has missed before, which a random load does not do; each such miss raises the cap by its block. */
+ * Beside the budget there is a soft cap, twice the peak of requested bytes, which growth enforces. A loop
+ * whose phases use different sizes of whole blocks needs more than that. It shows itself by missing an
+ * evicted class at a point in its sequence of requests where it has missed before, which a random load does
+ * not do; each such miss raises the cap by its block. Where a release stalls the work in flight, a busy pool
+ * may go a quarter beyond the cap, and then gives back all that it can in one stall. */
+#include "lib/memory/growth.h"
+
 #include "lib/base/host_alloc.h"
 #include "lib/memory/bins.h"
-
-#include <inttypes.h>
+#include "lib/memory/eviction.h"
+#include "lib/memory/slab.h"
 
 #define LEAST_CAP (32 * MIB)
 
-void block_cache_init(struct block_cache *cache, struct spin *lock, struct event_count *wake,
-                      struct device *device, const struct activity *activity, const clpool_config *config) {
-    cache->lock = lock;
-    cache->wake = wake;
-    cache->device = device;
-    cache->activity = activity;
-    mutex_init(&cache->sub_buffer_lock, RANK_GROWTH);
-    cache->budget = config->budget;
-    cache->guard_bytes = config->debug & CLPOOL_DEBUG_GUARD ? CLPOOL_GUARD_BYTES : 0;
-    cache->largest = smaller(device->info.max_buffer_bytes, CLASS_MOST_BYTES) - cache->guard_bytes;
-    list_init(&cache->by_age);
-    list_init(&cache->kept);
-    list_init(&cache->retiring);
-    list_init(&cache->all);
-    for (size_t bin = 0; bin < BINS; bin++)
-        list_init(&cache->bins[bin].cached);
+/* A slab is shared only if it has room for this many blocks like its first. */
+enum { LEAST_SHARERS = 4 };
+
+static const struct {
+    uint64_t divisor, most_bytes;
+} slab_sizes[CARVED_TIERS] = {[TIER_TINY] = {2, 64 * KIB}, [TIER_SMALL] = {2, MIB}, [TIER_LARGE] = {16, GIB}};
+
+/* ---- Sizes ---- */
+
+static uint64_t class_bytes_for(const struct block_cache *cache, const struct block_request *request) {
+    uint64_t exact = request_bytes(cache, request);
+    return request->format
+               ? exact
+               : smaller(size_class_bytes(size_class_of(exact)), cache->largest + cache->guard_bytes);
 }
 
-static void lock(struct block_cache *cache) {
-    spin_lock(cache->lock);
+static enum tier tier_of(const struct block_cache *cache, const struct block_request *request) {
+    uint64_t bytes = class_bytes_for(cache, request);
+    return request->format || request->is_whole ? TIER_WHOLE : tier_for(cache, bytes, bytes);
 }
 
-static void unlock(struct block_cache *cache) {
+static uint64_t budget_left(const struct block_cache *cache) {
+    return cache->budget - cache->accounts.reserved;
+}
+
+/* Slabs shrink as the budget fills, so that its last bytes are not stranded in one tier. */
+static uint64_t slab_bytes_for(const struct block_cache *cache, enum tier tier, uint64_t block_bytes) {
+    if (tier >= CARVED_TIERS)
+        return block_bytes;
+    uint64_t step = round_up(block_bytes, cache->alignment);
+    uint64_t wanted =
+        smaller(cache->tiers[tier].reserved / slab_sizes[tier].divisor, slab_sizes[tier].most_bytes);
+    uint64_t sharers = smaller(smaller(wanted, cache->largest), budget_left(cache) / 4) / step;
+    return sharers >= LEAST_SHARERS ? sharers * step : block_bytes;
+}
+
+/* ---- New slabs ---- */
+
+static clpool_status lack(struct shortage *shortage) {
+    shortage->cause = SHORT_OF_BUDGET;
+    return CLPOOL_ERROR_OUT_OF_MEMORY;
+}
+
+static clpool_status lack_record(struct shortage *shortage) {
+    shortage->cause = SHORT_OF_HOST;
+    return FAIL_HOST_MEMORY(&shortage->error, "a block's record");
+}
+
+static clpool_status allocate(struct device *device, const struct block_request *request, struct slab *slab,
+                              struct shortage *shortage) {
+    shortage->cause = SHORT_OF_DEVICE;
+    if (!request->format)
+        return memory_create_buffer(device, slab->bytes, &slab->memory, &shortage->error);
+    slab->format = *request->format;
+    return memory_create_image(device, request->format, &slab->memory, &shortage->error);
+}
+
+/* Gives the first `block_bytes` of a new slab as a detached block. */
+static clpool_status create(struct block_cache *cache, const struct block_request *request, enum tier tier,
+                            uint64_t slab_bytes, uint64_t block_bytes, struct block **block,
+                            struct shortage *shortage) {
+    ASSERT_HELD(RANK_SLABS);
+    if (slab_bytes > budget_left(cache))
+        return lack(shortage);
+    struct slab *slab = host_alloc(sizeof *slab);
+    if (!slab)
+        return lack_record(shortage);
+    *slab = (struct slab){.bytes = slab_bytes, .tier = tier};
     spin_unlock(cache->lock);
+    clpool_status status = allocate(cache->device, request, slab, shortage);
+    spin_lock(cache->lock);
+    if (status == CLPOOL_OK && (*block = slab_register(cache, slab))) {
+        block_split(cache, *block, block_bytes);
+        (*block)->bin = bin_of(cache, request);
+        cache->accounts.misses += !request->is_move;
+        cache->bins[(*block)->bin].misses += !request->is_move;
+        return CLPOOL_OK;
+    }
+    spin_unlock(cache->lock);
+    if (status == CLPOOL_OK)
+        memory_release(cache->device, slab->memory, NULL);
+    host_free(slab);
+    spin_lock(cache->lock);
+    return status == CLPOOL_OK ? lack_record(shortage) : status;
 }
 
-static struct block *block_in_age(struct link *link) {
-    return CONTAINER_OF(link, struct block, in_age);
+static clpool_status take_new(struct block_cache *cache, const struct block_request *request,
+                              uint64_t slab_bytes, uint64_t block_bytes, struct block **block,
+                              struct shortage *shortage) {
+    TRY(create(cache, request, tier_of(cache, request), slab_bytes, block_bytes, block, shortage));
+    block_hand_out(cache, *block, request);
+    return CLPOOL_OK;
 }
 
-void block_register(struct block_cache *cache, struct block *block) {
-    ASSERT_HELD(RANK_POOL);
-    uintptr_t address = (uintptr_t)block->memory;
-    hazards_init(&block->hazards);
-    block->identity = (struct range){.begin = address, .end = address + 1, .stamp = 1};
-    range_tree_insert(&cache->by_identity, &block->identity);
-    list_append(&cache->all, &block->in_all);
+/* ---- Free memory ---- */
+
+static struct block *carve(struct block_cache *cache, const struct block_request *request, enum tier tier,
+                           uint64_t least, uint64_t wanted) {
+    struct block *block = slabs_carve(cache, tier, least, wanted);
+    if (!block)
+        return NULL;
+    block->bin = bin_of(cache, request);
+    return block_hand_out_hit(cache, block, request);
 }
 
-static void release_memory(struct block_cache *cache, struct block *block) {
-    for (; block->sub_count > 0; block->sub_count--)
-        memory_release(cache->device, block->subs[block->sub_count - 1].memory, NULL);
-    if (block->memory)
-        memory_release(cache->device, block->memory, block->mapped);
-    block->memory = NULL;
-}
-
-static void free_record(struct block *block) {
-    hazards_destroy(&block->hazards);
-    host_free(block->subs);
-    host_free(block);
-}
-
-/* ---- Eviction: victims are chosen under the lock and released outside it ---- */
-
-static void add_victim(struct block_cache *cache, struct block *block, struct link *victims) {
-    ASSERT(block->references == 0 && block_is_idle(block));
-    range_tree_remove(&cache->by_identity, &block->identity);
-    list_remove(&block->in_all);
-    list_append(victims, &block->in_age);
-}
-
-static void choose_retiring(struct block_cache *cache, struct link *victims) {
-    for (struct link *link = cache->retiring.next, *next; link != &cache->retiring; link = next) {
-        next = link->next;
-        if (block_is_idle(block_in_age(link))) {
-            list_remove(link);
-            add_victim(cache, block_in_age(link), victims);
-        }
+/* Merging comes first, since the best fit among all idle memory leaves the most for later requests. */
+static struct block *merge_and_carve(struct block_cache *cache, const struct block_request *request,
+                                     enum tier tier, uint64_t bytes) {
+    for (;;) {
+        bool has_merged = cache->tiers[tier].binned > MOST_UNMERGED_BYTES && eviction_merge_seen(cache, tier);
+        struct block *block = carve(cache, request, tier, bytes, bytes);
+        if (block || !has_merged)
+            return block;
     }
 }
 
-/* Picks idle blocks, oldest first, until at most `keep` bytes are cached. */
-static void choose_cached(struct block_cache *cache, struct link *age, uint64_t keep, struct link *victims) {
-    for (struct link *link = age->next, *next; link != age && cache->accounts.cached > keep; link = next) {
-        next = link->next;
-        struct block *block = block_in_age(link);
-        if (!block_is_idle(block))
-            continue;
-        bin_remove(cache, block);
-        cache->accounts.retiring += block->bytes;
-        cache->accounts.evictions++;
-        cache->bins[block->bin].evicted++;
-        add_victim(cache, block, victims);
-    }
+static struct block *carve_anywhere(struct block_cache *cache, const struct block_request *request,
+                                    uint64_t wanted) {
+    enum tier own = tier_of(cache, request);
+    struct block *block = NULL;
+    for (enum tier i = 0; own < CARVED_TIERS && i < CARVED_TIERS && !block; i++)
+        block = carve(cache, request, (own + i) % CARVED_TIERS, request_bytes(cache, request), wanted);
+    return block;
 }
 
-static void choose_all_but(struct block_cache *cache, uint64_t keep, struct link *victims) {
-    choose_retiring(cache, victims);
-    choose_cached(cache, &cache->by_age, keep, victims);
-    choose_cached(cache, &cache->kept, keep, victims);
-}
-
-/* Drops the lock meanwhile. */
-static void release_victims(struct block_cache *cache, struct link *victims) {
-    if (list_is_empty(victims))
-        return;
-    unlock(cache);
-    uint64_t freed = 0;
-    for (struct link *link; (link = list_pop(victims));) {
-        struct block *block = block_in_age(link);
-        freed += block->adopted ? 0 : block->bytes;
-        release_memory(cache, block);
-        free_record(block);
-    }
-    lock(cache);
-    ASSERT(freed <= cache->accounts.retiring);
-    cache->accounts.retiring -= freed;
-    cache->accounts.reserved -= freed;
-}
-
-void blocks_release_retiring(struct block_cache *cache) {
-    struct link victims;
-    list_init(&victims);
-    choose_retiring(cache, &victims);
-    release_victims(cache, &victims);
-}
-
-/* How much may be cached if `coming` more bytes are to fit under `limit`. */
-static uint64_t cache_room(const struct block_cache *cache, uint64_t limit, uint64_t coming) {
-    uint64_t taken = cache->accounts.live + cache->creating + coming;
-    return limit > taken ? limit - taken : 0;
-}
-
-static uint64_t soft_cap(const struct block_cache *cache, uint64_t coming) {
-    uint64_t peak = larger(cache->recent_peak, cache->accounts.requested + coming);
-    return larger(LEAST_CAP, 2 * peak) + cache->loop_allowance + cache->pipeline_allowance;
-}
-
-bool block_cache_has_excess(const struct block_cache *cache) {
-    bool over_cap = cache->accounts.cached > cache_room(cache, soft_cap(cache, 0), 0);
-    return !cache->closed &&
-           (!list_is_empty(&cache->retiring) || (over_cap && !list_is_empty(&cache->by_age)));
-}
-
-void block_cache_trim_excess(struct block_cache *cache) {
-    struct link victims;
-    list_init(&victims);
-    lock(cache);
-    if (!cache->closed) {
-        choose_retiring(cache, &victims);
-        choose_cached(cache, &cache->by_age, cache_room(cache, soft_cap(cache, 0), 0), &victims);
-        release_victims(cache, &victims);
-    }
-    unlock(cache);
-}
-
-void block_cache_trim(struct block_cache *cache, uint64_t keep_bytes) {
-    struct link victims;
-    list_init(&victims);
-    lock(cache);
-    choose_all_but(cache, keep_bytes, &victims);
-    cache->recent_peak = cache->accounts.requested;
-    cache->pipeline_allowance = 0;
-    cache->loop_allowance = cache->accounts.cached;
-    for (size_t bin = 0; bin < BINS; bin++)
-        cache->bins[bin].evicted = 0;
-    release_victims(cache, &victims);
-    unlock(cache);
-}
-
-/* ---- Creation ---- */
+/* ---- The soft cap ---- */
 
 static void note_miss(struct block_cache *cache, struct bin *bin, uint64_t bytes) {
     uint64_t point = cache->history * 0x9E3779B97F4A7C15U;
@@ -185,192 +154,146 @@ static void note_miss(struct block_cache *cache, struct bin *bin, uint64_t bytes
     *remembered = signature;
 }
 
-/* Returns the class's size, unless only the exact size fits the budget. */
-static uint64_t size_to_create(const struct block_cache *cache, const struct block_request *request) {
-    uint64_t exact = request_bytes(cache, request);
-    if (request->format)
-        return exact;
-    uint64_t rounded = smaller(size_class_bytes(size_class_of(exact)), cache->largest + cache->guard_bytes);
-    return rounded <= cache_room(cache, cache->budget, 0) ? rounded : exact;
+static uint64_t soft_cap(const struct block_cache *cache, const struct block_request *request) {
+    uint64_t peak = larger(cache->recent_peak, cache->accounts.requested + request->bytes);
+    return larger(LEAST_CAP, 2 * peak) + cache->loop_allowance + cache->pipeline_allowance +
+           cache->tiers[TIER_RESERVED].reserved;
 }
 
-static bool fits_budget(const struct block_cache *cache, uint64_t bytes) {
-    return cache->accounts.reserved + cache->creating + bytes <= cache->budget;
-}
-
-/* Drops the lock meanwhile. The new block is neither cached nor handed out. */
-static clpool_status create(struct block_cache *cache, const struct block_request *request, uint64_t bytes,
-                            struct block **made, clpool_error *error) {
-    ASSERT(fits_budget(cache, bytes));
-    cache->creating += bytes;
-    unlock(cache);
-    struct block *block = host_alloc(sizeof *block);
-    clpool_status status = !block ? FAIL_HOST_MEMORY(error, "a block's record")
-                           : request->format
-                               ? memory_create_image(cache->device, request->format, &block->memory, error)
-                               : memory_create_buffer(cache->device, bytes, &block->memory, error);
-    lock(cache);
-    cache->creating -= bytes;
-    if (status != CLPOOL_OK) {
-        host_free(block);
-        return status;
+static void make_way(struct block_cache *cache, enum tier tier, uint64_t slab_bytes, uint64_t cap) {
+    if (eviction_is_free(cache)) {
+        if (tier < CARVED_TIERS)
+            eviction_release_empty(cache, tier, slab_bytes);
+        eviction_shed(cache, cap - smaller(cap, slab_bytes), TIER_WHOLE);
+    } else if (cache->accounts.reserved + slab_bytes > larger(cap + cap / 4, LEAST_BYTES_WORTH_A_STALL)) {
+        eviction_shed(cache, 0, TIER_WHOLE);
     }
-    block->bytes = bytes;
-    block->bin = bin_of(cache, request);
-    if (request->format)
-        block->format = *request->format;
-    block_register(cache, block);
-    cache->accounts.reserved += bytes;
-    cache->accounts.peak_reserved = larger(cache->accounts.peak_reserved, cache->accounts.reserved);
-    cache->accounts.misses++;
-    cache->bins[block->bin].misses++;
-    *made = block;
-    return CLPOOL_OK;
 }
 
-static clpool_status refuse_over_budget(const struct block_cache *cache, uint64_t bytes,
-                                        clpool_error *error) {
-    return FAIL(error, CLPOOL_ERROR_OUT_OF_MEMORY,
-                "out of device memory: %" PRIu64 " bytes are wanted, and %" PRIu64
-                " of the budget of %" PRIu64 " are live",
-                bytes, cache->accounts.live + cache->creating, cache->budget);
+void growth_forget(struct block_cache *cache) {
+    cache->recent_peak = cache->accounts.requested;
+    cache->pipeline_allowance = 0;
+    cache->loop_allowance = accounts_cached(&cache->accounts);
+    for (size_t bin = 0; bin < BINS; bin++)
+        cache->bins[bin].evicted = 0;
 }
 
-static clpool_status refuse_for_now(clpool_error *error) {
-    return FAIL(error, CLPOOL_WOULD_BLOCK, "work in flight still uses the memory that would make room");
-}
+/* ---- The ways to a block ---- */
 
-/* The out-of-memory fallback evicts, tries again, and then sees whether waiting could help. */
-static clpool_status create_under_pressure(struct block_cache *cache, const struct block_request *request,
-                                           uint64_t bytes, bool driver_refused, struct block **made,
-                                           clpool_error *error) {
-    if (bytes > cache_room(cache, cache->budget, 0))
-        return refuse_over_budget(cache, bytes, error);
-    struct link victims;
-    list_init(&victims);
-    choose_all_but(cache, driver_refused ? 0 : cache_room(cache, cache->budget, bytes), &victims);
-    release_victims(cache, &victims);
-    if (fits_budget(cache, bytes)) {
-        clpool_status status = create(cache, request, bytes, made, error);
-        if (status != CLPOOL_ERROR_OUT_OF_MEMORY)
-            return status;
-        choose_all_but(cache, 0, &victims);
-        bool freed = !list_is_empty(&victims);
-        release_victims(cache, &victims);
-        if (freed && fits_budget(cache, bytes) &&
-            (status = create(cache, request, bytes, made, error)) != CLPOOL_ERROR_OUT_OF_MEMORY)
-            return status;
-        if (cache->accounts.cached + cache->accounts.retiring == 0)
-            return status;
-    }
-    return refuse_for_now(error);
-}
-
-static clpool_status grow(struct block_cache *cache, const struct block_request *request,
-                          struct block **block, clpool_error *error) {
-    uint64_t bytes = size_to_create(cache, request);
-    note_miss(cache, &cache->bins[bin_of(cache, request)], bytes);
-    if (activity_is_idle(cache->activity) && bytes <= cache_room(cache, cache->budget, 0)) {
-        struct link victims;
-        list_init(&victims);
-        choose_cached(cache, &cache->by_age, cache_room(cache, soft_cap(cache, request->bytes), bytes),
-                      &victims);
-        release_victims(cache, &victims);
-    }
-    bool asked_driver = fits_budget(cache, bytes);
-    clpool_status status =
-        asked_driver ? create(cache, request, bytes, block, error) : CLPOOL_ERROR_OUT_OF_MEMORY;
-    if (status == CLPOOL_ERROR_OUT_OF_MEMORY) {
-        if ((*block = bins_take_any(cache, request)))
-            return CLPOOL_OK;
-        status = create_under_pressure(cache, request, bytes, asked_driver, block, error);
-    }
-    if (status == CLPOOL_OK)
-        block_hand_out(cache, *block, request);
-    return status;
-}
-
-static clpool_status check_size(const struct block_cache *cache, uint64_t bytes, clpool_error *error) {
-    if (bytes <= cache->largest)
+clpool_status growth_take(struct block_cache *cache, const struct block_request *request,
+                          struct block **block, struct shortage *shortage) {
+    enum tier tier = tier_of(cache, request);
+    uint64_t bytes = class_bytes_for(cache, request);
+    if (tier < CARVED_TIERS && (*block = merge_and_carve(cache, request, tier, bytes)))
         return CLPOOL_OK;
-    return FAIL(error, CLPOOL_ERROR_LIMIT,
-                "%" PRIu64 " bytes exceed the device's largest allocation, %" PRIu64, bytes, cache->largest);
+    note_miss(cache, &cache->bins[bin_of(cache, request)], bytes);
+    uint64_t slab_bytes = slab_bytes_for(cache, tier, bytes);
+    uint64_t cap = soft_cap(cache, request);
+    /* Beyond the cap, it no longer matters whether the caller has seen that a block is idle. */
+    if (tier < CARVED_TIERS && cache->accounts.reserved + slab_bytes > cap) {
+        eviction_merge_idle(cache);
+        if ((*block = carve(cache, request, tier, bytes, bytes)))
+            return CLPOOL_OK;
+    }
+    if (slab_bytes > budget_left(cache))
+        return lack(shortage);
+    make_way(cache, tier, slab_bytes, cap);
+    return take_new(cache, request, slab_bytes, bytes, block, shortage);
 }
 
-clpool_status block_cache_grow(struct block_cache *cache, const struct block_request *request,
-                               struct block **block, clpool_error *error) {
-    TRY(check_size(cache, request->bytes, error));
-    lock(cache);
-    clpool_status status = grow(cache, request, block, error);
-    unlock(cache);
-    return status;
+/* Only the driver can tell whether the device has room, so after its refusal everything goes. */
+static clpool_status shed_and_take_new(struct block_cache *cache, const struct block_request *request,
+                                       uint64_t bytes, struct block **block, struct shortage *shortage) {
+    ASSERT(bytes <= cache->budget);
+    eviction_shed(cache, cache->budget - bytes, TIER_RESERVED);
+    clpool_status status = take_new(cache, request, bytes, bytes, block, shortage);
+    if (status != CLPOOL_ERROR_OUT_OF_MEMORY || shortage->cause != SHORT_OF_DEVICE)
+        return status;
+    uint64_t exact = request_bytes(cache, request);
+    uint64_t before = cache->accounts.reserved;
+    eviction_shed(cache, 0, TIER_RESERVED);
+    return cache->accounts.reserved < before || exact < bytes
+               ? take_new(cache, request, exact, exact, block, shortage)
+               : status;
 }
 
-/* Moves up to `count` cached blocks that fit to the kept list, and counts them. */
-static uint64_t keep_cached(struct block_cache *cache, const struct block_request *request, uint64_t count) {
+clpool_status growth_squeeze(struct block_cache *cache, const struct block_request *request,
+                             struct block **block, struct shortage *shortage) {
+    uint64_t bytes = class_bytes_for(cache, request);
+    if ((*block = bins_take_any(cache, request)))
+        return CLPOOL_OK;
+    uint64_t room = eviction_survey(cache).releasable + budget_left(cache);
+    if ((*block = carve_anywhere(cache, request, bytes)))
+        return CLPOOL_OK;
+    bytes = bytes <= room ? bytes : request_bytes(cache, request);
+    return bytes <= room ? shed_and_take_new(cache, request, bytes, block, shortage) : lack(shortage);
+}
+
+clpool_status growth_take_exact(struct block_cache *cache, const struct block_request *request,
+                                struct block **block, struct shortage *shortage) {
+    uint64_t bytes = request_bytes(cache, request);
+    return bytes <= cache->budget ? shed_and_take_new(cache, request, bytes, block, shortage)
+                                  : lack(shortage);
+}
+
+clpool_status growth_take_packed(struct block_cache *cache, const struct block_request *request,
+                                 uint64_t slab_bytes, struct block **block, struct shortage *shortage) {
+    uint64_t bytes = request_bytes(cache, request);
+    ASSERT(request->is_move && bytes <= slab_bytes);
+    uint64_t carved = larger(bytes, CLASS_LEAST_BYTES);
+    if (!request->is_whole && (*block = carve_anywhere(cache, request, carved)))
+        return CLPOOL_OK;
+    if (slab_bytes > carved && take_new(cache, request, slab_bytes, carved, block, shortage) == CLPOOL_OK)
+        return CLPOOL_OK;
+    return take_new(cache, request, bytes, bytes, block, shortage);
+}
+
+/* ---- Reserves ---- */
+
+/* Moves up to `count` cached whole blocks that fit to the back of the reserved tier, and counts them. */
+static uint64_t reserve_cached(struct block_cache *cache, const struct block_request *request,
+                               uint64_t count) {
+    struct bin *bin = &cache->bins[bin_of(cache, request)];
     uint64_t found = 0;
-    LIST_EACH(link, &cache->bins[bin_of(cache, request)].cached) {
-        struct block *block = CONTAINER_OF(link, struct block, in_bin);
-        if (found < count && block->bytes >= request_bytes(cache, request)) {
-            list_remove(&block->in_age);
-            list_append(&cache->kept, &block->in_age);
-            found++;
-        }
+    struct link *link = bin->cached.next;
+    for (uint64_t left = bin->cached_count; left && found < count; left--) {
+        struct block *block = BLOCK_IN(link, in_bin);
+        link = link->next;
+        if (!block_fits(cache, block, request))
+            continue;
+        bin_remove(cache, block);
+        slab_change_tier(cache, block, TIER_RESERVED);
+        bin_insert(cache, block);
+        found++;
     }
     return found;
 }
 
-clpool_status block_cache_reserve(struct block_cache *cache, uint64_t bytes, uint64_t count,
-                                  clpool_error *error) {
-    TRY(check_size(cache, bytes, error));
-    struct block_request request = {.bytes = bytes};
-    struct link victims;
-    list_init(&victims);
-    lock(cache);
-    uint64_t each = size_to_create(cache, &request);
-    uint64_t total = saturating_multiply(each, count);
-    clpool_status status =
-        total > cache_room(cache, cache->budget, 0) ? refuse_over_budget(cache, total, error) : CLPOOL_OK;
-    uint64_t missing = status == CLPOOL_OK ? count - keep_cached(cache, &request, count) : 0;
-    cache->loop_allowance =
-        status == CLPOOL_OK ? larger(cache->loop_allowance, total) : cache->loop_allowance;
-    for (; missing && status == CLPOOL_OK; missing--) {
+/* Other reserves give way last. This one's blocks are the newest, and so are spared as long as any others go.
+ */
+clpool_status growth_reserve(struct block_cache *cache, const struct block_request *request, uint64_t count,
+                             uint64_t *missing, struct shortage *shortage) {
+    ASSERT(request->is_whole);
+    uint64_t each = class_bytes_for(cache, request);
+    if (saturating_multiply(each, count) > cache->budget - cache->accounts.live)
+        each = request_bytes(cache, request);
+    uint64_t found = reserve_cached(cache, request, count);
+    *missing = (count - found) * each;
+    if (*missing == 0)
+        return CLPOOL_OK;
+    if (*missing + found * each > eviction_survey(cache).releasable + budget_left(cache))
+        return lack(shortage);
+    eviction_shed(cache, cache->budget - *missing, TIER_RESERVED);
+    for (found = reserve_cached(cache, request, count); found < count; found++) {
         struct block *block;
-        uint64_t keep = cache_room(cache, cache->budget, each);
-        choose_retiring(cache, &victims);
-        choose_cached(cache, &cache->by_age, keep, &victims);
-        /* Other reserves give way last. This one's blocks are the newest, and so are spared. */
-        if (list_is_empty(&cache->by_age))
-            choose_cached(cache, &cache->kept, larger(keep, (count - missing) * each), &victims);
-        release_victims(cache, &victims);
-        if (!fits_budget(cache, each))
-            status = refuse_for_now(error);
-        else if ((status = create(cache, &request, each, &block, error)) == CLPOOL_OK)
-            bin_insert(cache, block, &cache->kept);
+        *missing = (count - found) * each;
+        clpool_status status = create(cache, request, TIER_RESERVED, each, each, &block, shortage);
+        if (status == CLPOOL_ERROR_OUT_OF_MEMORY && shortage->cause == SHORT_OF_DEVICE) {
+            eviction_shed(cache, 0, TIER_WHOLE);
+            status = create(cache, request, TIER_RESERVED, each, each, &block, shortage);
+        }
+        TRY(status);
+        bin_insert(cache, block);
     }
-    unlock(cache);
-    return status;
-}
-
-/* ---- The end ---- */
-
-void block_cache_close(struct block_cache *cache, bool all) {
-    lock(cache);
-    cache->closed = true;
-    struct accounts *accounts = &cache->accounts;
-    accounts->reserved = accounts->live = accounts->cached = accounts->retiring = accounts->requested = 0;
-    for (struct bin *bin = cache->bins; bin < cache->bins + BINS; bin++)
-        bin->cached_count = bin->live_count = bin->waste = 0;
-    unlock(cache);
-    LIST_EACH(link, &cache->all) {
-        struct block *block = CONTAINER_OF(link, struct block, in_all);
-        if (all || !block_is_leased(block))
-            release_memory(cache, block);
-    }
-}
-
-void block_cache_destroy(struct block_cache *cache) {
-    for (struct link *link; (link = list_pop(&cache->all));)
-        free_record(CONTAINER_OF(link, struct block, in_all));
-    mutex_destroy(&cache->sub_buffer_lock);
+    return CLPOOL_OK;
 }

@@ -29,4 +29,10 @@ static inline uint64_t size_class_bytes(uint32_t size_class) {
     return steps << (size_class / CLASS_STEPS + CLASS_LEAST_BITS - CLASS_STEP_BITS);
 }
 
+/* The largest class that `bytes` hold, which are at least CLASS_LEAST_BYTES. */
+static inline uint32_t size_class_within(uint64_t bytes) {
+    ASSERT(bytes >= CLASS_LEAST_BYTES);
+    return size_class_of(bytes + 1) - 1;
+}
+
 #endif

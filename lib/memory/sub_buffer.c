@@ -4,7 +4,12 @@
 
 #include <string.h>
 
+/* Further views of one block get none. */
 enum { MAX_SUB_BUFFERS = 65536 };
+
+/* A block that has inherited more than this and needs yet others is not cached again, or they would pile up.
+ */
+enum { MOST_INHERITED = 1024 };
 
 static uint32_t position_of(const struct block *block, uint64_t offset, uint64_t bytes) {
     uint32_t low = 0;
@@ -23,26 +28,19 @@ static bool is_at(const struct block *block, uint32_t at, uint64_t offset, uint6
     return at < block->sub_count && block->subs[at].offset == offset && block->subs[at].bytes == bytes;
 }
 
-/* With overlapping sub-buffers NVIDIA's driver slows down by the cube of their number, and crashes as they
- * are released. So on a GPU ours are disjoint, and adopted memory, whose owner may have some too, gets none.
- */
 static bool is_safe(const struct block_cache *cache, const struct block *block, uint32_t at, uint64_t offset,
                     uint64_t bytes) {
-    if (cache->device->info.kind != CLPOOL_DEVICE_GPU)
+    if (sub_buffers_may_overlap(cache))
         return true;
     for (uint32_t i = at ? at - 1 : 0; i <= at && i < block->sub_count; i++)
         if (ranges_overlap(block->subs[i].offset, block->subs[i].bytes, offset, bytes))
             return false;
-    return !block->adopted;
+    return block_is_whole(block) && !block->slab->is_adopted;
 }
 
 static clpool_status make_room(struct block *block, clpool_error *error) {
     if (block->sub_count < block->sub_capacity)
         return CLPOOL_OK;
-    if (block->sub_count == MAX_SUB_BUFFERS)
-        return FAIL(error, CLPOOL_ERROR_LIMIT,
-                    "one buffer has been passed as %d different views; pass its parent and an offset instead",
-                    MAX_SUB_BUFFERS);
     uint32_t capacity = block->sub_capacity ? 2 * block->sub_capacity : 4;
     struct sub_buffer *subs = host_alloc(capacity * sizeof *subs);
     if (!subs)
@@ -55,6 +53,17 @@ static clpool_status make_room(struct block *block, clpool_error *error) {
     return CLPOOL_OK;
 }
 
+static void note_new_view(struct block_cache *cache, struct block *block) {
+    spin_lock(cache->lock);
+    if (block->has_new_owner)
+        block->inherited_subs = block->sub_count;
+    block->has_new_owner = false;
+    block->retires |= block->inherited_subs > MOST_INHERITED;
+    if (block_is_whole(block))
+        block_keep_whole(cache, block);
+    spin_unlock(cache->lock);
+}
+
 static clpool_status find_or_create(struct block_cache *cache, struct block *block, uint64_t offset,
                                     uint64_t bytes, cl_mem *memory, clpool_error *error) {
     ASSERT_HELD(RANK_GROWTH);
@@ -65,19 +74,50 @@ static clpool_status find_or_create(struct block_cache *cache, struct block *blo
         return CLPOOL_OK;
     }
     *memory = NULL;
-    if (!is_safe(cache, block, at, offset, bytes))
+    if (block->sub_count == MAX_SUB_BUFFERS || !is_safe(cache, block, at, offset, bytes))
         return CLPOOL_OK;
     TRY(make_room(block, error));
-    TRY(memory_create_sub_buffer(cache->device, block->memory, offset, bytes, memory, error));
+    TRY(memory_create_sub_buffer(cache->device, block->slab->memory, block->offset + offset, bytes, memory,
+                                 error));
+    note_new_view(cache, block);
     memmove(block->subs + at + 1, block->subs + at, (block->sub_count++ - at) * sizeof *block->subs);
     block->subs[at] = (struct sub_buffer){offset, bytes, *memory};
     return CLPOOL_OK;
 }
 
-clpool_status sub_buffer_get(struct block_cache *cache, struct block *block, uint64_t offset, uint64_t bytes,
-                             cl_mem *memory, clpool_error *error) {
+clpool_status sub_buffer_for_view(struct block_cache *cache, struct block *block, uint64_t offset,
+                                  uint64_t bytes, cl_mem *memory, clpool_error *error) {
     mutex_lock(&cache->sub_buffer_lock);
     clpool_status status = find_or_create(cache, block, offset, bytes, memory, error);
     mutex_unlock(&cache->sub_buffer_lock);
     return status;
+}
+
+clpool_status sub_buffer_for_block(struct block_cache *cache, struct block *block, clpool_error *error) {
+    mutex_lock(&cache->sub_buffer_lock);
+    cl_mem memory = atomic_load(&block->memory);
+    clpool_status status = memory ? CLPOOL_OK
+                                  : memory_create_sub_buffer(cache->device, block->slab->memory,
+                                                             block->offset, block->bytes, &memory, error);
+    atomic_store(&block->memory, memory);
+    mutex_unlock(&cache->sub_buffer_lock);
+    return status;
+}
+
+/* ---- Releasing ---- */
+
+static bool has_own_sub_buffer(const struct block *block) {
+    return atomic_load_explicit(&block->memory, memory_order_relaxed) && !block_is_whole(block);
+}
+
+void sub_buffers_release(struct block_cache *cache, struct block *block) {
+    if (has_own_sub_buffer(block)) {
+        memory_release(cache->device, block->memory, NULL);
+        block->memory = NULL;
+    }
+    for (; block->sub_count > 0; block->sub_count--)
+        memory_release(cache->device, block->subs[block->sub_count - 1].memory, NULL);
+    host_free(block->subs);
+    block->subs = NULL;
+    block->sub_capacity = 0;
 }

@@ -1,11 +1,26 @@
-/* The sub-buffers behind views that kernels take as pointers. Their block keeps them for reuse. */
+/* The sub-buffers that kernels take as pointers: one for a block that shares its slab, and one for each view.
+ * A block keeps them for reuse until it is merged. Every other command uses the slab and an offset. */
 #ifndef LIB_MEMORY_SUB_BUFFER_H
 #define LIB_MEMORY_SUB_BUFFER_H
 
 #include "lib/memory/block_cache.h"
 
+/* With overlapping sub-buffers NVIDIA's driver slows down by the cube of their number, and crashes as they
+ * are released. So on a GPU ours are disjoint: a block has views only if it needs no sub-buffer for itself,
+ * and adopted memory, whose owner may have some too, gets none. */
+static inline bool sub_buffers_may_overlap(const struct block_cache *cache) {
+    return cache->device->info.kind != CLPOOL_DEVICE_GPU;
+}
+
+/* Makes the live block's `memory`, unless it has that. */
+clpool_status sub_buffer_for_block(struct block_cache *cache, struct block *block, clpool_error *error);
+
 /* Sets `memory` to null where the driver cannot be trusted with such a sub-buffer. */
-clpool_status sub_buffer_get(struct block_cache *cache, struct block *block, uint64_t offset, uint64_t bytes,
-                             cl_mem *memory, clpool_error *error);
+clpool_status sub_buffer_for_view(struct block_cache *cache, struct block *block, uint64_t offset,
+                                  uint64_t bytes, cl_mem *memory, clpool_error *error);
+
+/* Releases all the sub-buffers of a block that is idle and has no other user. On NVIDIA that stalls nothing,
+ * because the slab was written to before it had any. */
+void sub_buffers_release(struct block_cache *cache, struct block *block);
 
 #endif

@@ -4,10 +4,13 @@
 #include "lib/base/host_alloc.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
+#include "lib/exec/give_back.h"
 #include "lib/exec/lease.h"
 #include "lib/exec/progress.h"
 #include "lib/exec/token.h"
 #include "lib/exec/wait.h"
+#include "lib/memory/age.h"
+#include "lib/pool/allocation_trace.h"
 #include "lib/pool/leaks.h"
 #include "lib/pool/trace.h"
 
@@ -19,6 +22,7 @@ static void destroy(struct pool *pool) {
     if (pool->engine)
         engine_destroy(pool->engine);
     staging_destroy(&pool->staging);
+    staging_destroy(&pool->store);
     buffers_destroy(&pool->buffers);
     block_cache_destroy(&pool->cache);
     scratch_destroy(&pool->scratch);
@@ -53,6 +57,7 @@ static clpool_status create_engine(struct pool *pool, const clpool_config *confi
                                  .cache = &pool->cache,
                                  .buffers = &pool->buffers,
                                  .staging = &pool->staging,
+                                 .store = &pool->store,
                                  .scratch = &pool->scratch,
                                  .activity = &pool->activity,
                                  .shard = &pool->anchor->shard,
@@ -63,35 +68,53 @@ static clpool_status create_engine(struct pool *pool, const clpool_config *confi
     return engine_create(&parts, config, &pool->engine, error);
 }
 
+static clpool_status start_traces(struct pool *pool, const clpool_config *config, const clpool_config *given,
+                                  clpool_error *error) {
+    struct trace *trace = NULL;
+    struct allocation_trace *allocations = NULL;
+    if (config->trace)
+        TRY(trace_start(&pool->timing, pool->label ? pool->label : pool->device.info.name, config->trace,
+                        config->trace != given->trace, &trace, error));
+    atomic_store(&pool->trace, trace);
+    if (config->allocation_trace)
+        TRY(allocation_trace_start(&pool->buffers.log, &pool->anchor->lock, config->allocation_trace,
+                                   config->allocation_trace != given->allocation_trace, &allocations, error));
+    atomic_store(&pool->allocation_trace, allocations);
+    return CLPOOL_OK;
+}
+
+static uint64_t tick_length_for(uint64_t delay_ms) {
+    uint64_t delay = saturating_multiply(delay_ms, MILLISECOND);
+    return delay == UINT64_MAX ? NO_DEADLINE : delay / AGE_TICKS;
+}
+
 /* Whatever this returns, `destroy` can follow once the trace is finished and the device closed. */
-static clpool_status assemble(struct pool *pool, const clpool_config *config, bool trace_is_from_environment,
+static clpool_status assemble(struct pool *pool, const clpool_config *config, const clpool_config *given,
                               clpool_error *error) {
     pool->debug = config->debug;
     pool->transfer = config->transfer;
+    pool->tick_length = tick_length_for(config->trim_delay_ms);
     mutex_init(&pool->close_lock, RANK_CLOSE);
     mutex_init(&pool->sampler_lock, RANK_GROWTH);
     scratch_init(&pool->scratch);
     timing_log_init(&pool->timing, &pool->scratch);
     block_cache_init(&pool->cache, &pool->anchor->lock, &pool->anchor->wake, &pool->device, &pool->activity,
                      config);
-    buffers_init(&pool->buffers, &pool->cache);
+    buffers_init(&pool->buffers, &pool->cache, config);
     staging_init(&pool->staging, &pool->device, &pool->scratch, config->staging_budget);
+    staging_init(&pool->store, &pool->device, &pool->scratch, config->spill_budget);
     TRY(programs_init(&pool->programs, &pool->device, config, error));
     TRY(create_engine(pool, config, error));
     if (config->label && !(pool->label = text_duplicate(config->label)))
         return FAIL_HOST_MEMORY(error, "a label");
-    struct trace *trace = NULL;
-    if (config->trace)
-        TRY(trace_start(&pool->timing, pool->label ? pool->label : pool->device.info.name, config->trace,
-                        trace_is_from_environment, &trace, error));
-    atomic_store(&pool->trace, trace);
+    TRY(start_traces(pool, config, given, error));
     pool->references = 1;
     if (!thread_start(&pool->progress_thread, "clpool", progress_thread_run, pool))
         return FAIL(error, CLPOOL_ERROR_OUT_OF_MEMORY, "the system will not start the pool's thread");
     return CLPOOL_OK;
 }
 
-clpool_status pool_open(clpool_config *config, bool trace_is_from_environment, struct pool **opened,
+clpool_status pool_open(clpool_config *config, const clpool_config *given, struct pool **opened,
                         clpool_error *error) {
     struct pool *pool = host_alloc(sizeof *pool);
     if (!pool)
@@ -105,9 +128,9 @@ clpool_status pool_open(clpool_config *config, bool trace_is_from_environment, s
         return status;
     }
     fit_to_device(config, &pool->device.info);
-    status = assemble(pool, config, trace_is_from_environment, error);
+    status = assemble(pool, config, given, error);
     if (status != CLPOOL_OK) {
-        pool_finish_trace(pool, NULL);
+        pool_finish_traces(pool, NULL);
         device_close(&pool->device);
         destroy(pool);
         return status;
@@ -158,20 +181,26 @@ static void bar_entry(struct pool *pool, enum pool_state state) {
     pool_unlock(pool);
 }
 
-clpool_status pool_finish_trace(struct pool *pool, clpool_error *error) {
+clpool_status pool_finish_traces(struct pool *pool, clpool_error *error) {
     struct trace *trace = atomic_exchange(&pool->trace, NULL);
-    return trace ? trace_finish(trace, engine_read_levels(pool->engine), error) : CLPOOL_OK;
+    struct allocation_trace *allocations = atomic_exchange(&pool->allocation_trace, NULL);
+    clpool_status first = trace ? trace_finish(trace, engine_read_levels(pool->engine), error) : CLPOOL_OK;
+    clpool_status second =
+        allocations ? allocation_trace_finish(allocations, first == CLPOOL_OK ? error : NULL) : CLPOOL_OK;
+    return first == CLPOOL_OK ? second : first;
 }
 
 clpool_status pool_dismantle(struct pool *pool, clpool_error *error) {
     if (pool->debug & CLPOOL_DEBUG_LEAKS)
         leaks_print(pool, false, "close");
-    clpool_status status = pool_finish_trace(pool, error);
+    clpool_status status = pool_finish_traces(pool, error);
     for (size_t i = 0; i < SAMPLER_MODES; i++)
         if (pool->samplers[i])
             sampler_release(pool->samplers[i]);
     programs_close(&pool->programs);
     engine_close(pool->engine);
+    buffers_close(&pool->buffers);
+    staging_trim(&pool->store);
     block_cache_close(&pool->cache, false);
     return status;
 }
@@ -248,7 +277,8 @@ clpool_status pool_sampler(struct pool *pool, const clpool_sampler_mode *mode, c
 void pool_trim(struct pool *pool, uint64_t keep_bytes) {
     /* What has ended on the device is idle, whether or not anyone has looked yet. */
     engine_catch_up(pool->engine);
-    block_cache_trim(&pool->cache, keep_bytes);
+    give_back_until(pool->engine, keep_bytes);
+    staging_trim(&pool->store);
     staging_trim(&pool->staging);
     if (keep_bytes == 0)
         engine_trim(pool->engine);

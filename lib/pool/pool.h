@@ -28,6 +28,7 @@ struct pool {
     struct engine *engine;
     char *label; /* This may be null. */
     uint32_t debug, transfer;
+    uint64_t tick_length; /* Memory ages by ticks of this length, or with NO_DEADLINE not at all. */
     pthread_t progress_thread;
 
     /* The pool's lock guards these. */
@@ -44,18 +45,20 @@ struct pool {
     struct mutex close_lock;
     struct mutex sampler_lock;
     cl_sampler samplers[SAMPLER_MODES];
-    struct trace *_Atomic trace; /* This is null unless a trace is being written. */
+    struct trace *_Atomic trace;                       /* This is null unless a trace is being written. */
+    struct allocation_trace *_Atomic allocation_trace; /* So is this. */
     struct timing_log timing;
     struct activity activity;
     struct scratch scratch;
     struct device device;
     struct block_cache cache;
     struct staging staging;
+    struct staging store; /* This has the homes of spilled buffers. */
     struct programs programs;
 };
 
-/* Gives the pool with one reference and no handle. `config` has been through settings_complete. */
-clpool_status pool_open(clpool_config *config, bool trace_is_from_environment, struct pool **opened,
+/* Gives the pool with one reference and no handle. `config` is what settings_complete has made of `given`. */
+clpool_status pool_open(clpool_config *config, const clpool_config *given, struct pool **opened,
                         clpool_error *error);
 
 /* The caller has a reference, but needs neither the device nor the thread. */
@@ -65,8 +68,8 @@ clpool_status pool_sampler(struct pool *pool, const clpool_sampler_mode *mode, c
                            clpool_error *error);
 void pool_trim(struct pool *pool, uint64_t keep_bytes);
 
-/* Completes the trace file, if there is one. This may be repeated. */
-clpool_status pool_finish_trace(struct pool *pool, clpool_error *error);
+/* Completes the trace files, if there are any. This may be repeated. */
+clpool_status pool_finish_traces(struct pool *pool, clpool_error *error);
 
 static inline void pool_lock(struct pool *pool) {
     spin_lock(&pool->anchor->lock);

@@ -1,21 +1,43 @@
-/* The pool's own thread drives the engine, trims the block cache while the device is idle, and shuts down a
+/* The pool's own thread drives the engine, gives back memory that is not needed, and shuts down a
  * pool that was let go without a close. */
 #include "lib/base/clock.h"
 #include "lib/base/process.h"
+#include "lib/exec/give_back.h"
 #include "lib/exec/progress.h"
 #include "lib/pool/pool.h"
 
-static void trim_in_background(struct pool *pool) {
+static void age(struct pool *pool) {
+    give_back_by_age(pool->engine);
+}
+
+static void give_back(struct pool *pool, bool is_tick, bool has_spent) {
     pool_lock(pool);
-    bool is_due = pool->state == POOL_OPEN && block_cache_has_excess(&pool->cache);
+    buffers_bury(&pool->buffers);
+    pool_unlock(pool);
+    if (!process_enter_background())
+        return;
+    if (has_spent)
+        give_back_spent(pool->engine);
+    if (is_tick)
+        age(pool);
+    process_leave_background();
+}
+
+/* Sets `next_tick`, which is NO_DEADLINE while there is nothing to age. */
+static void keep_up(struct pool *pool, bool is_idle, uint64_t *next_tick) {
+    bool is_tick = *next_tick != NO_DEADLINE && clock_now() >= *next_tick;
+    pool_lock(pool);
+    bool is_open = pool->state == POOL_OPEN;
+    bool has_spent = is_idle && !list_is_empty(&pool->cache.retiring);
+    bool is_due = is_open && (is_tick || has_spent || !list_is_empty(&pool->buffers.dead));
+    bool is_ageing = is_open && !pool->cache.is_dormant;
     pool->device_references += is_due;
     pool_unlock(pool);
+    if (is_tick || *next_tick == NO_DEADLINE)
+        *next_tick = is_ageing ? deadline_after(pool->tick_length) : NO_DEADLINE;
     if (!is_due)
         return;
-    if (process_enter_background()) {
-        block_cache_trim_excess(&pool->cache);
-        process_leave_background();
-    }
+    give_back(pool, is_tick, has_spent);
     pool_lock(pool);
     pool->device_references--;
     pool_unlock(pool);
@@ -64,6 +86,7 @@ void *progress_thread_run(void *argument) {
     struct pool *pool = argument;
     struct anchor *anchor = pool->anchor;
     struct progress progress = {0};
+    uint64_t next_tick = NO_DEADLINE;
     progress_begin(pool->engine);
     for (;;) {
         uint32_t seen = event_count_read(&anchor->wake);
@@ -80,8 +103,7 @@ void *progress_thread_run(void *argument) {
             shut_down_unwanted(pool);
             return NULL;
         }
-        if (state == PROGRESS_IDLE)
-            trim_in_background(pool);
-        progress_pause(pool->engine, &progress, seen, state == PROGRESS_IDLE);
+        keep_up(pool, state == PROGRESS_IDLE, &next_tick);
+        progress_pause(pool->engine, &progress, seen, state == PROGRESS_IDLE, next_tick);
     }
 }

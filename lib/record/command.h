@@ -40,6 +40,7 @@ struct pointer {
     uint16_t argument;
     uint16_t first_reference, reference_count; /* These say what the kernel touches through the pointer. */
     bool needs_sub_buffer;
+    bool is_copy; /* The buffer is a temporary copy of the window that the caller gave. */
 };
 
 struct launch {
@@ -50,6 +51,12 @@ struct launch {
     uint32_t pointer_count;
     uint64_t signature; /* Launches that have the same one are likely to take about as long. */
 };
+
+static inline void pointer_set_memory(const struct launch *launch, const struct pointer *pointer,
+                                      cl_mem memory) {
+    ASSERT(memory);
+    __builtin_memcpy(launch->packed_args + pointer->slot, (const void *)&memory, sizeof(cl_mem));
+}
 
 struct map {
     uint64_t offset, bytes;

@@ -194,6 +194,7 @@ static uint32_t redirect(struct command *command, const struct pointer *home, st
         pointer->buffer = copy;
         pointer->offset = 0;
         pointer->needs_sub_buffer = false;
+        pointer->is_copy = true;
         for (uint32_t i = 0; i < pointer->reference_count; i++)
             command->references[pointer->first_reference + i] =
                 reference_to_buffer(copy, 0, pointer->bytes, pointer->access);

@@ -44,8 +44,9 @@ clpool_status recording_add_temporary(struct recording *recording, struct block_
     struct temporary *temporary = scratch_take(recording->scratch, sizeof *temporary);
     if (!temporary)
         return FAIL_HOST_MEMORY(recording->error, "a temporary buffer");
-    *temporary = (struct temporary){
-        .buffer.bytes = request.bytes, .request = request, .argument = recording->argument};
+    *temporary = (struct temporary){.buffer = {.bytes = request.bytes, .is_temporary = true},
+                                    .request = request,
+                                    .argument = recording->argument};
     *recording->temporaries_end = temporary;
     recording->temporaries_end = &temporary->next;
     *buffer = &temporary->buffer;

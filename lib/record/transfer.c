@@ -95,8 +95,10 @@ static clpool_status record_device_copy(struct recording *recording, const struc
         return FAIL(recording->error, CLPOOL_ERROR_RANGE, "the source and the destination overlap");
     if (driver_takes(&to->position, &from->position, box, is_within_one))
         return record_direct_copy(recording, to, from, box);
+    /* In the slab of either end, the temporary would be within one cl_mem again. */
     struct buffer *temporary;
-    TRY(recording_add_temporary(recording, (struct block_request){.bytes = box_bytes(box), .depth = 1},
+    TRY(recording_add_temporary(recording,
+                                (struct block_request){.bytes = box_bytes(box), .depth = 1, .is_whole = true},
                                 &temporary));
     struct operand between = operand_in_buffer(temporary, 0, box_packed(box));
     TRY(record_direct_copy(recording, &between, from, box));

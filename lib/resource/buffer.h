@@ -1,25 +1,62 @@
 /* A buffer is device memory as a caller sees it: a size, a shape if it is an image, and the block that holds
- * its bytes. Commands name buffers and never blocks, so the block is looked up only when a command is bound.
- */
+ * its bytes. Commands name buffers and never blocks, so the pool may give a buffer another block, or for a
+ * while none.
+ *
+ * A call pins the buffers that it resolves. One that it then finds resident keeps its block until the call
+ * unpins it. Only the holder of the cache's growth lock moves a buffer, and only one that has no pin or no
+ * block. */
 #ifndef LIB_RESOURCE_BUFFER_H
 #define LIB_RESOURCE_BUFFER_H
 
 #include "lib/base/free_list.h"
 #include "lib/base/handle_table.h"
 #include "lib/memory/block_cache.h"
+#include "lib/memory/staging.h"
+#include "lib/resource/allocation_log.h"
+#include "lib/resource/holders.h"
+
+enum residency {
+    BUFFER_RESIDENT,
+    BUFFER_WANTED, /* It is being moved, or will be once its pins have gone. Calls must not add work to it. */
+    BUFFER_AWAY    /* It has no block. Its bytes are in its home, or were never written. */
+};
+
+enum expectation { EXPECT_NOTHING, EXPECT_SOON, EXPECT_NOT_SOON };
 
 struct buffer {
     struct block *block;               /* A temporary has none until it is bound. */
     uint64_t bytes;                    /* This is what was asked for. The block may hold more. */
     const clpool_image_format *format; /* This is null unless the buffer is an image. */
-    uint32_t references; /* Handles, calls under way and leases have one each, under the pool's lock. */
-    bool is_adopted;
+    bool is_adopted, is_temporary;
     bool device_reads_only;
+    bool is_dirty; /* The block has bytes that the home lacks. The engine's lock or a claim guards this. */
+
+    /* The pool's lock guards the rest. */
+    bool needs_whole;    /* Its uses need a block that has its slab to itself. */
+    bool is_spared;      /* The call that is making room needs it. */
+    uint8_t residency;   /* This is an enum residency. */
+    uint32_t references; /* Handles, calls under way, leases and moves have one each. */
+    uint32_t pins;
+    struct holder *holder;
+    struct region *home; /* This is host memory for its bytes, or null. */
+
+    /* These are set only as far as the pool spills or logs, or while the buffer is away. */
+    struct link link;  /* It is in the list `by_use`, `away` or `dead`. */
+    uint64_t used_at;  /* This is a count of uses. */
+    uint64_t interval; /* So many lay between its last two, or 0 if that is not known. */
+    enum expectation expectation;
+    uint64_t log_number;
 };
+
+#define BUFFER_IN(item) CONTAINER_OF(item, struct buffer, link)
 
 /* Two buffers have one block if the caller has adopted the same cl_mem twice. */
 static inline bool buffers_share_memory(const struct buffer *one, const struct buffer *other) {
-    return one == other || (one->is_adopted && one->block == other->block);
+    return one == other || (one->is_adopted && other->is_adopted && one->block == other->block);
+}
+
+static inline bool buffer_can_move(const struct buffer *buffer) {
+    return !buffer->is_adopted && !buffer->format;
 }
 
 /* A view is a typed range of a buffer. Every buffer or image handle stands for one. */
@@ -38,32 +75,62 @@ static inline struct handle_value view_as_value(struct view view) {
         .object = view.buffer, .offset = view.offset, .bytes = view.bytes, .type = view.type};
 }
 
-/* These are a pool's buffers. The pool's lock guards them, and all the functions below but the first two need
- * it. */
+/* These are a pool's buffers. The pool's lock guards them, and the functions below need it unless they say
+ * otherwise. */
 struct buffers {
     struct block_cache *cache;
     struct free_list records;
+    bool spills;
+    bool is_observed; /* The pool spills or logs. */
+    struct holders holders;
+    counter unsettled;    /* So many buffers are not resident. */
+    uint64_t temporaries; /* So many blocks are in the hands of submissions. */
+    uint64_t away_bytes;
+    uint64_t uses, usual_interval;
+    struct link
+        by_use; /* A pool that spills has its movable buffers with blocks here, the least recent first. */
+    struct link away;
+    struct link dead; /* These have been released, but have a home, which cannot be freed under the lock. */
+    struct allocation_log log;
 };
 
-void buffers_init(struct buffers *buffers, struct block_cache *cache);
+/* These three need no lock. Closing gives up every home. */
+void buffers_init(struct buffers *buffers, struct block_cache *cache, const clpool_config *config);
+void buffers_close(struct buffers *buffers);
 void buffers_destroy(struct buffers *buffers);
 
-/* Makes a buffer with one reference, which takes over the caller's reference to the block. If there is no
- * memory for its record, this releases the block and returns null. */
-static inline struct buffer *buffer_create(struct buffers *buffers, struct block *block) {
+/* Frees the dead buffers, and drops the lock meanwhile. */
+void buffers_bury(struct buffers *buffers);
+
+void buffer_observe(struct buffers *buffers, struct buffer *buffer);
+void buffer_end_slowly(struct buffers *buffers, struct buffer *buffer);
+
+/* Makes a buffer with one reference, which takes over the caller's reference to the block. `label` may be
+ * null. If there is no memory for its records, this releases the block and returns null. */
+static inline struct buffer *buffer_create(struct buffers *buffers, struct block *block, const char *label) {
     ASSERT_HELD(RANK_POOL);
-    ASSERT(block->references > 0);
-    struct buffer *buffer = free_list_take(&buffers->records);
+    ASSERT(block->state == BLOCK_LIVE);
+    struct holder *holder = label ? holders_find(&buffers->holders, label) : NULL;
+    struct buffer *buffer = holder || !label ? free_list_take(&buffers->records) : NULL;
     if (!buffer) {
         block_release(buffers->cache, block);
         return NULL;
     }
-    *buffer = (struct buffer){.block = block,
-                              .bytes = block->requested,
-                              .format = block->format.channels ? &block->format : NULL,
-                              .references = 1,
-                              .is_adopted = block->adopted,
-                              .device_reads_only = block->device_reads_only};
+    __builtin_memset(buffer, 0, offsetof(struct buffer, link));
+    buffer->block = block;
+    buffer->bytes = block->requested;
+    buffer->references = 1;
+    buffer->holder = holder;
+    if (!block->is_plain) {
+        buffer->format = block->slab->format.channels ? &block->slab->format : NULL;
+        buffer->device_reads_only = block->slab->device_reads_only;
+        if ((buffer->is_adopted = block->slab->is_adopted))
+            return buffer;
+    }
+    block->owner = buffer;
+    holders_add(&buffers->holders, holder, buffer->bytes);
+    if (buffers->is_observed)
+        buffer_observe(buffers, buffer);
     return buffer;
 }
 
@@ -75,11 +142,63 @@ static inline void buffer_retain(struct buffer *buffer) {
 
 static inline void buffer_release(struct buffers *buffers, struct buffer *buffer) {
     ASSERT_HELD(RANK_POOL);
-    ASSERT(buffer->references > 0);
+    ASSERT(buffer->references > buffer->pins);
     if (--buffer->references > 0)
         return;
+    if (!buffer->is_adopted)
+        holders_subtract(&buffers->holders, buffer->holder, buffer->bytes);
+    if (buffers->is_observed || buffer->residency != BUFFER_RESIDENT) {
+        buffer_end_slowly(buffers, buffer);
+        return;
+    }
+    ASSERT(!buffer->home);
     block_release(buffers->cache, buffer->block);
     free_list_give(&buffers->records, buffer);
 }
+
+/* These give a temporary its block, and take that back. */
+void temporary_begin(struct buffers *buffers, struct buffer *temporary, struct block *block);
+void temporary_end(struct buffers *buffers, struct buffer *temporary);
+
+/* ---- Moving ---- */
+
+/* Marks a buffer that has a block as wanted, or as resident again. */
+void buffer_set_wanted(struct buffers *buffers, struct buffer *buffer, bool is_wanted);
+
+/* Gives a buffer that is not resident another block, or none, and releases the one that it had. */
+void buffer_replace_block(struct buffers *buffers, struct buffer *buffer, struct block *block);
+
+/* ---- The buffers of a call ---- */
+
+/* This is what a call has resolved, with a reference to each. */
+struct held_object {
+    enum handle_kind kind;
+    void *object;
+};
+
+struct held_objects {
+    struct held_object *items;
+    uint32_t count;
+    bool is_unpinned;
+};
+
+/* Returns null for an object that is no buffer or image. */
+static inline struct buffer *held_buffer(const struct held_objects *held, uint32_t index) {
+    const struct held_object *item = &held->items[index];
+    return item->kind == HANDLE_BUFFER || item->kind == HANDLE_IMAGE ? item->object : NULL;
+}
+
+/* Whether every buffer that the calling thread has pinned is sure to be resident. This needs no lock. */
+static inline bool buffers_are_settled(const struct buffers *buffers) {
+    return atomic_load_explicit(&buffers->unsettled, memory_order_acquire) == 0;
+}
+
+void held_set_pinned(struct held_objects *held, bool is_pinned);
+
+/* Whether every buffer is resident, in a block that suits it. */
+bool held_are_ready(const struct held_objects *held);
+
+/* Checks the lists against the counts. This needs the cache's growth lock too. */
+void buffers_audit(const struct buffers *buffers, struct audit *audit);
 
 #endif

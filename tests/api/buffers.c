@@ -125,9 +125,10 @@ TEST(the_budget_is_exact_and_a_release_makes_room) {
 TEST(a_budget_full_of_one_cached_class_gives_way_to_another) {
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.budget = 4 * MIB));
     cache_blocks(pool, 64 * KIB, 64);
-    EXPECT_EQ(stats_of(pool).cached_bytes, 4 * MIB);
+    clpool_stats before = stats_of(pool);
+    EXPECT_EQ(before.cached_bytes, 4 * MIB);
     EXPECT_HOLDS(buffer_with(pool, CLPOOL_UCHAR, 4 * MIB, noise(4 * MIB, 1)), noise(4 * MIB, 1));
-    EXPECT_EQ(stats_of(pool).evictions, 64);
+    EXPECT_EQ(stats_of(pool).evictions, before.device_allocations);
     EXPECT_EQ(stats_of(pool).peak_reserved_bytes, 4 * MIB);
 }
 

@@ -1,0 +1,124 @@
+#include "lib/exec/fit.h"
+
+#include "lib/exec/reclaim.h"
+#include "lib/exec/state.h"
+#include "lib/memory/sub_buffer.h"
+#include "lib/record/launch.h"
+
+/* This is one pass over the commands. */
+struct pass {
+    struct operation *operation;
+    bool needs_another; /* A buffer has to move, or a temporary has been added. */
+};
+
+static void require_whole(struct pass *pass, struct buffer *buffer) {
+    struct block_cache *cache = pass->operation->engine->parts.cache;
+    spin_lock(cache->lock);
+    buffer->needs_whole = true;
+    if (block_is_whole(buffer->block))
+        block_keep_whole(cache, buffer->block);
+    else
+        pass->needs_another = true;
+    spin_unlock(cache->lock);
+}
+
+/* ---- A kernel's windows ---- */
+
+/* The driver would hold the whole size class against its limit for constant memory. */
+static bool exceeds_constant_memory(const struct recording *recording, const struct pointer *pointer) {
+    return recording->kernel->parameters[pointer->argument].kind == CLPOOL_PARAMETER_CONSTANT &&
+           !pointer->is_copy && pointer->buffer->block->bytes > recording->device->limits.constant_bytes;
+}
+
+/* A move follows every write of the buffer, so it must not come between a launch and writes of other views.
+ */
+static bool move_would_delay(struct engine *engine, const struct pointer *pointer) {
+    const struct hazards *hazards = &pointer->buffer->block->hazards;
+    bool would_delay = false;
+    engine_lock(engine);
+    for (const struct hazard *hazard = hazards->entries; hazard < hazards->entries + hazards->count; hazard++)
+        would_delay |= hazard->is_write && !timepoint_has_passed(hazard->point) &&
+                       !hazard_conflicts(hazard, pointer->offset, pointer->offset + pointer->bytes, false);
+    engine_unlock(engine);
+    return would_delay;
+}
+
+/* Gives the pointer a sub-buffer, or failing that a copy of its window. `*link` is the kernel's link. */
+static clpool_status fit_window(struct pass *pass, struct command ***link, struct pointer *pointer) {
+    struct operation *operation = pass->operation;
+    struct block_cache *cache = operation->engine->parts.cache;
+    struct block *block = pointer->buffer->block;
+    if (!sub_buffers_may_overlap(cache) && !block_is_whole(block) && !pointer->buffer->is_temporary &&
+        !move_would_delay(operation->engine, pointer)) {
+        require_whole(pass, pointer->buffer);
+        return CLPOOL_OK;
+    }
+    cl_mem memory;
+    TRY(sub_buffer_for_view(cache, block, pointer->bytes ? pointer->offset : 0, larger(1, pointer->bytes),
+                            &memory, operation->recording.error));
+    if (!memory) {
+        pass->needs_another = true;
+        return record_window_copy(&operation->recording, link, pointer);
+    }
+    pointer->needs_sub_buffer = true;
+    pointer_set_memory(&(**link)->launch, pointer, memory);
+    return CLPOOL_OK;
+}
+
+static clpool_status fit_windows(struct pass *pass, struct command ***link) {
+    struct recording *recording = &pass->operation->recording;
+    const struct launch *launch = &(**link)->launch;
+    for (struct pointer *pointer = launch->pointers; pointer < launch->pointers + launch->pointer_count;
+         pointer++) {
+        if (!pointer->needs_sub_buffer && !exceeds_constant_memory(recording, pointer))
+            continue;
+        recording->argument = pointer->argument;
+        TRY(recording_blame(recording, pointer->argument, fit_window(pass, link, pointer)));
+    }
+    return CLPOOL_OK;
+}
+
+/* ---- Other commands ---- */
+
+static void fit_copy(struct pass *pass, const struct copy *copy) {
+    if (copy->to.resource.kind != RESOURCE_BUFFER || copy->from.resource.kind != RESOURCE_BUFFER ||
+        (box_is_packed(copy->box, copy->to.position.pitches) &&
+         box_is_packed(copy->box, copy->from.position.pitches)))
+        return;
+    struct buffer *to = copy->to.resource.buffer;
+    struct buffer *from = copy->from.resource.buffer;
+    if (to->block != from->block && to->block->slab == from->block->slab)
+        require_whole(pass, to->bytes < from->bytes ? to : from);
+}
+
+static clpool_status fit_commands(struct pass *pass) {
+    for (struct command **link = &pass->operation->recording.first; *link; link = &(*link)->next) {
+        const struct command *command = *link;
+        if (command->kind == COMMAND_KERNEL)
+            TRY(fit_windows(pass, &link));
+        else if (command->kind == COMMAND_COPY)
+            fit_copy(pass, &command->copy);
+        for (uint32_t i = 0; command_begins_lease(command) && i < command->reference_count; i++)
+            require_whole(pass, command->references[i].resource.buffer);
+    }
+    return CLPOOL_OK;
+}
+
+/* In the common case every buffer is where it will do, and that is known with no lock. */
+static bool is_settled(const struct operation *operation) {
+    const struct buffers *buffers = operation->engine->parts.buffers;
+    return !operation->recording.temporaries && !buffers->spills && !operation->held->is_unpinned &&
+           buffers_are_settled(buffers);
+}
+
+clpool_status fit_operation(struct operation *operation) {
+    for (bool reclaims = !is_settled(operation);; reclaims = true) {
+        struct pass pass = {operation, false};
+        if (reclaims)
+            TRY(reclaim_for_recording(operation->engine, operation->held, &operation->recording,
+                                      operation->options->flags));
+        TRY(fit_commands(&pass));
+        if (!pass.needs_another)
+            return CLPOOL_OK;
+    }
+}

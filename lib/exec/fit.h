@@ -1,0 +1,17 @@
+/* Fitting an operation's buffers to its commands. Most commands take a block wherever it lies in its slab. A
+ * few need one that has its slab to itself, and then the buffer moves, once:
+ *
+ *   - a mapping or a loan, since outside code is given the whole cl_mem;
+ *   - a launch on a view where sub-buffers may not overlap, since the block itself needs one;
+ *   - a copy of a box between two buffers of one slab, since the driver takes that for a copy within one
+ * buffer. */
+#ifndef LIB_EXEC_FIT_H
+#define LIB_EXEC_FIT_H
+
+#include "lib/exec/operation.h"
+
+/* Afterwards every buffer and temporary of the recording has a block that it keeps until the operation ends,
+ * and every view that a kernel takes has its sub-buffer or its copy. */
+clpool_status fit_operation(struct operation *operation);
+
+#endif
