@@ -88,8 +88,9 @@ static clpool_status submit_between_pools(struct copy_call *copy) {
     clpool_status status = operation_begin(&sender, copy->source.pool->engine, &copy->source.held, &options,
                                            submission->call.error);
     if (status == CLPOOL_OK)
-        status = record_relayed_copy(&submission->operation.recording, &copy->to, &sender.recording,
-                                     &copy->from, copy->box, &pool->anchor->wake);
+        status =
+            record_relayed_copy(&submission->operation.recording, &copy->to, &sender.recording, &copy->from,
+                                copy->box, engine_bounce_store(pool->engine), &pool->anchor->wake);
     if (status == CLPOOL_OK)
         status = submit_both(&submission->operation, &sender);
     operation_end(&sender);

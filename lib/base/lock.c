@@ -66,6 +66,13 @@ void mutex_lock_spinning(struct mutex *mutex, uint64_t spin_ns) {
     pthread_mutex_lock(&mutex->inner);
 }
 
+bool mutex_try_lock(struct mutex *mutex) {
+    if (pthread_mutex_trylock(&mutex->inner) != 0)
+        return false;
+    rank_enter(mutex->rank);
+    return true;
+}
+
 void mutex_unlock(struct mutex *mutex) {
     rank_leave(mutex->rank);
     pthread_mutex_unlock(&mutex->inner);

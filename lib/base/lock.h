@@ -77,6 +77,8 @@ void mutex_destroy(struct mutex *mutex);
 void mutex_lock(struct mutex *mutex);
 /* Tries for `spin_ns` before it sleeps, which pays where the holder runs on another core and is soon done. */
 void mutex_lock_spinning(struct mutex *mutex, uint64_t spin_ns);
+/* Returns false, and does not wait, if another thread has the lock. */
+bool mutex_try_lock(struct mutex *mutex);
 void mutex_unlock(struct mutex *mutex);
 
 /* A counter has one writer at a time, under some lock, and readers that take none. */

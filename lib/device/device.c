@@ -3,6 +3,7 @@
 #include "lib/base/basics.h"
 #include "lib/base/process.h"
 #include "lib/device/discovery.h"
+#include "lib/device/headroom.h"
 #include "lib/device/signal_handlers.h"
 
 #include <string.h>
@@ -84,6 +85,7 @@ clpool_status device_open(struct device *device, const clpool_config *config, cl
     TRY(discovery_describe(id, &device->info, error));
     TRY(read_limits(device, error));
     device->traits = driver_traits_of(&device->info);
+    TRY(headroom_init(device, error));
     device->profiles = config->trace != NULL;
     TRY(open_context(device, config->context, error));
     return device_create_queue(device, &device->service_queue, error);

@@ -22,6 +22,7 @@ struct device {
     char version[CLPOOL_MAX_NAME];
     cl_context context;
     struct driver_traits traits;
+    bool tells_free_memory;
     bool profiles; /* Its queues time their commands. */
     /* This queue maps slabs and forces allocations, and never waits for another. */
     cl_command_queue service_queue;

@@ -4,14 +4,13 @@
 #include "lib/base/element_type.h"
 #include "lib/base/text.h"
 #include "lib/device/event.h"
+#include "lib/device/headroom.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
 
 static const char blank_pixel[16];
 
-/* Sees a command on the service queue to its end. `code` is what enqueuing it returned. */
-static cl_int await_service(cl_int code, const cl_event *event) {
+cl_int memory_await_service(cl_int code, const cl_event *event) {
     if (code != CL_SUCCESS)
         return code;
     code = event_await(*event);
@@ -34,7 +33,7 @@ static cl_int allocate_unawaited(struct device *device, cl_mem memory) {
     return clFlush(device->service_queue);
 }
 
-static clpool_status keep_if_sound(struct device *device, cl_mem made, cl_int code, const char *what,
+clpool_status memory_keep_if_sound(struct device *device, cl_mem made, cl_int code, const char *what,
                                    cl_mem *memory, clpool_error *error) {
     if (code != CL_SUCCESS) {
         if (made)
@@ -48,16 +47,18 @@ static clpool_status keep_if_sound(struct device *device, cl_mem made, cl_int co
 
 clpool_status memory_create_buffer(struct device *device, uint64_t bytes, cl_mem *memory,
                                    clpool_error *error) {
+    TRY(headroom_enter(device, bytes, error));
     cl_int code;
     cl_event event;
     cl_mem made = clCreateBuffer(device->context, CL_MEM_READ_WRITE, bytes, NULL, &code);
     if (code == CL_SUCCESS && device->traits.runs_on_host_threads)
         code = allocate_unawaited(device, made);
     else if (code == CL_SUCCESS)
-        code = await_service(
+        code = memory_await_service(
             clEnqueueWriteBuffer(device->service_queue, made, CL_FALSE, 0, 1, blank_pixel, 0, NULL, &event),
             &event);
-    return keep_if_sound(device, made, code, "allocating device memory", memory, error);
+    headroom_leave(device);
+    return memory_keep_if_sound(device, made, code, "allocating device memory", memory, error);
 }
 
 clpool_status memory_create_sub_buffer(struct device *device, cl_mem parent, uint64_t offset, uint64_t bytes,
@@ -65,12 +66,13 @@ clpool_status memory_create_sub_buffer(struct device *device, cl_mem parent, uin
     cl_int code;
     cl_buffer_region region = {offset, bytes};
     cl_mem made = clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
-    return keep_if_sound(device, made, code, "creating a sub-buffer", memory, error);
+    return memory_keep_if_sound(device, made, code, "creating a sub-buffer", memory, error);
 }
 
 void memory_unmap(struct device *device, cl_mem memory, void *mapped) {
     cl_event event;
-    await_service(clEnqueueUnmapMemObject(device->service_queue, memory, mapped, 0, NULL, &event), &event);
+    memory_await_service(clEnqueueUnmapMemObject(device->service_queue, memory, mapped, 0, NULL, &event),
+                         &event);
 }
 
 void memory_release(struct device *device, cl_mem memory, void *mapped) {
@@ -78,55 +80,6 @@ void memory_release(struct device *device, cl_mem memory, void *mapped) {
         memory_unmap(device, memory, mapped);
     atomic_fetch_add(&device->memory_objects_released, 1);
     clReleaseMemObject(memory);
-}
-
-/* Wrapping pages of our own takes no command, and so cannot wait for a kernel as a map can. */
-static clpool_status pin_by_wrapping(struct device *device, uint64_t bytes, struct pinned *pinned,
-                                     clpool_error *error) {
-    char *address = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (address == MAP_FAILED)
-        return FAIL_HOST_MEMORY(error, "a pinned slab");
-    cl_int code;
-    cl_mem made =
-        clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes, address, &code);
-    if (code != CL_SUCCESS)
-        munmap(address, bytes);
-    *pinned = (struct pinned){.address = address, .bytes = bytes};
-    return keep_if_sound(device, made, code, "pinning host memory", &pinned->memory, error);
-}
-
-static clpool_status pin_by_mapping(struct device *device, uint64_t bytes, struct pinned *pinned,
-                                    clpool_error *error) {
-    const char *what = "pinning host memory";
-    cl_int code;
-    cl_event event;
-    cl_mem made =
-        clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
-    TRY(driver_check(error, code, what));
-    char *address = clEnqueueMapBuffer(device->service_queue, made, CL_FALSE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                                       bytes, 0, NULL, &event, &code);
-    code = await_service(code, &event);
-    if (code != CL_SUCCESS) {
-        memory_release(device, made, address);
-        return driver_refusal(error, code, what);
-    }
-    *pinned = (struct pinned){.address = address, .bytes = bytes};
-    return keep_if_sound(device, made, code, what, &pinned->memory, error);
-}
-
-clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned *pinned,
-                            clpool_error *error) {
-    ASSERT(bytes > 0);
-    return device->traits.runs_on_host_threads ? pin_by_wrapping(device, bytes, pinned, error)
-                                               : pin_by_mapping(device, bytes, pinned, error);
-}
-
-void pinned_release(struct device *device, const struct pinned *pinned) {
-    ASSERT(pinned->memory && pinned->address);
-    bool is_wrapper = device->traits.runs_on_host_threads;
-    memory_release(device, pinned->memory, is_wrapper ? NULL : pinned->address);
-    if (is_wrapper)
-        munmap(pinned->address, pinned->bytes);
 }
 
 static clpool_status inspect(cl_mem memory, cl_mem_info property, size_t bytes, void *value,
@@ -245,18 +198,22 @@ clpool_status memory_create_image(struct device *device, const clpool_image_form
                            .image_height = format->height,
                            .image_depth = format->depth};
     TRY(check_listed(device, format, wanted, shape.image_type, error));
+    uint64_t pixels = format->width * format->height * larger(1, format->depth);
+    TRY(headroom_enter(device, pixels * image_pixel_bytes(format), error));
     cl_int code;
     cl_event event;
     cl_mem made = clCreateImage(device->context, CL_MEM_READ_WRITE, &wanted, &shape, NULL, &code);
-    if (code == CL_IMAGE_FORMAT_NOT_SUPPORTED)
-        return refuse_format(device, format, error);
     if (code == CL_SUCCESS && device->traits.runs_on_host_threads)
         code = allocate_unawaited(device, made);
     else if (code == CL_SUCCESS)
-        code = await_service(clEnqueueWriteImage(device->service_queue, made, CL_FALSE, (size_t[3]){0},
-                                                 (size_t[3]){1, 1, 1}, 0, 0, blank_pixel, 0, NULL, &event),
-                             &event);
-    return keep_if_sound(device, made, code, "allocating an image", memory, error);
+        code = memory_await_service(clEnqueueWriteImage(device->service_queue, made, CL_FALSE, (size_t[3]){0},
+                                                        (size_t[3]){1, 1, 1}, 0, 0, blank_pixel, 0, NULL,
+                                                        &event),
+                                    &event);
+    headroom_leave(device);
+    if (!made && code == CL_IMAGE_FORMAT_NOT_SUPPORTED)
+        return refuse_format(device, format, error);
+    return memory_keep_if_sound(device, made, code, "allocating an image", memory, error);
 }
 
 clpool_status sampler_create(const struct device *device, const clpool_sampler_mode *mode,

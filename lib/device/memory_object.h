@@ -1,10 +1,11 @@
-/* Making and releasing the driver's buffers, images, samplers and pinned memory. */
+/* Making and releasing the driver's buffers, images and samplers. */
 #ifndef LIB_DEVICE_MEMORY_OBJECT_H
 #define LIB_DEVICE_MEMORY_OBJECT_H
 
 #include "lib/device/device.h"
 
-/* Both force the allocation, which a driver may otherwise put off until work that has been accepted. */
+/* Both force the allocation, which a driver may otherwise put off until work that has been accepted. Both
+ * give CLPOOL_ERROR_OUT_OF_MEMORY also where the driver would not: see headroom.h. */
 clpool_status memory_create_buffer(struct device *device, uint64_t bytes, cl_mem *memory,
                                    clpool_error *error);
 clpool_status memory_create_image(struct device *device, const clpool_image_format *format, cl_mem *memory,
@@ -18,16 +19,6 @@ void memory_unmap(struct device *device, cl_mem memory, void *mapped);
 
 /* On NVIDIA this stalls every thread until the device is idle. `mapped` is its mapped address, or null. */
 void memory_release(struct device *device, cl_mem memory, void *mapped);
-
-/* Pinned memory is host memory that the device moves at full speed. Commands use only its address. */
-struct pinned {
-    cl_mem memory;
-    char *address;
-    uint64_t bytes;
-};
-clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned *pinned,
-                            clpool_error *error);
-void pinned_release(struct device *device, const struct pinned *pinned);
 
 /* The caller's buffer is described as a range of its root, since drivers mishandle sub-buffers in several
  * commands. */
@@ -52,5 +43,14 @@ struct image_format_name image_format_name(const clpool_image_format *format);
 clpool_status sampler_create(const struct device *device, const clpool_sampler_mode *mode,
                              cl_sampler *sampler, clpool_error *error);
 void sampler_release(cl_sampler sampler);
+
+/* ---- For the other files of this layer ---- */
+
+/* Sees a command on the service queue to its end. `code` is what enqueuing it returned. */
+cl_int memory_await_service(cl_int code, const cl_event *event);
+
+/* Counts a new object and hands it out if `code` is success. Otherwise it releases the object, if any. */
+clpool_status memory_keep_if_sound(struct device *device, cl_mem made, cl_int code, const char *what,
+                                   cl_mem *memory, clpool_error *error);
 
 #endif

@@ -16,10 +16,15 @@ static const struct {
       .spreads_failure = true,
       .starts_unflushed = true,
       .delays_kernel_events = true,
+      .pins_wrapped_pages = true,
       .binary_is_ptx = true}},
     {"Portable Computing Language",
      true,
-     {.allows_disjoint_ranges = true, .runs_on_host_threads = true, .hangs_on_failed_wait = true}},
+     {.allows_disjoint_ranges = true,
+      .runs_on_host_threads = true,
+      .pins_wrapped_pages = true,
+      .aborts_without_memory = true,
+      .hangs_on_failed_wait = true}},
     /* PoCL also drives GPUs and remote devices, between which it moves whole buffers. */
     {"Portable Computing Language", false, {.hangs_on_failed_wait = true}},
 };

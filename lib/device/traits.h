@@ -21,6 +21,10 @@ struct driver_traits {
     /* Every command needs one of the threads that run kernels, so waiting for any may mean waiting for a
      * kernel. Memory is allocated while its first command is enqueued, and is ordinary host memory. */
     bool runs_on_host_threads;
+    /* Pages that a CL_MEM_USE_HOST_PTR buffer wraps move at full speed, and take no device memory. */
+    bool pins_wrapped_pages;
+    /* The driver aborts the process if the system refuses it the memory for a buffer or an image. */
+    bool aborts_without_memory;
     /* A command never starts if an event in its wait list, or a command before it, had already failed. */
     bool hangs_on_failed_wait;
     /* A program's binary is PTX assembly, which shows whether it has variables. */

@@ -2,7 +2,6 @@
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/exec/state.h"
-#include "lib/memory/arena.h"
 
 clpool_status engine_create(const struct engine_parts *parts, const clpool_config *config,
                             struct engine **made, clpool_error *error) {
@@ -26,10 +25,12 @@ clpool_status engine_create(const struct engine_parts *parts, const clpool_confi
     admission_init(&engine->admission, config);
     list_init(&engine->device_line);
     list_init(&engine->staging_line);
-    return retirement_init(&engine->retirement, error);
+    TRY(retirement_init(&engine->retirement, error));
+    engine->bounce_store = bounce_store_create();
+    return engine->bounce_store ? CLPOOL_OK : FAIL_HOST_MEMORY(error, "a pool");
 }
 
-/* ---- The rings ---- */
+/* ---- The rings and the bounce buffers ---- */
 
 enum { RINGS = 3 };
 
@@ -38,20 +39,52 @@ static struct ring *ring_at(struct engine *engine, size_t index) {
     return rings[index];
 }
 
-/* Unpinning may stall until the device is idle, so it is done with no lock held. */
-void engine_trim(struct engine *engine) {
+static uint64_t ring_bytes_of(const struct engine *engine) {
+    return counter_read(&engine->source_ring.pinned_bytes) +
+           counter_read(&engine->chunks.up.ring.pinned_bytes) +
+           counter_read(&engine->chunks.down.ring.pinned_bytes);
+}
+
+/* Unpins the rings whose bits are set, unless work is in flight. Unpinning may stall until the device is
+ * idle, so it is done with no lock held. */
+static void unpin_rings(struct engine *engine, uint32_t chosen) {
     struct pinned slabs[RINGS * RING_SIZES];
     size_t count = 0;
     engine_lock(engine);
     /* An operation counts as in flight before it touches a ring. */
     bool is_unused = counter_read(&engine->admission.in_flight) == 0;
     for (size_t i = 0; i < RINGS && is_unused; i++)
-        count += ring_take_slabs(ring_at(engine, i), slabs + count);
+        if (chosen >> i & 1)
+            count += ring_take_slabs(ring_at(engine, i), slabs + count);
     engine_unlock(engine);
     for (size_t i = 0; i < count; i++)
         pinned_release(engine->parts.device, &slabs[i]);
-    if (is_unused)
-        bounce_buffer_purge();
+}
+
+void engine_trim(struct engine *engine) {
+    unpin_rings(engine, (1U << RINGS) - 1);
+    bounce_store_trim(engine->bounce_store);
+}
+
+bool engine_has_cache(const struct engine *engine) {
+    return ring_bytes_of(engine) > 0 || bounce_store_bytes(engine->bounce_store) > 0;
+}
+
+bool engine_age(struct engine *engine, bool may_unpin) {
+    uint32_t aged = 0;
+    for (size_t i = 0; i < RINGS; i++) {
+        struct ring *ring = ring_at(engine, i);
+        if (age_tick(&ring->age) && counter_read(&ring->pinned_bytes) > 0)
+            aged |= 1U << i;
+    }
+    if (aged && may_unpin)
+        unpin_rings(engine, aged);
+    bounce_store_age(engine->bounce_store);
+    return engine_has_cache(engine);
+}
+
+struct bounce_store *engine_bounce_store(const struct engine *engine) {
+    return engine->bounce_store;
 }
 
 /* ---- The end ---- */
@@ -73,6 +106,8 @@ void engine_destroy(struct engine *engine) {
     streams_destroy(&engine->streams);
     for (size_t i = 0; i < RINGS; i++)
         ring_destroy(ring_at(engine, i));
+    if (engine->bounce_store)
+        bounce_store_release(engine->bounce_store);
     mutex_destroy(&engine->lock);
     host_free(engine);
 }
@@ -156,12 +191,6 @@ void engine_catch_up(struct engine *engine) {
 
 /* ---- Statistics ---- */
 
-static uint64_t ring_bytes_of(const struct engine *engine) {
-    return counter_read(&engine->source_ring.pinned_bytes) +
-           counter_read(&engine->chunks.up.ring.pinned_bytes) +
-           counter_read(&engine->chunks.down.ring.pinned_bytes);
-}
-
 struct memory_levels engine_read_levels(const struct engine *engine) {
     const struct engine_parts *parts = &engine->parts;
     spin_lock(parts->pool_lock);
@@ -175,6 +204,7 @@ struct memory_levels engine_read_levels(const struct engine *engine) {
 void engine_read_stats(const struct engine *engine, clpool_stats *stats) {
     stats->workers = atomic_load(&engine->copier.started);
     stats->ring_bytes = ring_bytes_of(engine);
+    stats->bounce_bytes = bounce_store_bytes(engine->bounce_store);
     stats->operations = counter_read(&engine->totals.operations);
     stats->operations_in_flight = counter_read(&engine->admission.in_flight);
     stats->uploaded_bytes = counter_read(&engine->totals.uploaded_bytes);

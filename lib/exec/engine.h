@@ -10,6 +10,7 @@
 
 #include "lib/base/audit.h"
 #include "lib/exec/timing_log.h"
+#include "lib/memory/bounce.h"
 #include "lib/memory/staging.h"
 #include "lib/resource/buffer.h"
 
@@ -46,8 +47,18 @@ void engine_destroy(struct engine *engine);
 /* Notes what has ended on the device, without waiting for anything that has not. */
 void engine_catch_up(struct engine *engine);
 
-/* Unpins the rings if nothing is in flight. */
+/* Unpins the rings if nothing is in flight, and frees the bounce buffers that are kept for reuse. */
 void engine_trim(struct engine *engine);
+
+/* Counts a tick, and gives back the rings and bounce buffers that have been unused for AGE_TICKS of them.
+ * Rings go only if `may_unpin` and nothing is in flight. Returns engine_has_cache. */
+bool engine_age(struct engine *engine, bool may_unpin);
+
+/* Returns whether a later tick could give anything back. This takes no lock. */
+bool engine_has_cache(const struct engine *engine);
+
+/* The relays that this pool receives take their memory from here. */
+struct bounce_store *engine_bounce_store(const struct engine *engine);
 
 /* Returns CLPOOL_OK, or the cause that failed the pool. This takes no lock. */
 clpool_status engine_health(const struct engine *engine, clpool_error *error);

@@ -1,5 +1,4 @@
 #include "lib/exec/state.h"
-#include "lib/memory/arena.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -43,7 +42,7 @@ static bool allocate_pinned(struct engine *engine, struct transfer *transfer, ui
 /* A copy in a bounce buffer then travels as if it were lent. */
 static char *room_for_copy(struct engine *engine, struct transfer *transfer, uint64_t bytes) {
     if (!allocate_pinned(engine, transfer, bytes))
-        return transfer->bounce_buffer = bounce_buffer_take(bytes);
+        return transfer->bounce_buffer = bounce_buffer_take(engine->bounce_store, bytes);
     transfer->route = ROUTE_DIRECT;
     return transfer->pinned_copy.address;
 }
@@ -80,7 +79,7 @@ void source_release(struct engine *engine, struct transfer *transfer) {
     if (transfer->pinned_copy.address)
         ring_free(&engine->source_ring, &transfer->pinned_copy);
     if (transfer->bounce_buffer)
-        bounce_buffer_give(transfer->bounce_buffer);
+        bounce_buffer_give(engine->bounce_store, transfer->bounce_buffer);
 }
 
 /* ---- Lent sources ---- */

@@ -38,6 +38,7 @@ struct engine {
     /* These have locks of their own, or need none. */
     struct copier copier;
     struct ring source_ring; /* This holds the copies of copied sources. */
+    struct bounce_store *bounce_store;
     struct leases leases;
     clpool_error cause; /* This is constant once the pool has failed. */
 

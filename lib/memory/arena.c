@@ -1,24 +1,22 @@
 /* Each slab has an arena of its own, so no extent can span two slabs, and an empty slab goes with its arena.
  * The whole slab is allocated and freed once; jemalloc, built never to purge, then splits it for later
- * requests. */
+ * requests. A pageable arena has hooks of its own only so that they can count what it maps. */
 #include "lib/memory/arena.h"
 
 #include "lib/base/host_alloc.h"
 
 #include <jemalloc/jemalloc.h>
+#include <stdatomic.h>
 #include <stdio.h>
-
-/* Present only in programs built with a sanitizer, which then sees the use of released regions although the
- * library itself is not instrumented. */
-void __asan_poison_memory_region(const volatile void *address, size_t bytes) __attribute__((weak));
-void __asan_unpoison_memory_region(const volatile void *address, size_t bytes) __attribute__((weak));
+#include <sys/mman.h>
 
 struct arena {
     extent_hooks_t hooks; /* This comes first, so that a hook finds its arena. */
-    char *memory;
+    unsigned index;
+    char *memory; /* This is the slab, or null in a pageable arena. */
     uint64_t bytes;
     bool handed_over;
-    unsigned index;
+    _Atomic uint64_t mapped_bytes;
 };
 
 /* The argument of experimental.arenas_create_ext, which jemalloc's header does not declare. */
@@ -26,16 +24,6 @@ struct arena_config {
     extent_hooks_t *extent_hooks;
     bool metadata_use_hooks;
 };
-
-static void poison(void *memory, uint64_t bytes) {
-    if (__asan_poison_memory_region)
-        __asan_poison_memory_region(memory, bytes);
-}
-
-static void unpoison(void *memory, uint64_t bytes) {
-    if (__asan_unpoison_memory_region)
-        __asan_unpoison_memory_region(memory, bytes);
-}
 
 /* NOLINTBEGIN(misc-unused-parameters, readability-non-const-parameter): jemalloc fixes these signatures. */
 #pragma GCC diagnostic push
@@ -52,7 +40,27 @@ static void *hand_over(extent_hooks_t *hooks, void *wanted_address, size_t bytes
     return arena->memory;
 }
 
+/* No request is aligned to more than a page. */
+static void *map_extent(extent_hooks_t *hooks, void *wanted_address, size_t bytes, size_t alignment,
+                        bool *zero, bool *commit, unsigned index) {
+    if (wanted_address)
+        return NULL;
+    void *address = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (address == MAP_FAILED)
+        return NULL;
+    atomic_fetch_add(&((struct arena *)hooks)->mapped_bytes, bytes);
+    *zero = *commit = true;
+    return address;
+}
+
 /* For jemalloc, false is success. */
+static bool unmap_extent(extent_hooks_t *hooks, void *address, size_t bytes, bool committed, unsigned index) {
+    if (munmap(address, bytes) != 0)
+        return true;
+    atomic_fetch_sub(&((struct arena *)hooks)->mapped_bytes, bytes);
+    return false;
+}
+
 static bool allow_split(extent_hooks_t *hooks, void *address, size_t bytes, size_t first, size_t second,
                         bool committed, unsigned index) {
     return false;
@@ -75,13 +83,11 @@ uint64_t arena_rounded(uint64_t bytes) {
     return private_je_nallocx(larger(1, bytes), MALLOCX_LG_ALIGN(7));
 }
 
-struct arena *arena_create(void *memory, uint64_t bytes) {
+static struct arena *create_with(extent_hooks_t hooks) {
     struct arena *arena = host_alloc(sizeof *arena);
     if (!arena)
         return NULL;
-    *arena = (struct arena){.hooks = {.alloc = hand_over, .split = allow_split, .merge = allow_merge},
-                            .memory = memory,
-                            .bytes = bytes};
+    arena->hooks = hooks;
     struct arena_config config = {&arena->hooks, false};
     size_t index_bytes = sizeof arena->index;
     if (private_je_mallctl("experimental.arenas_create_ext", &arena->index, &index_bytes, &config,
@@ -89,12 +95,27 @@ struct arena *arena_create(void *memory, uint64_t bytes) {
         host_free(arena);
         return NULL;
     }
+    return arena;
+}
+
+struct arena *arena_create_pageable(void) {
+    return create_with((extent_hooks_t){
+        .alloc = map_extent, .dalloc = unmap_extent, .split = allow_split, .merge = allow_merge});
+}
+
+struct arena *arena_create(void *memory, uint64_t bytes) {
+    struct arena *arena =
+        create_with((extent_hooks_t){.alloc = hand_over, .split = allow_split, .merge = allow_merge});
+    if (!arena)
+        return NULL;
+    arena->memory = memory;
+    arena->bytes = bytes;
     void *whole = arena_take(arena, bytes);
     if (!whole) {
         arena_destroy(arena);
         return NULL;
     }
-    arena_give(arena, whole, bytes);
+    arena_give(arena, whole);
     return arena;
 }
 
@@ -106,30 +127,26 @@ static void command_arena(unsigned index, const char *command) {
 
 void arena_destroy(struct arena *arena) {
     command_arena(arena->index, "destroy");
-    unpoison(arena->memory, arena->bytes);
     host_free(arena);
 }
 
 void *arena_take(struct arena *arena, uint64_t bytes) {
-    void *memory = private_je_mallocx(larger(1, bytes), flags_of(arena));
-    if (memory)
-        unpoison(memory, bytes);
-    return memory;
+    return private_je_mallocx(larger(1, bytes), flags_of(arena));
 }
 
-void arena_give(struct arena *arena, void *memory, uint64_t bytes) {
-    poison(memory, arena_rounded(bytes));
+void arena_give(struct arena *arena, void *memory) {
     private_je_dallocx(memory, flags_of(arena));
 }
 
-void *bounce_buffer_take(uint64_t bytes) {
-    return private_je_mallocx(larger(1, bytes), MALLOCX_ARENA(0) | MALLOCX_TCACHE_NONE | MALLOCX_LG_ALIGN(7));
+uint64_t arena_spent_on(const void *memory) {
+    return private_je_sallocx(memory, 0);
 }
 
-void bounce_buffer_give(void *memory) {
-    private_je_dallocx(memory, MALLOCX_TCACHE_NONE);
+uint64_t arena_mapped_bytes(const struct arena *arena) {
+    return atomic_load(&arena->mapped_bytes);
 }
 
-void bounce_buffer_purge(void) {
-    command_arena(0, "purge");
+void arena_purge(struct arena *arena) {
+    ASSERT(!arena->memory);
+    command_arena(arena->index, "purge");
 }

@@ -1,4 +1,4 @@
-/* The private jemalloc: arenas that carve a given slab, and ordinary memory for copied sources. */
+/* The private jemalloc: arenas that carve a given slab, and arenas of ordinary memory. */
 #ifndef LIB_MEMORY_ARENA_H
 #define LIB_MEMORY_ARENA_H
 
@@ -12,16 +12,18 @@ uint64_t arena_rounded(uint64_t bytes);
 /* Makes an arena over page-aligned memory, whose size arena_rounded leaves as it is. Returns null on failure.
  */
 struct arena *arena_create(void *memory, uint64_t bytes);
+
+/* Makes an arena that maps memory as it needs it, and keeps it until a purge. Returns null on failure. */
+struct arena *arena_create_pageable(void);
 void arena_destroy(struct arena *arena);
 
 /* Returns null if there is no room. */
 void *arena_take(struct arena *arena, uint64_t bytes);
-void arena_give(struct arena *arena, void *memory, uint64_t bytes);
+void arena_give(struct arena *arena, void *memory);
+uint64_t arena_spent_on(const void *memory);
 
-/* A bounce buffer is pageable memory that stays with the process when freed, so that a warm loop asks the
- * system for none. */
-void *bounce_buffer_take(uint64_t bytes);
-void bounce_buffer_give(void *memory);
-void bounce_buffer_purge(void);
+/* These are for a pageable arena. The first takes no lock, and the second unmaps what is free. */
+uint64_t arena_mapped_bytes(const struct arena *arena);
+void arena_purge(struct arena *arena);
 
 #endif

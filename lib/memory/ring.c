@@ -35,6 +35,7 @@ static void add_slab(struct ring *ring, struct pinned pinned) {
 
 bool ring_fit(struct ring *ring, struct device *device, uint64_t bytes) {
     uint64_t wanted = size_for(ring, bytes);
+    age_reset(&ring->age);
     if (counter_read(&ring->capacity) >= wanted)
         return true;
     mutex_lock(&ring->growth);
@@ -104,6 +105,7 @@ bool ring_allocate(struct ring *ring, uint64_t bytes, bool may_use_reserve,
 
 void ring_free(struct ring *ring, struct ring_allocation *allocation) {
     ASSERT(allocation->address);
+    age_reset(&ring->age);
     spin_lock(&ring->lock);
     if (allocation->slab->cursor == &allocation->link)
         allocation->slab->cursor = allocation->link.previous;

@@ -9,7 +9,8 @@
 
 #include "lib/base/list.h"
 #include "lib/base/lock.h"
-#include "lib/device/memory_object.h"
+#include "lib/device/pinned.h"
+#include "lib/memory/age.h"
 
 enum { RING_SIZES = 3 };
 
@@ -25,6 +26,7 @@ struct ring_slab {
 
 struct ring {
     uint64_t most_bytes;
+    struct age age; /* A transfer resets this when it is submitted, and as it frees an allocation. */
     struct mutex growth;
     struct spin lock; /* This guards the rest. */
     /* The last slab is the one in use. A smaller one may have commands in flight when it is outgrown, so all

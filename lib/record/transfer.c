@@ -131,8 +131,9 @@ clpool_status record_download(struct recording *recording, const struct host_arr
 }
 
 static clpool_status record_relayed_part(struct recording *receiver, struct recording *sender,
-                                         const struct copy *part, struct event_count *wake) {
-    struct relay *relay = relay_create(box_bytes(part->box), wake);
+                                         const struct copy *part, struct bounce_store *store,
+                                         struct event_count *wake) {
+    struct relay *relay = relay_create(store, box_bytes(part->box), wake);
     if (!relay)
         return FAIL_HOST_MEMORY(receiver->error, "a copy between pools");
     struct operand between = {{.kind = RESOURCE_RELAY, .relay = relay},
@@ -146,11 +147,11 @@ static clpool_status record_relayed_part(struct recording *receiver, struct reco
 
 clpool_status record_relayed_copy(struct recording *receiver, const struct operand *to,
                                   struct recording *sender, const struct operand *from, struct box box,
-                                  struct event_count *wake) {
+                                  struct bounce_store *store, struct event_count *wake) {
     /* A relay has one download, so the box is split first. */
     struct copy parts[MOST_PARTS];
     size_t count = box_bytes(box) ? split(to, from, box, parts) : 0;
     for (size_t i = 0; i < count; i++)
-        TRY(record_relayed_part(receiver, sender, &parts[i], wake));
+        TRY(record_relayed_part(receiver, sender, &parts[i], store, wake));
     return CLPOOL_OK;
 }

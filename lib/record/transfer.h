@@ -3,6 +3,7 @@
 #define LIB_RECORD_TRANSFER_H
 
 #include "lib/base/event_count.h"
+#include "lib/memory/bounce.h"
 #include "lib/record/recording.h"
 
 /* The operands may be anything but both on the host. An empty box adds nothing. */
@@ -16,10 +17,10 @@ clpool_status record_download(struct recording *recording, const struct host_arr
                               uint64_t offset);
 
 /* Records a copy between two pools, in which the sender downloads to a relay and the receiver uploads from
- * it. `wake` is the receiver's; see relay_create. */
+ * it. `store` and `wake` are the receiver's; see relay_create. */
 clpool_status record_relayed_copy(struct recording *receiver, const struct operand *to,
                                   struct recording *sender, const struct operand *from, struct box box,
-                                  struct event_count *wake);
+                                  struct bounce_store *store, struct event_count *wake);
 
 /* ---- For the other files of this layer ---- */
 

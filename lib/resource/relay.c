@@ -6,17 +6,19 @@
 struct relay {
     atomic_uint references;
     _Atomic clpool_status state;
+    struct bounce_store *store;
     struct event_count *receiver;
     clpool_error failure; /* This is constant once the state is an error. */
     _Alignas(ARENA_ALIGNMENT) char bytes[];
 };
 
-struct relay *relay_create(uint64_t bytes, struct event_count *receiver) {
-    struct relay *relay = bounce_buffer_take(sizeof *relay + bytes);
+struct relay *relay_create(struct bounce_store *store, uint64_t bytes, struct event_count *receiver) {
+    struct relay *relay = bounce_buffer_take(store, sizeof *relay + bytes);
     if (!relay)
         return NULL;
     atomic_init(&relay->references, 1);
     atomic_init(&relay->state, CLPOOL_PENDING);
+    relay->store = store;
     relay->receiver = receiver;
     return relay;
 }
@@ -27,7 +29,7 @@ void relay_retain(struct relay *relay) {
 
 void relay_release(struct relay *relay) {
     if (atomic_fetch_sub(&relay->references, 1) == 1)
-        bounce_buffer_give(relay);
+        bounce_buffer_give(relay->store, relay);
 }
 
 char *relay_address(struct relay *relay) {

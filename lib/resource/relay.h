@@ -5,12 +5,13 @@
 
 #include "clpool.h"
 #include "lib/base/event_count.h"
+#include "lib/memory/bounce.h"
 
 struct relay;
 
-/* Returns a relay with one reference, or null. `receiver` is signalled by the announcement, and is never
- * freed. */
-struct relay *relay_create(uint64_t bytes, struct event_count *receiver);
+/* Returns a relay with one reference, or null. It may outlive the pool of `store`. `receiver` is signalled by
+ * the announcement, and is never freed. */
+struct relay *relay_create(struct bounce_store *store, uint64_t bytes, struct event_count *receiver);
 void relay_retain(struct relay *relay);
 void relay_release(struct relay *relay);
 

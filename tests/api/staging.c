@@ -34,14 +34,37 @@ TEST(regions_are_aligned_apart_and_carved_from_few_slabs) {
 }
 
 TEST(freed_neighbours_merge_into_room_for_a_larger_region) {
-    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.staging_budget = 2 * MIB));
-    region parts[6];
+    clpool_pool *pool = open_pool(NULL);
+    region parts[32];
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        parts[i] = new_region(pool, CLPOOL_UCHAR, 256 * KIB);
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        parts[i] = new_region(pool, CLPOOL_UCHAR, 64 * KIB);
+    for (size_t i = 1; i < 4; i++)
         clpool_release(parts[i].handle);
-    OK(try_region(pool, 3 * MIB / 2, 0));
+    OK(try_region(pool, 192 * KIB, 0));
     EXPECT_EQ(stats_of(pool).memory_objects_created, 1);
+}
+
+TEST(a_small_region_that_outlives_a_large_one_does_not_hold_its_memory) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.staging_budget = 64 * MIB));
+    clpool_release(new_region(pool, CLPOOL_UCHAR, 32 * MIB).handle);
+    new_region(pool, CLPOOL_UCHAR, 64);
+    OK(try_region(pool, 61 * MIB, 0));
+}
+
+TEST(a_region_that_can_never_fit_is_refused_without_waiting_and_the_refusal_explains) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.staging_budget = 8 * MIB));
+    new_region(pool, CLPOOL_UCHAR, 5000000);
+    region passing = new_region(pool, CLPOOL_UCHAR, MIB);
+    clpool_release(new_region(pool, CLPOOL_UCHAR, 2 * MIB).handle);
+    gate *barrier = shut_gate(pool);
+    OK(clpool_upload(new_buffer(pool, CLPOOL_UCHAR, MIB), 0, STAGED(passing, MIB), behind(barrier, NULL),
+                     NULL, ERR));
+    clpool_release(passing.handle);
+    GIVES(CLPOOL_WOULD_BLOCK, try_region(pool, 3 * MIB, CLPOOL_NO_WAIT));
+    GIVES(CLPOOL_ERROR_OUT_OF_MEMORY, try_region(pool, 4 * MIB, 0));
+    MENTIONS("5000000 are held, 1048576 in flight");
+    MENTIONS("2097152 cached");
+    open_gate_soon(barrier);
 }
 
 TEST(the_staging_budget_holds_and_a_release_makes_room) {

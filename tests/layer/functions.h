@@ -24,6 +24,7 @@
     X(clCreateImage)                                                                                         \
     X(clRetainMemObject)                                                                                     \
     X(clReleaseMemObject)                                                                                    \
+    X(clSetMemObjectDestructorCallback)                                                                      \
     X(clGetMemObjectInfo)                                                                                    \
     X(clGetSupportedImageFormats)                                                                            \
     X(clCreateSampler)                                                                                       \

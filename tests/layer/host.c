@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 
+struct bounce_store;
+
 #define DIVERT(result, name, parameters)                                                                     \
     result real_##name parameters __asm__("__real_" #name);                                                  \
     result layer_##name parameters __asm__("__wrap_" #name);                                                 \
@@ -33,13 +35,13 @@ DIVERT(void, host_free, (void *memory)) {
 }
 
 /* These two use the private jemalloc, whose blocks no sanitizer sees. */
-DIVERT(void *, bounce_buffer_take, (uint64_t bytes)) {
-    return allocation_fails() ? NULL : block_add(real_bounce_buffer_take(bytes));
+DIVERT(void *, bounce_buffer_take, (struct bounce_store * store, uint64_t bytes)) {
+    return allocation_fails() ? NULL : block_add(real_bounce_buffer_take(store, bytes));
 }
 
-DIVERT(void, bounce_buffer_give, (void *memory)) {
+DIVERT(void, bounce_buffer_give, (struct bounce_store * store, void *memory)) {
     if (block_release(memory))
-        real_bounce_buffer_give(memory);
+        real_bounce_buffer_give(store, memory);
 }
 
 DIVERT(bool, thread_start, (pthread_t * thread, const char *name, void *(*run)(void *), void *argument)) {

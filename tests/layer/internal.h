@@ -20,6 +20,7 @@ const struct driver *real(void);
 void *record_alloc(size_t bytes);
 
 bool poses_as_gpu(void);
+bool tells_free_memory(void);
 enum layer_driver posed_driver(void);
 
 void violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -50,6 +51,9 @@ bool object_check(enum layer_kind kind, void *object, enum layer_function user);
 
 /* Adds a buffer or image that needs `bytes` of device memory; false if the limit refuses it now. */
 bool memory_add(cl_mem memory, uint64_t bytes);
+
+/* What the limit leaves, or with no limit, more than any test needs. */
+uint64_t memory_free(void);
 
 /* Gives the memory its room at first use. If there is none, returns false and says how the driver would tell.
  */

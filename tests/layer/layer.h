@@ -120,9 +120,14 @@ void layer_await_callbacks(void);
 /* Where a driver reports that it has no room for a buffer or image. */
 enum layer_refusal { LAYER_AT_CREATION, LAYER_AT_FIRST_ENQUEUE, LAYER_AT_FIRST_EXECUTION, LAYER_REFUSALS };
 
-/* Limits the device's memory; pinned host memory is free. 0 lifts the limit. */
+/* Limits the device's memory; 0 lifts the limit. Pinned host memory is free, except that NVIDIA's driver
+ * charges for CL_MEM_ALLOC_HOST_PTR. */
 void layer_limit_memory(uint64_t bytes, enum layer_refusal refusal);
 uint64_t layer_memory_in_use(void);
+
+/* Pools opened from now on see a discrete GPU that does as AMD's do: it reports what the limit leaves as its
+ * free memory, and refuses nothing. */
+void layer_tell_free_memory(bool tells);
 
 enum layer_site {
     LAYER_CALL,      /* returns an error. A release, flush or wait still does its work. */

@@ -1,6 +1,7 @@
 /* The calls that create, query, retain and release objects. */
 #include "tests/layer/internal.h"
 
+#include <CL/cl_ext.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -71,19 +72,21 @@ QUERY_PART(clGetProgramBuildInfo, cl_program, cl_device_id)
 QUERY_PART(clGetKernelWorkGroupInfo, cl_kernel, cl_device_id)
 QUERY_PART(clGetKernelArgInfo, cl_kernel, cl_uint)
 
-static cl_int platform_query(cl_platform_id platform, cl_platform_info what, size_t capacity, void *value,
-                             size_t *bytes) {
-    const char *name = what == CL_PLATFORM_NAME ? layer_driver_name(posed_driver()) : NULL;
-    if (!name)
-        return real()->clGetPlatformInfo(platform, what, capacity, value, bytes);
-    size_t needed = strlen(name) + 1;
+static cl_int answer(const void *known, size_t needed, size_t capacity, void *value, size_t *bytes) {
     if (value && capacity < needed)
         return CL_INVALID_VALUE;
     if (value)
-        memcpy(value, name, needed);
+        memcpy(value, known, needed);
     if (bytes)
         *bytes = needed;
     return CL_SUCCESS;
+}
+
+static cl_int platform_query(cl_platform_id platform, cl_platform_info what, size_t capacity, void *value,
+                             size_t *bytes) {
+    const char *name = what == CL_PLATFORM_NAME ? layer_driver_name(posed_driver()) : NULL;
+    return name ? answer(name, strlen(name) + 1, capacity, value, bytes)
+                : real()->clGetPlatformInfo(platform, what, capacity, value, bytes);
 }
 
 cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info what, size_t capacity, void *value,
@@ -92,10 +95,30 @@ cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info what, size_t 
                                                : platform_query(platform, what, capacity, value, bytes);
 }
 
+static cl_int amd_device_query(cl_device_id device, cl_device_info what, size_t capacity, void *value,
+                               size_t *bytes) {
+    static const char extensions[] = "cl_khr_byte_addressable_store cl_amd_device_attribute_query";
+    const size_t free_kib[] = {memory_free() / 1024, memory_free() / 1024};
+    switch (what) {
+    case CL_DEVICE_TYPE:
+        return answer(&(cl_device_type){CL_DEVICE_TYPE_GPU}, sizeof(cl_device_type), capacity, value, bytes);
+    case CL_DEVICE_HOST_UNIFIED_MEMORY:
+        return answer(&(cl_bool){CL_FALSE}, sizeof(cl_bool), capacity, value, bytes);
+    case CL_DEVICE_EXTENSIONS:
+        return answer(extensions, sizeof extensions, capacity, value, bytes);
+    case CL_DEVICE_GLOBAL_FREE_MEMORY_AMD:
+        return answer(free_kib, sizeof free_kib, capacity, value, bytes);
+    default:
+        return real()->clGetDeviceInfo(device, what, capacity, value, bytes);
+    }
+}
+
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t capacity, void *value,
                        size_t *bytes) {
     if (call_fails(LAYER_clGetDeviceInfo))
         return LAYER_CALL_FAILURE;
+    if (tells_free_memory())
+        return amd_device_query(device, what, capacity, value, bytes);
     cl_int code = real()->clGetDeviceInfo(device, what, capacity, value, bytes);
     if (code == CL_SUCCESS && value && what == CL_DEVICE_TYPE && poses_as_gpu())
         *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
@@ -160,7 +183,9 @@ cl_int clReleaseCommandQueue(cl_command_queue queue) {
 
 static cl_mem track_memory(cl_mem memory, cl_mem_flags flags, cl_int *code) {
     size_t bytes = 0;
-    if (memory && !(flags & (CL_MEM_ALLOC_HOST_PTR | CL_MEM_USE_HOST_PTR)))
+    cl_mem_flags on_host =
+        CL_MEM_USE_HOST_PTR | (posed_driver() == LAYER_NVIDIA_DRIVER ? 0 : CL_MEM_ALLOC_HOST_PTR);
+    if (memory && !(flags & on_host))
         real()->clGetMemObjectInfo(memory, CL_MEM_SIZE, sizeof bytes, &bytes, NULL);
     if (!memory || memory_add(memory, bytes))
         return memory;
@@ -200,6 +225,11 @@ cl_int clReleaseMemObject(cl_mem memory) {
         real()->clReleaseMemObject(memory);
     gates_resume();
     return outcome(LAYER_clReleaseMemObject);
+}
+
+cl_int clSetMemObjectDestructorCallback(cl_mem memory, void(CL_CALLBACK *notify)(cl_mem, void *),
+                                        void *data) {
+    FORWARD(clSetMemObjectDestructorCallback, memory, notify, data);
 }
 
 cl_int clGetSupportedImageFormats(cl_context context, cl_mem_flags flags, cl_mem_object_type type,

@@ -142,7 +142,7 @@ bool object_check(enum layer_kind kind, void *object, enum layer_function user) 
 }
 
 static bool room_for(uint64_t bytes) {
-    return memory_limit == 0 || bytes == 0 || memory_in_use + bytes <= memory_limit;
+    return memory_limit == 0 || tells_free_memory() || bytes == 0 || memory_in_use + bytes <= memory_limit;
 }
 
 static bool record_commit(struct record *record) {
@@ -243,6 +243,14 @@ void layer_limit_memory(uint64_t bytes, enum layer_refusal refusal) {
     memory_limit = bytes;
     memory_refusal = refusal;
     pthread_mutex_unlock(&lock);
+}
+
+uint64_t memory_free(void) {
+    pthread_mutex_lock(&lock);
+    uint64_t limit = memory_limit ? memory_limit : UINT64_MAX;
+    uint64_t bytes = limit > memory_in_use ? limit - memory_in_use : 0;
+    pthread_mutex_unlock(&lock);
+    return bytes;
 }
 
 uint64_t layer_memory_in_use(void) {

@@ -16,6 +16,16 @@ bool poses_as_gpu(void) {
     return atomic_load_explicit(&posing, memory_order_relaxed);
 }
 
+static atomic_bool telling;
+
+void layer_tell_free_memory(bool tells) {
+    telling = tells;
+}
+
+bool tells_free_memory(void) {
+    return atomic_load_explicit(&telling, memory_order_relaxed);
+}
+
 static _Atomic enum layer_driver driver_pose;
 
 void layer_pose_as_driver(enum layer_driver driver) {
@@ -56,6 +66,7 @@ void layer_reset(void) {
     layer_fail((struct layer_fault){0});
     layer_heal();
     layer_pose_as_gpu(false);
+    layer_tell_free_memory(false);
     layer_pose_as_driver(LAYER_REAL_DRIVER);
     layer_hold(0);
     layer_hold_builds(false);

@@ -1,0 +1,27 @@
+/* Pinned memory is host memory that the device moves at full speed. Commands use only its address. */
+#ifndef LIB_DEVICE_PINNED_H
+#define LIB_DEVICE_PINNED_H
+
+#include "lib/device/device.h"
+
+enum { PINNED_ALIGNMENT = 128 }; /* The widest vector needs this. */
+
+struct pinned {
+    cl_mem memory;
+    char *address;
+    uint64_t bytes;
+    void *mapped;                /* This is where the driver has mapped its own memory, or null. */
+    struct wrapped_pages *pages; /* These are the pages of ours that `memory` wraps, or null. */
+};
+
+uint64_t pinned_page_bytes(void);
+
+/* `bytes` may be up to the device's largest allocation. The address is aligned to a page if they are at least
+ * a page less than that, and always to PINNED_ALIGNMENT. */
+clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned *pinned,
+                            clpool_error *error);
+
+/* On NVIDIA this stalls every thread until the device is idle. */
+void pinned_release(struct device *device, const struct pinned *pinned);
+
+#endif
