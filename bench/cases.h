@@ -29,6 +29,8 @@ case_function fill_pattern, fill_churn;
 case_function overlap_kernel, overlap_download, overlap_halo, overlap_narrow_kernels;
 case_function solver_bare_launches, solver_steps;
 case_function trace_mixed, trace_drift, trace_mixed_misses, trace_phases_misses;
+case_function small_cold;
+case_function spill_cyclic, spill_random, spill_cyclic_bytes;
 case_function scaling_acquire_release, scaling_launch, scaling_submit;
 
 #endif

@@ -1,9 +1,10 @@
 /* Times clpool beside baselines in the same process. Fails on an error or a wrong result, not on a missed
  * target. */
+#include "bench/replay.h"
 #include "bench/report.h"
 
-#include <errno.h>
 #include <getopt.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,31 +15,38 @@ struct options {
     bool quick;
     const char *device;
     const char *json;
+    const char *trace;
     uint64_t seed;
 };
 
 static _Noreturn void exit_with_usage(int status) {
     FILE *to = status == EXIT_SUCCESS ? stdout : stderr;
-    fputs("usage: bench [--quick] [--device cpu|gpu] [--json FILE] [--seed N] [CASE...]\ncases:\n", to);
+    fputs("usage: bench [--quick] [--device cpu|gpu] [--json FILE] [--seed N] [CASE...]\n"
+          "       bench --trace FILE [--device cpu|gpu] [--json FILE]\n"
+          "--trace replays a file of lines \"a ID BYTES\" and \"f ID\" in place of the cases.\n"
+          "cases:\n",
+          to);
     for (size_t i = 0; i < bench_case_count; i++)
         fprintf(to, "  %s\n", bench_cases[i].name);
     exit(status);
 }
 
 static uint64_t parse_seed(const char *text) {
-    char *rest;
-    errno = 0;
-    uint64_t seed = strtoull(text, &rest, 10);
-    if (*text < '0' || *text > '9' || *rest || errno)
+    uint64_t seed;
+    if (!parse_whole_number(text, &seed))
         errx(USAGE_STATUS, "--seed takes a whole number, not \"%s\"", text);
     return seed;
 }
 
 static struct options parse_options(int argc, char **argv) {
     static const struct option known[] = {
-        {"quick", no_argument, NULL, 'q'},      {"device", required_argument, NULL, 'd'},
-        {"json", required_argument, NULL, 'j'}, {"seed", required_argument, NULL, 's'},
-        {"help", no_argument, NULL, 'h'},       {0},
+        {"quick", no_argument, NULL, 'q'},
+        {"device", required_argument, NULL, 'd'},
+        {"json", required_argument, NULL, 'j'},
+        {"seed", required_argument, NULL, 's'},
+        {"trace", required_argument, NULL, 't'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     struct options options = {.seed = (uint64_t)(seconds_now() * 1e6) % 1000000000};
     for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
@@ -48,11 +56,15 @@ static struct options parse_options(int argc, char **argv) {
             options.device = optarg;
         else if (option == 'j')
             options.json = optarg;
+        else if (option == 't')
+            options.trace = optarg;
         else if (option == 's')
             options.seed = parse_seed(optarg);
         else
             exit_with_usage(option == 'h' ? EXIT_SUCCESS : USAGE_STATUS);
     }
+    if (options.trace && optind < argc)
+        errx(USAGE_STATUS, "--trace takes one file and no case, but \"%s\" follows", argv[optind]);
     return options;
 }
 
@@ -90,14 +102,55 @@ static void run_cases(const struct options *options, struct outcome *outcomes, s
     rig_close(&rig);
 }
 
-int main(int argc, char **argv) {
-    struct options options = parse_options(argc, argv);
-    char **names = argv + optind;
-    size_t count = *names ? (size_t)(argc - optind) : bench_case_count;
+static void run_named_cases(const struct options *options, char **names, size_t name_count) {
+    size_t count = name_count ? name_count : bench_case_count;
     struct outcome *outcomes = allocate(count * sizeof *outcomes);
     for (size_t i = 0; i < count; i++)
-        outcomes[i].of = *names ? case_named(names[i]) : &bench_cases[i];
-    run_cases(&options, outcomes, count);
+        outcomes[i].of = name_count ? case_named(names[i]) : &bench_cases[i];
+    run_cases(options, outcomes, count);
     free(outcomes);
+}
+
+static void report_replay(const struct options *options, const struct rig *rig, const struct trace *trace) {
+    static const struct bench_case rows[] = {
+        {.name = "replay_reserved", .unit = "bytes", .gpu_target = NAN, .cpu_target = NAN},
+        {.name = "replay_allocations", .unit = "allocations", .gpu_target = NAN, .cpu_target = NAN},
+        {.name = "replay_budget", .unit = "bytes", .gpu_target = NAN, .cpu_target = NAN}};
+    double start = seconds_now();
+    clpool_stats stats = replay_measure(rig, trace);
+    double replayed = seconds_now();
+    uint64_t budget = replay_smallest_budget(rig, trace, stats.budget);
+    double live = (double)trace->peak_live_bytes;
+    double requests = (double)trace->buffer_count * REPLAY_PASSES;
+    struct outcome outcomes[] = {
+        {&rows[0], {.warm = {(double)stats.peak_reserved_bytes, live}}, replayed - start},
+        {&rows[1], {.warm = {(double)stats.device_allocations, requests}}, 0},
+        {&rows[2], {.warm = {(double)budget, live}}, seconds_now() - replayed}};
+    report_heading(rig);
+    for (size_t i = 0; i < COUNT_OF(outcomes); i++)
+        report_row(rig, &outcomes[i]);
+    if (options->json)
+        report_json(options->json, rig, outcomes, COUNT_OF(outcomes));
+}
+
+static void run_trace(const struct options *options) {
+    /* The recorded program's settings may still be exported. With the first, the replay would overwrite its
+     * own input, and with the second it would run under any budget. */
+    unsetenv("CLPOOL_TRACE_ALLOCATIONS");
+    unsetenv("CLPOOL_SPILL_BUDGET");
+    struct trace trace = trace_read(options->trace);
+    struct rig rig = {.random = options->seed};
+    rig_open(&rig, options->device);
+    report_replay(options, &rig, &trace);
+    rig_close(&rig);
+    free(trace.events);
+}
+
+int main(int argc, char **argv) {
+    struct options options = parse_options(argc, argv);
+    if (options.trace)
+        run_trace(&options);
+    else
+        run_named_cases(&options, argv + optind, (size_t)(argc - optind));
     return EXIT_SUCCESS;
 }

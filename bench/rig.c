@@ -6,6 +6,10 @@
 
 enum { GROUP_SIZE = 256, TRIALS = 3, TRIAL_ROUNDS = 1000000 };
 
+#define QUOTED(text) #text
+#define TEXT_OF(macro) QUOTED(macro)
+#define MODULUS_TEXT TEXT_OF(ADVANCE_MODULUS)
+
 static const char source[] =
     "kernel void spin(global float *x, int rounds) {\n"
     "    float value = x[get_global_id(0)];\n"
@@ -15,6 +19,14 @@ static const char source[] =
     "}\n"
     "kernel void affine(global const uint *x, global uint *y) {\n"
     "    y[get_global_id(0)] = 3 * x[get_global_id(0)] + 1;\n"
+    "}\n"
+    "kernel void spread(uint x, global uint *y, uint count) {\n"
+    "    if (get_global_id(0) < count)\n"
+    "        y[get_global_id(0)] = 2 * x + 1;\n"
+    "}\n"
+    "kernel void advance(global uint *x) {\n"
+    "    uint y = 2 * x[get_global_id(0)] + 1;\n"
+    "    x[get_global_id(0)] = min(y, y - " MODULUS_TEXT ");\n"
     "}\n"
     "#define FOUR(p) global float *p##0, global float *p##1, global float *p##2, global float *p##3\n"
     "kernel void empty_1(global float *a) {}\n"
@@ -28,6 +40,12 @@ float spin_on_host(float value, int rounds) {
 
 uint32_t affine_on_host(uint32_t value) {
     return 3 * value + 1;
+}
+
+uint32_t advance_on_host(uint32_t value, size_t steps) {
+    while (steps--)
+        value = (2 * value + 1) % ADVANCE_MODULUS;
+    return value;
 }
 
 static size_t group_size_for(size_t count) {
@@ -72,13 +90,9 @@ void rig_open(struct rig *rig, const char *device) {
 void rig_close(const struct rig *rig) {
     for (int i = 0; i < HOST_ARRAYS; i++)
         free(rig->host[i]);
-    for (int i = 0; i < PINNED_ARRAYS; i++) {
-        if (!rig->pinned[i])
-            continue;
-        MUST_CL(clEnqueueUnmapMemObject, rig->upload, rig->pinned_objects[i], rig->pinned[i], 0, NULL, NULL);
-        MUST_CL(clFinish, rig->upload);
-        clReleaseMemObject(rig->pinned_objects[i]);
-    }
+    for (int i = 0; i < PINNED_ARRAYS; i++)
+        if (rig->pinned[i].address)
+            raw_unpin(rig, rig->pinned[i]);
     clReleaseKernel(rig->spin);
     clReleaseProgram(rig->program);
     clReleaseCommandQueue(rig->upload);
@@ -94,17 +108,11 @@ float *rig_host_array(struct rig *rig, enum host_array which) {
 }
 
 float *rig_pinned_array(struct rig *rig, enum pinned_array which) {
-    if (rig->pinned[which])
-        return rig->pinned[which];
-    cl_int code;
-    rig->pinned_objects[which] =
-        clCreateBuffer(rig->context, CL_MEM_ALLOC_HOST_PTR, rig->array_bytes, NULL, &code);
-    must_succeed_cl(code, "clCreateBuffer");
-    rig->pinned[which] =
-        clEnqueueMapBuffer(rig->upload, rig->pinned_objects[which], CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                           rig->array_bytes, 0, NULL, NULL, &code);
-    must_succeed_cl(code, "clEnqueueMapBuffer");
-    return memset(rig->pinned[which], 1, rig->array_bytes);
+    if (!rig->pinned[which].address) {
+        rig->pinned[which] = raw_pin(rig, rig->array_bytes);
+        memset(rig->pinned[which].address, 1, rig->array_bytes);
+    }
+    return rig->pinned[which].address;
 }
 
 /* ---- The baseline's side ---- */
@@ -123,12 +131,36 @@ cl_kernel raw_kernel(const struct rig *rig, const char *name) {
     return kernel;
 }
 
+struct pinned raw_pin(const struct rig *rig, size_t bytes) {
+    cl_int code;
+    cl_mem object = clCreateBuffer(rig->context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
+    must_succeed_cl(code, "clCreateBuffer");
+    void *address = clEnqueueMapBuffer(rig->upload, object, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0,
+                                       NULL, NULL, &code);
+    must_succeed_cl(code, "clEnqueueMapBuffer");
+    return (struct pinned){object, address};
+}
+
+void raw_unpin(const struct rig *rig, struct pinned pinned) {
+    MUST_CL(clEnqueueUnmapMemObject, rig->upload, pinned.object, pinned.address, 0, NULL, NULL);
+    MUST_CL(clFinish, rig->upload);
+    clReleaseMemObject(pinned.object);
+}
+
 void raw_spin(const struct rig *rig, cl_mem buffer, size_t count, int rounds, const cl_event *after,
               cl_event *done) {
     size_t group = group_size_for(count);
     MUST_CL(clSetKernelArg, rig->spin, 0, sizeof(cl_mem), &buffer);
     MUST_CL(clSetKernelArg, rig->spin, 1, sizeof rounds, &rounds);
     MUST_CL(clEnqueueNDRangeKernel, rig->compute, rig->spin, 1, NULL, &count, &group, after ? 1 : 0, after,
+            done);
+}
+
+void raw_advance(const struct rig *rig, cl_kernel advance, cl_mem buffer, size_t count, const cl_event *after,
+                 cl_event *done) {
+    size_t group = group_size_for(count);
+    MUST_CL(clSetKernelArg, advance, 0, sizeof(cl_mem), &buffer);
+    MUST_CL(clEnqueueNDRangeKernel, rig->compute, advance, 1, NULL, &count, &group, after ? 1 : 0, after,
             done);
 }
 
@@ -150,8 +182,14 @@ int spin_rounds_for(const struct rig *rig, double seconds) {
 /* ---- clpool's side ---- */
 
 clpool_pool *pool_open(const struct rig *rig) {
+    return pool_open_with_budgets(rig, 0, 0);
+}
+
+clpool_pool *pool_open_with_budgets(const struct rig *rig, uint64_t budget, uint64_t spill_budget) {
+    const clpool_config *config = CLPOOL_CONFIG(.context = rig->context, .device_id = rig->device.id,
+                                                .budget = budget, .spill_budget = spill_budget);
     clpool_pool *pool;
-    MUST(clpool_pool_open, CLPOOL_CONFIG(.context = rig->context, .device_id = rig->device.id), &pool);
+    MUST(clpool_pool_open, config, &pool);
     return pool;
 }
 
@@ -193,6 +231,12 @@ void pool_affine(clpool_kernel *affine, clpool_buffer *from, clpool_buffer *to, 
                          {.kind = CLPOOL_ARG_BUFFER, .handle = to}};
     const clpool_range *range = CLPOOL_RANGE(.global = {count}, .local = {group_size_for(count)});
     MUST(clpool_launch, affine, range, CLPOOL_ARRAY(args), NULL, NULL);
+}
+
+void pool_advance(clpool_kernel *advance, clpool_buffer *buffer, size_t count) {
+    clpool_arg args[] = {{.kind = CLPOOL_ARG_BUFFER, .handle = buffer}};
+    const clpool_range *range = CLPOOL_RANGE(.global = {count}, .local = {group_size_for(count)});
+    MUST(clpool_launch, advance, range, CLPOOL_ARRAY(args), NULL, NULL);
 }
 
 void wait_and_release(clpool_op *op) {

@@ -10,6 +10,11 @@ enum { WIDE_BUFFERS = 32 };
 enum host_array { HOST_INPUT, HOST_CLPOOL_OUTPUT, HOST_BASELINE_OUTPUT, HOST_ARRAYS };
 enum pinned_array { PINNED_INPUT, PINNED_OUTPUT, PINNED_ARRAYS };
 
+struct pinned {
+    cl_mem object;
+    void *address;
+};
+
 struct rig {
     clpool_device_info device;
     bool is_gpu;
@@ -23,8 +28,7 @@ struct rig {
     double seconds_per_case;
     size_t array_bytes;
     float *host[HOST_ARRAYS];
-    float *pinned[PINNED_ARRAYS];
-    cl_mem pinned_objects[PINNED_ARRAYS];
+    struct pinned pinned[PINNED_ARRAYS];
 };
 
 /* `device` is as in clpool_config. */
@@ -36,19 +40,29 @@ float *rig_host_array(struct rig *rig, enum host_array which);
 float *rig_pinned_array(struct rig *rig, enum pinned_array which);
 
 /* The kernels are spin(x, rounds), which iterates on each float in place; affine(x, y), which sets y = 3x + 1
- * in integers, so that a chain of any length can be checked; and empty_1 and empty_32. */
+ * in integers, so that a chain of any length can be checked; spread(x, y, count), which sets
+ * `count` elements to 2x + 1 for one value x; advance(x), which sets x = 2x + 1 in place; and empty_1 and
+ * empty_32. */
 float spin_on_host(float value, int rounds);
 uint32_t affine_on_host(uint32_t value);
+
+/* advance works modulo this prime, since modulo 2^32 every value would be the same after 32 steps. */
+#define ADVANCE_MODULUS 2147483629U
+uint32_t advance_on_host(uint32_t value, size_t steps);
 
 /* ---- The baseline's side ---- */
 
 cl_command_queue raw_queue(const struct rig *rig);
 cl_mem raw_buffer(const struct rig *rig, size_t bytes);
 cl_kernel raw_kernel(const struct rig *rig, const char *name);
+struct pinned raw_pin(const struct rig *rig, size_t bytes);
+void raw_unpin(const struct rig *rig, struct pinned pinned);
 
-/* Enqueues on the compute queue; `after` and `done` may be null. */
+/* These enqueue on the compute queue; `after` and `done` may be null. */
 void raw_spin(const struct rig *rig, cl_mem buffer, size_t count, int rounds, const cl_event *after,
               cl_event *done);
+void raw_advance(const struct rig *rig, cl_kernel advance, cl_mem buffer, size_t count, const cl_event *after,
+                 cl_event *done);
 
 /* The rounds with which one work-item of spin takes this long. */
 int spin_rounds_for(const struct rig *rig, double seconds);
@@ -57,6 +71,7 @@ int spin_rounds_for(const struct rig *rig, double seconds);
 
 /* Each case opens pools of its own, with default settings, so its first round is cold. */
 clpool_pool *pool_open(const struct rig *rig);
+clpool_pool *pool_open_with_budgets(const struct rig *rig, uint64_t budget, uint64_t spill_budget);
 
 /* Also checks the pool's accounts, and that all its children were released. */
 void pool_close(clpool_pool *pool);
@@ -66,6 +81,7 @@ clpool_kernel *pool_kernel(clpool_pool *pool, const char *name);
 clpool_stats pool_stats(clpool_pool *pool);
 void pool_spin(clpool_kernel *spin, clpool_buffer *buffer, size_t count, int rounds);
 void pool_affine(clpool_kernel *affine, clpool_buffer *from, clpool_buffer *to, size_t count);
+void pool_advance(clpool_kernel *advance, clpool_buffer *buffer, size_t count);
 void wait_and_release(clpool_op *op);
 
 /* Downloads `count` elements from `offset` on, and waits. */

@@ -1,5 +1,6 @@
 #include "bench/support.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -19,6 +20,13 @@ double seconds_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+bool parse_whole_number(const char *text, uint64_t *number) {
+    char *rest;
+    errno = 0;
+    *number = strtoull(text, &rest, 10);
+    return *text >= '0' && *text <= '9' && !*rest && !errno;
 }
 
 /* A counter, stirred by two multiplications. */

@@ -38,6 +38,9 @@ void *allocate(size_t bytes);
 
 double seconds_now(void);
 
+/* Returns false unless the text is only decimal digits, of a number that fits. */
+bool parse_whole_number(const char *text, uint64_t *number);
+
 uint64_t random_next(uint64_t *state);
 size_t random_below(uint64_t *state, size_t bound);
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# [ARG...]: runs the benchmarks.
+# [CASE... | --trace FILE]: runs the benchmarks, or replays a trace of allocations; --help says more.
 source "$(dirname "$0")/common.sh"
 
 if [[ ${1:-} == @(haskell|julia) ]]; then
