@@ -3,7 +3,7 @@
 source "$(dirname "$0")/common.sh"
 
 need_packages libclblast-dev mpich libmpich-dev
-build_quietly //examples:{stream,tour,demo,leak,clblast,halo}
+build_quietly //examples:{stream,tour,demo,leak,spill,clblast,halo}
 PROGRAMS=$(realpath bazel-bin/examples)
 SCRATCH=$(mktemp -d)
 trap 'rm -rf "$SCRATCH"' EXIT
@@ -69,6 +69,11 @@ test_leak() {
     fi
 }
 
+test_spill() {
+    expect 0 '^[1-9][0-9]* MiB were written back, and [1-9][0-9]* MiB fetched' "$PROGRAMS/spill"
+    expect_clean '^128 MiB are right .* budget of 32 MiB' "$PROGRAMS/spill"
+}
+
 test_clblast() {
     expect 0 'product from CLBlast is right' "$PROGRAMS/clblast"
 }
@@ -83,7 +88,7 @@ test_halo() {
     done
 }
 
-for example in stream tour demo leak clblast halo; do
+for example in stream tour demo leak spill clblast halo; do
     run_step "example $example" "test_$example"
 done
 report_steps
