@@ -17,6 +17,9 @@ import Test.Hspec
 withFolder :: (FilePath -> IO a) -> IO a
 withFolder = bracket (getTemporaryDirectory >>= mkdtemp . (</> "clpool")) removeDirectoryRecursive
 
+spilling :: Config
+spilling = defaultConfig {configBudget = Just (4 * mebibyte), configSpillBudget = Just (32 * mebibyte)}
+
 spec :: Spec
 spec = do
   it "opens a listed device by id, index and name" $ do
@@ -33,6 +36,9 @@ spec = do
     openPool defaultConfig {configWorkers = Just (2 ^ (32 :: Int))} `refusedAs` (InvalidArgument, "configWorkers")
     openPool defaultConfig {configComputeStreams = Just 0} `refusedAs` (InvalidArgument, "configComputeStreams")
     openPool defaultConfig {configComputeStreams = Just 65} `refusedAs` (InvalidArgument, "compute_streams")
+    openPool defaultConfig {configSpillBudget = Just 0} `refusedAs` (InvalidArgument, "configSpillBudget")
+    openPool defaultConfig {configTrimDelay = Just (TrimAfterMilliseconds 0)}
+      `refusedAs` (InvalidArgument, "configTrimDelay")
     openPool defaultConfig {configLabel = Just "a\0b"} `refusedAs` (InvalidArgument, "NUL")
     openPool defaultConfig {configTrace = Just "test/absent/trace.json"} `refusedAs` (FileError, "absent")
 
@@ -46,6 +52,45 @@ spec = do
   it "counts its streams" . withPoolOf defaultConfig {configComputeStreams = Just 1} $ \pool -> do
     (bufferFromVector pool (counting 4) >>= download) `shouldReturn` counting 4
     poolStats pool >>= (`shouldSatisfy` (> 0)) . statsStreams
+
+  it "spills what exceeds the budget, and counts the moves" . withPoolOf spilling $ \pool -> do
+    let contents = [V.enumFromN start (mebibyte `div` 4) | start <- [1 .. 16 :: Int32]]
+    buffers <- mapM (bufferFromVector pool) contents
+    add <- kernel pool "add"
+    forM_ buffers $ \buffer -> launch add (range1 (bufferLength buffer)) buffer (1 :: Int32) :: IO ()
+    stats <- poolStats pool
+    statsSpillBudget stats `shouldBe` 32 * mebibyte
+    map ($ stats) [statsSpilledBytes, statsSpillReservedBytes, statsWrittenBackBytes, statsFetchedBytes]
+      `shouldSatisfy` all (>= 12 * mebibyte)
+    statsHostBytes stats `shouldSatisfy` (>= statsSpillReservedBytes stats + statsBounceBytes stats)
+    statsDeviceAllocations stats `shouldSatisfy` (> 0)
+    (== map (V.map (+ 1)) contents) <$> mapM download buffers `shouldReturn` True
+
+  it "writes back and fetches on a hint" . withPoolOf spilling $ \pool -> do
+    buffer <- bufferFromVector pool (counting (mebibyte `div` 4))
+    finish pool
+    hintBuffer buffer NotNeededSoon
+    eventually ((>= mebibyte) . statsWrittenBackBytes <$> poolStats pool)
+    withBuffer pool mebibyte $ \whole -> fill whole (0 :: Int32) >> finish pool
+    statsFetchedBytes <$> poolStats pool `shouldReturn` 0
+    hintBuffer buffer NeededSoon
+    eventually ((>= mebibyte) . statsFetchedBytes <$> poolStats pool)
+    release buffer
+    hintBuffer buffer NeededSoon `shouldThrow` \problem -> errorKind problem == InvalidHandle
+
+  it "gives memory back after the trim delay, unless that is off" $
+    withPoolOf defaultConfig {configTrimDelay = Just NeverTrim} $ \keeping ->
+      withPoolOf defaultConfig {configTrimDelay = Just (TrimAfterMilliseconds 10)} $ \trimming -> do
+        forM_ [keeping, trimming] $ \pool -> release =<< (newBuffer pool (4 * mebibyte) :: IO (Buffer Int32))
+        eventually ((== 0) . statsReservedBytes <$> poolStats trimming)
+        poolStats keeping >>= (`shouldSatisfy` (>= 16 * mebibyte)) . statsReservedBytes
+
+  it "records its allocations" . withFolder $ \folder -> do
+    let file = folder </> "allocations.txt"
+    withPool defaultConfig {configAllocationTrace = Just file} $ \pool ->
+      release =<< (newBuffer pool 1000 :: IO (Buffer Int32))
+    events <- map words . lines <$> readFile file
+    [bytes | ["a", name, bytes] <- events, ["f", name] `elem` events] `shouldBe` ["4000"]
 
   it "keeps programs in the cache folder, and writes call sites to the trace" . withFolder $ \folder -> do
     let config = defaultConfig {configCache = Just (CacheIn folder), configTrace = Just (folder </> "trace.json")}

@@ -42,7 +42,7 @@ include("precompile.jl")
 
 # As stable as the exports, but too common as names to export.
 const PUBLIC = [
-    :Device, :devices, :device, :stats, :trim!, :reserve!, :validate, :library_path,
+    :Device, :devices, :device, :stats, :trim!, :reserve!, :hint!, :validate, :library_path,
     :adopt, :cl_context, :cl_event, :Loan, :MappedArray, :LibraryError, :UnknownStatusError,
     (name for (_, name, _) in ERROR_TABLE)...,
 ]

@@ -6,7 +6,8 @@ const STATS_NAMES = Base.tail(fieldnames(Lib.Stats))
     CLPool.stats(pool) -> NamedTuple
 
 The pool's counters, named as in `clpool_stats`: `budget`, `reserved_bytes`, `live_bytes`,
-`cached_bytes`, `hits`, `misses`, `operations_in_flight` and more. Later versions may add to them.
+`cached_bytes`, `hits`, `misses`, `spilled_bytes`, `operations_in_flight` and more. Later versions may
+add to them.
 """
 function stats(pool::Pool)::NamedTuple{STATS_NAMES,NTuple{length(STATS_NAMES),Int}}
     counts = Lib.blank(Lib.Stats)
@@ -35,6 +36,22 @@ function reserve!(pool::Pool, bytes::Integer, count::Integer=1)::Pool
         Lib.pool_reserve(pool, natural("`bytes`", bytes), natural("`count`", count), record)
     end
     return pool
+end
+
+const HINTS = (needed_soon=Lib.NEEDED_SOON, not_needed_soon=Lib.NOT_NEEDED_SOON)
+
+"""
+    CLPool.hint!(array, hint) -> array
+
+Say when the whole memory behind a [`DeviceArray`](@ref) or a view of one will next be used. `:needed_soon`
+brings it back to the device now, if it has been spilled. `:not_needed_soon` writes it back now, and has it
+spilled before any other. A hint changes no result, never waits for work, and does nothing unless the pool
+has a `spill_budget`.
+"""
+function hint!(array::Union{DeviceArray,SubArray{<:Any,<:Any,<:DeviceArray}}, hint::Symbol)
+    code = option_code(HINTS, "hint", hint)
+    persist(record -> Lib.buffer_hint(parent(array), code, record), pool_of(array))
+    return array
 end
 
 """

@@ -17,6 +17,8 @@ A setting that is left out takes its environment variable, and failing that the 
 | `context` | your own `cl_context` | |
 | `budget` | bytes of device memory; 90% of the device's | `CLPOOL_BUDGET` |
 | `staging_budget` | bytes of [`StagingArray`](@ref)s; a quarter of host memory | `CLPOOL_STAGING_BUDGET` |
+| `spill_budget` | bytes of host memory for arrays that the device cannot hold; none | `CLPOOL_SPILL_BUDGET` |
+| `trim_delay_ms` | until unneeded memory goes back to the driver, or `:off`; 4000 | `CLPOOL_TRIM_DELAY` |
 | `transfer` | `:auto`, `:staged` or `:direct` | `CLPOOL_TRANSFER` |
 | `workers` | most copy threads | `CLPOOL_WORKERS` |
 | `compute_streams` | most unrelated kernels that run at once; 8 | `CLPOOL_STREAMS` |
@@ -25,6 +27,7 @@ A setting that is left out takes its environment variable, and failing that the 
 | `debug` | any of `:leaks`, `:guard`, `:poison` and `:lent` | `CLPOOL_DEBUG` |
 | `cache` | folder for compiled programs, or `"off"` | `CLPOOL_CACHE` |
 | `trace` | file for a Perfetto timeline | `CLPOOL_TRACE` |
+| `allocation_trace` | file that lists each array's size and end | `CLPOOL_TRACE_ALLOCATIONS` |
 | `label` | name in leak reports | |
 """
 mutable struct Pool <: Resource
@@ -58,6 +61,12 @@ const DEBUG_FLAGS =
 debug_flags(flag::Symbol)::UInt32 = option_code(DEBUG_FLAGS, "debug", flag)
 debug_flags(flags::Union{Tuple,AbstractVector})::UInt32 = mapreduce(debug_flags, |, flags; init=UInt32(0))
 
+trim_delay(milliseconds::Integer)::UInt64 = natural("`trim_delay_ms`", milliseconds)
+function trim_delay(choice::Symbol)::UInt64
+    choice == :off || throw(ArgumentError("`trim_delay_ms` takes a number or :off, not $(repr(choice))"))
+    return Lib.FOREVER
+end
+
 # As the config's `device` and `device_id`.
 device_choice(name::Union{AbstractString,Symbol}) = (String(name), C_NULL)
 device_choice(device::Device) = ("", device.id)
@@ -68,6 +77,8 @@ function Pool(;
     context::Ptr=C_NULL,
     budget::Integer=0,
     staging_budget::Integer=0,
+    spill_budget::Integer=0,
+    trim_delay_ms::Union{Integer,Symbol}=0,
     transfer::Symbol=:auto,
     workers::Integer=0,
     compute_streams::Integer=0,
@@ -77,16 +88,19 @@ function Pool(;
     debug::Union{Symbol,Tuple,AbstractVector}=(),
     cache::AbstractString="",
     trace::AbstractString="",
+    allocation_trace::AbstractString="",
     label::AbstractString="",
 )
     name, device_id = device_choice(device)
     flags = debug_flags(debug)
-    folder, file = String(cache), String(trace)
+    folder, file, allocations = String(cache), String(trace), String(allocation_trace)
     site = label_here(label, flags & Lib.DEBUG_LEAKS != 0)
-    GC.@preserve name folder file site return Pool(Lib.Config(;
+    GC.@preserve name folder file allocations site return Pool(Lib.Config(;
         device=c_string(name), device_id, context=Ptr{Cvoid}(context),
         budget=natural("`budget`", budget),
         staging_budget=natural("`staging_budget`", staging_budget),
+        spill_budget=natural("`spill_budget`", spill_budget),
+        trim_delay_ms=trim_delay(trim_delay_ms),
         transfer=option_code(TRANSFER_PATHS, "transfer", transfer),
         workers=min(natural("`workers`", workers), typemax(UInt32)),
         compute_streams=natural("`compute_streams`", compute_streams),
@@ -94,6 +108,7 @@ function Pool(;
         max_operations=natural("`max_operations`", max_operations),
         max_copied_bytes=natural("`max_copied_bytes`", max_copied_bytes),
         debug=flags, cache=c_string(folder), trace=c_string(file), label=c_string(site),
+        allocation_trace=c_string(allocations),
     ))
 end
 

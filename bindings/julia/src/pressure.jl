@@ -29,10 +29,11 @@ const OPERATIONS_PER_COLLECTION = 1 << 18
     return true
 end
 
-# Live bytes and the budget; zeros if the pool is closed.
+# Live bytes, spilled ones included, and the budget; zeros if the pool is closed.
 function usage(pool::Pool)::Tuple{Int,Int}
     counts = counters(pool)
-    return counts.live_bytes + counts.staging_live_bytes, min(counts.budget, typemax(Int))
+    live = counts.live_bytes + counts.staging_live_bytes + counts.spilled_bytes
+    return live, min(counts.budget, typemax(Int))
 end
 
 # Near the budget, half of the room that was left is enough.

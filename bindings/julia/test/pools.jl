@@ -15,6 +15,10 @@ end
         @test Array(DeviceArray(pool, [1])) == [1]
         @test stats(pool).streams > 0
     end
+    @test Pool(pool -> stats(pool).spill_budget; spill_budget=2^21) == 2^21
+    @test_throws "`spill_budget` must be from 0" Pool(; spill_budget=-1)
+    @test_throws "`trim_delay_ms` must be from 0" Pool(; trim_delay_ms=-1)
+    @test_throws "a number or :off, not :never" Pool(; trim_delay_ms=:never)
     @test_throws ":auto, :staged or :direct, not :fast" Pool(; transfer=:fast)
     @test_throws "not :everything" Pool(; debug=[:guard, :everything])
     @test_throws "NUL" Pool(; label="a\0b")
@@ -39,6 +43,54 @@ end
         @test stats(CLPool.trim!(pool; keep_bytes=4096)).cached_bytes == 4096
         @test stats(CLPool.trim!(pool)).reserved_bytes == 0
         @test CLPool.validate(pool) === nothing
+    end
+end
+
+@testset "spilling" begin
+    Pool(; budget=4 * 2^20, spill_budget=32 * 2^20) do pool
+        increment = Kernel(pool, SOURCE, "increment")
+        contents = [pattern(Float32, 2^18) .+ i for i in 1:16]
+        arrays = [DeviceArray(pool, x) for x in contents]
+        foreach(x -> launch(increment, x; global_size=length(x)), arrays)
+        wait(pool)
+        counts = stats(pool)
+        @test min(counts.spilled_bytes, counts.written_back_bytes, counts.fetched_bytes) >= 12 * 2^20
+        @test counts.host_bytes >= counts.spill_reserved_bytes >= 12 * 2^20
+        @test counts.device_allocations > 0
+        @test all(Array(x) == before .+ 1 for (x, before) in zip(arrays, contents))
+    end
+end
+
+@testset "hints" begin
+    Pool(; budget=4 * 2^20, spill_budget=32 * 2^20) do pool
+        x = DeviceArray(pool, pattern(Float32, 2^18))
+        wait(pool)
+        @test_throws ":needed_soon or :not_needed_soon, not :later" CLPool.hint!(x, :later)
+        @test CLPool.hint!(x, :not_needed_soon) === x
+        @test eventually(() -> stats(pool).written_back_bytes >= sizeof(x))
+        free!(fill!(DeviceArray{Float32}(pool, undef, 2^20), 0))
+        wait(pool)
+        @test stats(pool).fetched_bytes == 0
+        CLPool.hint!(view(x, 1:2:9), :needed_soon)
+        @test eventually(() -> stats(pool).fetched_bytes >= sizeof(x))
+        free!(x)
+        @test_throws CLPool.HandleError CLPool.hint!(x, :needed_soon)
+    end
+end
+
+@testset "the trim delay" begin
+    keeping, trimming = pools = Pool(; trim_delay_ms=:off), Pool(; trim_delay_ms=10)
+    foreach(pool -> free!(DeviceArray{UInt8}(pool, undef, 2^24)), pools)
+    @test eventually(() -> stats(trimming).reserved_bytes == 0)
+    @test stats(keeping).reserved_bytes >= 2^24
+    foreach(close, pools)
+end
+
+@testset "the allocation trace" begin
+    mktempdir() do folder
+        allocation_trace = joinpath(folder, "allocations.txt")
+        Pool(pool -> free!(DeviceArray{Float32}(pool, undef, 1000)); allocation_trace)
+        @test occursin(r"^a (\d+) 4000\nf \1$"m, read(allocation_trace, String))
     end
 end
 

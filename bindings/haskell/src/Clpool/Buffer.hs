@@ -13,6 +13,8 @@ module Clpool.Buffer
     withBufferHandle,
     BufferInfo (..),
     bufferInfo,
+    BufferHint (..),
+    hintBuffer,
   )
 where
 
@@ -107,6 +109,23 @@ data BufferInfo = BufferInfo
 bufferInfo :: HasCallStack => Buffer a -> IO BufferInfo
 bufferInfo buffer = describe (bufferHandle buffer) $ \info ->
   BufferInfo <$> peekInt info C.buffer_info_offset_bytes <*> peekInt info C.buffer_info_capacity_bytes
+
+-- | When a buffer will next be used.
+data BufferHint
+  = -- | Bring it back to the device now, if it has been spilled.
+    NeededSoon
+  | -- | Write it back now, and spill it before any other.
+    NotNeededSoon
+  deriving (Eq, Show)
+
+-- | Says when the whole memory of a buffer or view will next be used. It changes no result, never waits for work,
+-- and does nothing without a 'Clpool.configSpillBudget'.
+hintBuffer :: HasCallStack => Buffer a -> BufferHint -> IO ()
+hintBuffer buffer hint = withBufferHandle buffer $ \raw -> checked (C.clpool_buffer_hint raw (code hint))
+  where
+    code :: BufferHint -> Word32
+    code NeededSoon = C.CLPOOL_NEEDED_SOON
+    code NotNeededSoon = C.CLPOOL_NOT_NEEDED_SOON
 
 describe :: HasCallStack => Handle C.Buffer -> (Ptr C.BufferInfo -> IO a) -> IO a
 describe handle readInfo = withHandle handle $ \raw -> C.withStruct [] $ \info ->

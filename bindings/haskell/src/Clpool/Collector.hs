@@ -39,14 +39,16 @@ newCollector handle = do
 collectGarbage :: IO ()
 collectGarbage = performMajorGC >> performMinorGC
 
--- | The live bytes, staging included, and the rest of the device budget. Both are 0 once the pool is gone.
+-- | The live bytes, staging and spilled ones included, and the rest of the device budget. Both are 0 once the pool
+-- is gone.
 usage :: Collector -> IO (Word64, Word64)
 usage collector = C.withStruct [] $ \stats -> do
   _ <- C.clpool_pool_stats (pool collector) stats nullPtr
   device <- C.peekField stats C.stats_live_bytes
   staging <- C.peekField stats C.stats_staging_live_bytes
+  spilled <- C.peekField stats C.stats_spilled_bytes
   budget <- C.peekField stats C.stats_budget
-  pure (device + staging, budget - min budget device)
+  pure (device + staging + spilled, budget - min budget device)
 
 resetThreshold :: Collector -> IO ()
 resetThreshold collector = do

@@ -5,6 +5,7 @@ module Clpool.Config
     TransferPath (..),
     DebugCheck (..),
     ProgramCache (..),
+    TrimDelay (..),
     defaultConfig,
     debugFlag,
     withConfig,
@@ -57,6 +58,10 @@ data DebugCheck
 data ProgramCache = NoCache | CacheIn FilePath
   deriving (Eq, Show)
 
+-- | When memory that is not needed goes back to the driver by itself.
+data TrimDelay = NeverTrim | TrimAfterMilliseconds Int
+  deriving (Eq, Show)
+
 -- | Change fields of 'defaultConfig'. Each that is 'Nothing' takes the environment variable named beside it, and
 -- failing that the default.
 data Config = Config
@@ -68,6 +73,10 @@ data Config = Config
     configBudget :: Maybe Int,
     -- | @CLPOOL_STAGING_BUDGET@: bytes of staging regions; a quarter of host memory.
     configStagingBudget :: Maybe Int,
+    -- | @CLPOOL_SPILL_BUDGET@: bytes of host memory to which live buffers move while the device is full; none.
+    configSpillBudget :: Maybe Int,
+    -- | @CLPOOL_TRIM_DELAY@; 4000 milliseconds.
+    configTrimDelay :: Maybe TrimDelay,
     -- | @CLPOOL_RING@: the largest size of each of the three pinned rings; 64 MiB.
     configRingBytes :: Maybe Int,
     -- | Operations in flight before a submission waits; 4096.
@@ -87,6 +96,8 @@ data Config = Config
     configCache :: Maybe ProgramCache,
     -- | @CLPOOL_TRACE@: a file for a Perfetto timeline, complete at close.
     configTrace :: Maybe FilePath,
+    -- | @CLPOOL_TRACE_ALLOCATIONS@: a file that lists each buffer's size and end, complete at close.
+    configAllocationTrace :: Maybe FilePath,
     -- | The pool's name in reports; by default the call site.
     configLabel :: Maybe String
   }
@@ -100,6 +111,8 @@ defaultConfig =
       configContext = Nothing,
       configBudget = Nothing,
       configStagingBudget = Nothing,
+      configSpillBudget = Nothing,
+      configTrimDelay = Nothing,
       configRingBytes = Nothing,
       configMaxOperations = Nothing,
       configMaxCopiedBytes = Nothing,
@@ -109,6 +122,7 @@ defaultConfig =
       configDebug = [],
       configCache = Nothing,
       configTrace = Nothing,
+      configAllocationTrace = Nothing,
       configLabel = Nothing
     }
 
@@ -123,11 +137,14 @@ withConfig config = runContT $ do
   device <- traverse chooseDevice (configDevice config)
   cache <- ContT $ maybeWith (withPath "cache folder" . cacheSetting) (configCache config)
   trace <- ContT $ maybeWith (withPath "trace file") (configTrace config)
+  allocationTrace <- ContT $ maybeWith (withPath "allocation trace file") (configAllocationTrace config)
   label <- ContT $ maybe withLabel (withText "label") (configLabel config)
   limits <-
     lift . sequence $
       [ positive "configBudget" C.config_budget (configBudget config),
         positive "configStagingBudget" C.config_staging_budget (configStagingBudget config),
+        positive "configSpillBudget" C.config_spill_budget (configSpillBudget config),
+        trimDelay (configTrimDelay config),
         positive "configRingBytes" C.config_ring_bytes (configRingBytes config),
         positive "configMaxOperations" C.config_max_operations (configMaxOperations config),
         positive "configMaxCopiedBytes" C.config_max_copied_bytes (configMaxCopiedBytes config),
@@ -142,6 +159,7 @@ withConfig config = runContT $ do
            C.config_debug := foldr ((.|.) . debugFlag) 0 (configDebug config),
            C.config_cache := cache,
            C.config_trace := trace,
+           C.config_allocation_trace := allocationTrace,
            C.config_label := label
          ]
   where
@@ -161,6 +179,11 @@ chooseDevice choice = case choice of
   DeviceOfKind OtherDevice -> lift (refuse InvalidArgument "a device of another kind must be chosen by name or id")
   where
     matching text = (C.config_device :=) <$> ContT (withText "device" text)
+
+trimDelay :: HasCallStack => Maybe TrimDelay -> IO (Setting C.Config)
+trimDelay Nothing = pure (C.config_trim_delay_ms := 0)
+trimDelay (Just NeverTrim) = pure (C.config_trim_delay_ms := C.CLPOOL_FOREVER)
+trimDelay (Just (TrimAfterMilliseconds delay)) = positive "configTrimDelay" C.config_trim_delay_ms (Just delay)
 
 -- | Zero would silently mean the default.
 positive :: (HasCallStack, Storable a, Integral a, Bits a) => String -> C.Field s a -> Maybe Int -> IO (Setting s)

@@ -59,7 +59,7 @@ data Stats = Stats
     statsOperationsInFlight :: Int,
     -- | Bytes sent to the device.
     statsUploadedBytes :: Int,
-    -- | Bytes fetched from it.
+    -- | Bytes downloaded from it.
     statsDownloadedBytes :: Int,
     -- | Attempts that had to wait for earlier work.
     statsStalls :: Int,
@@ -68,7 +68,25 @@ data Stats = Stats
     -- | Programs loaded from the disk cache.
     statsProgramsLoaded :: Int,
     -- | Command queues made so far for the pool's work.
-    statsStreams :: Int
+    statsStreams :: Int,
+    -- | Slabs and images that the driver has made.
+    statsDeviceAllocations :: Int,
+    -- | Bytes that the pool has copied within the device, to make room.
+    statsMovedBytes :: Int,
+    -- | The budget of host memory for spilled buffers, in bytes.
+    statsSpillBudget :: Int,
+    -- | Of buffers that are not on the device now, and so not among the live bytes.
+    statsSpilledBytes :: Int,
+    -- | Host memory that is held for spilled buffers.
+    statsSpillReservedBytes :: Int,
+    -- | Bytes moved to that memory so far.
+    statsWrittenBackBytes :: Int,
+    -- | Bytes moved back from it so far.
+    statsFetchedBytes :: Int,
+    -- | Ordinary host memory for copied sources and copies between pools.
+    statsBounceBytes :: Int,
+    -- | That, and all host memory that is reserved for staging, rings and spilling.
+    statsHostBytes :: Int
   }
   deriving (Eq, Show)
 
@@ -102,6 +120,15 @@ poolStats pool = withPoolHandle pool $ \raw -> C.withStruct [] $ \stats -> do
     <*> peekInt stats C.stats_programs_compiled
     <*> peekInt stats C.stats_programs_loaded
     <*> peekInt stats C.stats_streams
+    <*> peekInt stats C.stats_device_allocations
+    <*> peekInt stats C.stats_moved_bytes
+    <*> peekInt stats C.stats_spill_budget
+    <*> peekInt stats C.stats_spilled_bytes
+    <*> peekInt stats C.stats_spill_reserved_bytes
+    <*> peekInt stats C.stats_written_back_bytes
+    <*> peekInt stats C.stats_fetched_bytes
+    <*> peekInt stats C.stats_bounce_bytes
+    <*> peekInt stats C.stats_host_bytes
 
 -- | The buffers of one size class.
 data SizeClass = SizeClass

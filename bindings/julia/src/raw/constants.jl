@@ -67,6 +67,9 @@ const DEBUG_LENT = UInt32(8)
 const GUARD_BYTES = 1024
 const POISON_BYTE = 0xDB
 
+const NEEDED_SOON = UInt32(1)
+const NOT_NEEDED_SOON = UInt32(2)
+
 const ADDRESS_CLAMP_TO_EDGE = UInt32(0)
 const ADDRESS_CLAMP = UInt32(1)
 const ADDRESS_NONE = UInt32(2)

@@ -20,6 +20,7 @@ const FUNCTIONS = Pair{Symbol,Tuple{Type,Tuple}}[
     :buffer_view => fallible(Handle, UInt64, ElementType, UInt64, Ptr{UInt8}, Out),
     :buffer_adopt => fallible(Handle, Address, ElementType, Address, Ptr{UInt8}, Out),
     :buffer_describe => fallible(Handle, Ptr{BufferInfo}),
+    :buffer_hint => fallible(Handle, UInt32),
     :image_acquire => fallible(Handle, Ref{ImageFormat}, UInt32, Ptr{UInt8}, Out),
     :sampler_acquire => fallible(Handle, Ref{SamplerMode}, Ptr{UInt8}, Out),
     :staging_acquire => fallible(Handle, ElementType, UInt64, UInt32, Ptr{UInt8}, Out, Ref{Address}),

@@ -43,6 +43,9 @@ end
     trace::Ptr{UInt8} = C_NULL
     label::Ptr{UInt8} = C_NULL
     compute_streams::UInt64 = 0
+    spill_budget::UInt64 = 0
+    trim_delay_ms::UInt64 = 0
+    allocation_trace::Ptr{UInt8} = C_NULL
 end
 
 struct PoolInfo
@@ -207,6 +210,15 @@ struct Stats
     programs_compiled::UInt64
     programs_loaded::UInt64
     streams::UInt64
+    device_allocations::UInt64
+    moved_bytes::UInt64
+    spill_budget::UInt64
+    spilled_bytes::UInt64
+    spill_reserved_bytes::UInt64
+    written_back_bytes::UInt64
+    fetched_bytes::UInt64
+    bounce_bytes::UInt64
+    host_bytes::UInt64
 end
 
 # A zeroed struct with its size set.

@@ -80,6 +80,9 @@ type Type = Word32
 
 #constant CLPOOL_POISON_BYTE, Word8
 
+#constant CLPOOL_NEEDED_SOON, Word32
+#constant CLPOOL_NOT_NEEDED_SOON, Word32
+
 #constant CLPOOL_ADDRESS_CLAMP_TO_EDGE, Word32
 #constant CLPOOL_ADDRESS_CLAMP, Word32
 #constant CLPOOL_ADDRESS_NONE, Word32

@@ -74,6 +74,10 @@ foreign import ccall safe
 foreign import ccall unsafe
   clpool_buffer_describe :: Ptr Buffer -> Ptr BufferInfo -> Ptr Error -> IO Status
 
+-- | @clpool_buffer_hint(buffer, hint, error)@
+foreign import ccall safe
+  clpool_buffer_hint :: Ptr Buffer -> Word32 -> Ptr Error -> IO Status
+
 -- | @clpool_image_acquire(pool, format, flags, label, image, error)@
 foreign import ccall safe
   clpool_image_acquire :: Ptr Pool -> Ptr ImageFormat -> Word32 -> CString -> Ptr (Ptr Image) -> Ptr Error -> IO Status

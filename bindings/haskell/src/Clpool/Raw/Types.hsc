@@ -87,6 +87,9 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #pointer Config, config, trace, CString
 #pointer Config, config, label, CString
 #scalar Config, config, compute_streams
+#scalar Config, config, spill_budget
+#scalar Config, config, trim_delay_ms
+#pointer Config, config, allocation_trace, CString
 
 #sized_struct PoolInfo, pool_info
 #scalar PoolInfo, pool_info, status
@@ -215,6 +218,15 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #scalar Stats, stats, programs_compiled
 #scalar Stats, stats, programs_loaded
 #scalar Stats, stats, streams
+#scalar Stats, stats, device_allocations
+#scalar Stats, stats, moved_bytes
+#scalar Stats, stats, spill_budget
+#scalar Stats, stats, spilled_bytes
+#scalar Stats, stats, spill_reserved_bytes
+#scalar Stats, stats, written_back_bytes
+#scalar Stats, stats, fetched_bytes
+#scalar Stats, stats, bounce_bytes
+#scalar Stats, stats, host_bytes
 
 #plain_struct ClassStats, class_stats
 #scalar ClassStats, class_stats, class_bytes
