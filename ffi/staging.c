@@ -4,6 +4,7 @@
 #include "lib/base/element_type.h"
 #include "lib/exec/reclaim.h"
 #include "lib/exec/wait.h"
+#include "lib/inspect/statistics.h"
 
 #include <string.h>
 
@@ -12,7 +13,10 @@ static clpool_status acquire(struct call *call, uint64_t count, uint32_t flags, 
     struct region *region;
     TRY(require_flags(flags, CLPOOL_NO_WAIT, "flags", call->error));
     TRY(type_bytes(value->type, count, &value->bytes, call->error));
-    TRY(reclaim_region(call->pool->engine, value->bytes, flags, &region, call->error));
+    clpool_status status = reclaim_region(call->pool->engine, value->bytes, flags, &region, call->error);
+    if (status == CLPOOL_ERROR_OUT_OF_MEMORY)
+        statistics_name_region_holders(call->pool, call->error);
+    TRY(status);
     if (call->pool->debug & CLPOOL_DEBUG_POISON)
         memset(region->address, CLPOOL_POISON_BYTE, region->bytes);
     value->object = region;

@@ -89,3 +89,8 @@ char *text_duplicate(const char *string) {
     char *copy = host_alloc(bytes);
     return copy ? memcpy(copy, string, bytes) : NULL;
 }
+
+struct text error_continue(clpool_error *error) {
+    size_t length = error ? strlen(error->message) : 0;
+    return error ? text_into(error->message + length, sizeof error->message - length) : text_into(NULL, 0);
+}

@@ -15,6 +15,9 @@ struct text {
 struct text text_into(char *buffer, size_t capacity);
 void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 
+/* Returns the text that goes on from the end of the record's message, or for a null record nowhere. */
+struct text error_continue(clpool_error *error);
+
 /* A JSON string. Bytes that are not UTF-8 become U+FFFD. */
 void text_add_json(struct text *text, const char *string);
 

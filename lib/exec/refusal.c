@@ -4,7 +4,6 @@
 #include "lib/memory/eviction.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 /* ---- The message ---- */
 
@@ -15,7 +14,7 @@ static void describe_memory(const struct engine *engine, struct text *text) {
     uint64_t held = buffers->holders.bytes - buffers->away_bytes;
     uint64_t busy = eviction_busy_bytes(cache);
     text_add(text,
-             "of the budget of %" PRIu64 ", %" PRIu64 " are held, %" PRIu64 " wasted, %" PRIu64
+             "; of the budget of %" PRIu64 ", %" PRIu64 " are held, %" PRIu64 " wasted, %" PRIu64
              " cached and %" PRIu64 " in flight",
              cache->budget, held, accounts->live - accounts->requested, accounts_cached(accounts) - busy,
              accounts->requested - held + busy);
@@ -26,12 +25,8 @@ static void describe_memory(const struct engine *engine, struct text *text) {
 }
 
 static clpool_status add_description(const struct engine *engine, clpool_error *error) {
-    if (error) {
-        size_t length = strlen(error->message);
-        struct text text = text_into(error->message + length, sizeof error->message - length);
-        text_add(&text, "; ");
-        describe_memory(engine, &text);
-    }
+    struct text text = error_continue(error);
+    describe_memory(engine, &text);
     return CLPOOL_ERROR_OUT_OF_MEMORY;
 }
 

@@ -188,3 +188,22 @@ clpool_status statistics_write_json(struct pool *pool, struct text *text, clpool
     text_add(text, "}");
     return CLPOOL_OK;
 }
+
+void statistics_name_region_holders(struct pool *pool, clpool_error *error) {
+    struct holders holders;
+    holders_init(&holders);
+    size_t index = 0;
+    for (const void *handle; error && (handle = handle_next(&pool->anchor->shard, &index));) {
+        if (handle_kind_of(handle) != HANDLE_STAGING)
+            continue;
+        pool_lock(pool);
+        const struct handle_slot *slot = handle_find(&pool->anchor->shard, handle);
+        if (slot && slot->value.object)
+            holders_add(&holders, slot->has_label ? holders_find(&holders, slot->label) : NULL,
+                        slot->value.bytes);
+        pool_unlock(pool);
+    }
+    struct text text = error_continue(error);
+    holders_describe_largest(&holders, &text);
+    holders_destroy(&holders);
+}

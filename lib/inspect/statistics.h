@@ -12,4 +12,8 @@ bool statistics_next_class(struct pool *pool, uint32_t *next, clpool_class_stats
 
 clpool_status statistics_write_json(struct pool *pool, struct text *text, clpool_error *error);
 
+/* Adds the largest holders of staging regions to the message of a refusal, as far as there is memory for
+ * that. */
+void statistics_name_region_holders(struct pool *pool, clpool_error *error);
+
 #endif

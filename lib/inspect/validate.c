@@ -22,6 +22,8 @@ static void audit_handles(struct audit *audit, const struct handle_shard *shard)
 clpool_status validate_pool(struct pool *pool, clpool_error *error) {
     struct audit audit = {0};
     engine_audit(pool->engine, &audit);
+    staging_audit(&pool->staging, &audit);
+    staging_audit(&pool->store, &audit);
     slabs_lock(&pool->cache);
     if (pool->state == POOL_OPEN) {
         block_cache_audit(&pool->cache, &audit);

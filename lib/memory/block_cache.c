@@ -57,10 +57,7 @@ void block_release(struct block_cache *cache, struct block *block) {
         return;
     }
     bin_insert(cache, block);
-    if (cache->is_dormant) {
-        cache->is_dormant = false;
-        event_count_signal(cache->wake);
-    }
+    block_cache_resume_ageing(cache);
 }
 
 void block_keep_whole(struct block_cache *cache, struct block *block) {

@@ -132,6 +132,14 @@ struct block *block_cache_take(struct block_cache *cache, const struct block_req
 
 void block_release(struct block_cache *cache, struct block *block);
 
+/* Has the progress thread count ticks again, because something of the pool's has been released. */
+static inline void block_cache_resume_ageing(struct block_cache *cache) {
+    if (cache->is_dormant) {
+        cache->is_dormant = false;
+        event_count_signal(cache->wake);
+    }
+}
+
 /* Keeps a whole block from being split after its release, since its class needs whole ones. */
 void block_keep_whole(struct block_cache *cache, struct block *block);
 

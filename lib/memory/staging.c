@@ -1,5 +1,5 @@
-/* A large region has a slab to itself, of at most 9/8 of its pages. Small regions share slabs, each of which
- * is a small part of the budget.
+/* A large region has a slab to itself, and at most 9/8 of its pages are pinned for it. Small regions share
+ * slabs, each of which is a small part of the budget.
  *
  * A region cannot move, so it holds its whole slab. A request is refused only if its pages exceed what the
  * budget has beside the slabs that callers hold. */
@@ -52,11 +52,14 @@ static uint64_t class_for(uint64_t pages) {
     return round_up(size_class_bytes(size_class_of(pages)), pinned_page_bytes());
 }
 
+static uint64_t slack_left(const struct staging *staging) {
+    uint64_t share = staging->budget / SLACK_SHARE;
+    return share - smaller(share, staging->excess_bytes);
+}
+
 /* Returns the size of the largest dedicated slab that a region of `pages` may have now. */
 static uint64_t most_for(const struct staging *staging, uint64_t pages) {
-    uint64_t share = staging->budget / SLACK_SHARE;
-    uint64_t allowed = smaller(pages / 8, share - smaller(share, staging->excess_bytes));
-    return smaller(pages + allowed, largest_slab(staging));
+    return smaller(pages + smaller(pages / 8, slack_left(staging)), largest_slab(staging));
 }
 
 /* Returns how much of its slab a region needs. */
@@ -291,10 +294,25 @@ static clpool_status add_least_slab(struct staging *staging, struct region *regi
     return status == CLPOOL_ERROR_OUT_OF_MEMORY && work_holds_enough ? wait_for_work(error) : status;
 }
 
+/* Where sizes keep changing, a new slab would only evict another, so a larger one serves as far as the slack
+ * allows. */
+static bool reuse_oversized(struct staging *staging, struct region *region) {
+    uint64_t pages = pages_for(staging, region->bytes);
+    uint64_t most = pages + slack_left(staging);
+    struct staging_slab *slab = NULL;
+    if (region->bytes < LEAST_LARGE_REGION ||
+        staging->used_bytes[STAGING_DEDICATED] + staging->cache.dedicated_bytes + pages <=
+            staging->cache.limit)
+        return false;
+    for (uint64_t bound = pages; !slab && bound < most; bound *= 2)
+        slab = staging_cache_find(&staging->cache, pages, smaller(2 * bound, most));
+    return slab && place(staging, slab, region);
+}
+
 static clpool_status grow(struct staging *staging, struct region *region, clpool_error *error) {
     ASSERT_HELD(RANK_GROWTH);
     ASSERT_HELD(RANK_STAGING);
-    if (serve(staging, region))
+    if (serve(staging, region) || reuse_oversized(staging, region))
         return CLPOOL_OK;
     uint64_t room = staging->budget - used_bytes(staging);
     struct slab_plan plan = plan_slab(staging, region->bytes, room);

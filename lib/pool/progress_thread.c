@@ -4,10 +4,24 @@
 #include "lib/base/process.h"
 #include "lib/exec/give_back.h"
 #include "lib/exec/progress.h"
+#include "lib/memory/eviction.h"
 #include "lib/pool/pool.h"
+
+static bool has_host_cache(const struct pool *pool) {
+    return staging_has_cache(&pool->staging) || staging_has_cache(&pool->store) ||
+           engine_has_cache(pool->engine);
+}
+
+static void age_staging(struct pool *pool, struct staging *staging) {
+    staging_age(staging, eviction_is_free(&pool->cache) ||
+                             counter_read(&staging->cache.bytes) >= LEAST_BYTES_WORTH_A_STALL);
+}
 
 static void age(struct pool *pool) {
     give_back_by_age(pool->engine);
+    age_staging(pool, &pool->staging);
+    age_staging(pool, &pool->store);
+    engine_age(pool->engine, eviction_is_free(&pool->cache));
 }
 
 static void give_back(struct pool *pool, bool is_tick, bool has_spent) {
@@ -30,7 +44,7 @@ static void keep_up(struct pool *pool, bool is_idle, uint64_t *next_tick) {
     bool is_open = pool->state == POOL_OPEN;
     bool has_spent = is_idle && !list_is_empty(&pool->cache.retiring);
     bool is_due = is_open && (is_tick || has_spent || !list_is_empty(&pool->buffers.dead));
-    bool is_ageing = is_open && !pool->cache.is_dormant;
+    bool is_ageing = is_open && (!pool->cache.is_dormant || has_host_cache(pool));
     pool->device_references += is_due;
     pool_unlock(pool);
     if (is_tick || *next_tick == NO_DEADLINE)
@@ -38,6 +52,8 @@ static void keep_up(struct pool *pool, bool is_idle, uint64_t *next_tick) {
     if (!is_due)
         return;
     give_back(pool, is_tick, has_spent);
+    if (*next_tick == NO_DEADLINE && has_host_cache(pool))
+        *next_tick = deadline_after(pool->tick_length);
     pool_lock(pool);
     pool->device_references--;
     pool_unlock(pool);

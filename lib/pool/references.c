@@ -20,7 +20,10 @@ void handle_release(void *handle) {
         pool->references++;
         pool_unlock(pool);
         region_disown(object);
-        pool_release(pool);
+        pool_lock(pool);
+        block_cache_resume_ageing(&pool->cache);
+        pool->references--;
+        pool_unlock_and_reap(pool);
         return;
     }
     if (kind != HANDLE_MAPPING && kind != HANDLE_LOAN)

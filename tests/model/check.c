@@ -42,8 +42,10 @@ void expect_status(struct world *world, clpool_status expected, clpool_status st
 bool accepted(struct world *world, clpool_status status, uint32_t flags) {
     if (status == CLPOOL_WOULD_BLOCK && flags & CLPOOL_NO_WAIT)
         return false;
-    if (status == CLPOOL_ERROR_OUT_OF_MEMORY && world->here->site->cramped)
+    if (status == CLPOOL_ERROR_OUT_OF_MEMORY) {
+        ledger_judge_refusal(world);
         return false;
+    }
     expect_status(world, CLPOOL_OK, status, "the call");
     return true;
 }

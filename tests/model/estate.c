@@ -14,6 +14,7 @@ static clpool_config any_config(struct world *world, uint32_t threads) {
     static const uint64_t operations[] = {0, 0, 0, 1, 4, 32};
     static const uint64_t copied_bytes[] = {0, 1 << 12, LARGEST_BYTES};
     static const uint64_t streams[] = {0, 0, 1, 2, 3, 64};
+    static const uint64_t trim_delays[] = {0, 1, 20};
     clpool_config config = {.size = sizeof config, .cache = scratch_folder(), .label = "model"};
     config.transfer = one_in(world, 2) ? CLPOOL_TRANSFER_STAGED : CLPOOL_TRANSFER_DIRECT;
     config.workers = (uint32_t)up_to(world, 3);
@@ -22,12 +23,19 @@ static clpool_config any_config(struct world *world, uint32_t threads) {
     config.max_copied_bytes = ANY_OF(world, copied_bytes);
     config.compute_streams = ANY_OF(world, streams);
     config.debug = one_in(world, 6) ? CLPOOL_DEBUG_GUARD | CLPOOL_DEBUG_POISON | CLPOOL_DEBUG_LENT : 0;
-    config.budget = one_in(world, 2) ? (threads + 1) * (uint64_t)LARGEST_BYTES : 0;
+    config.trim_delay_ms = ANY_OF(world, trim_delays);
+    if (one_in(world, 3)) {
+        config.budget = MOST_FIXED_BYTES + LARGEST_BYTES + 4096;
+        config.spill_budget = (1 + up_to(world, 8 * (uint64_t)threads)) * LARGEST_BYTES / 2;
+    } else if (!one_in(world, 3)) {
+        config.budget = (threads + 1) * (uint64_t)LARGEST_BYTES - up_to(world, LARGEST_BYTES);
+    }
     return config;
 }
 
-static void memory_release(struct memory *memory) {
+static void memory_release(struct site *site, struct memory *memory) {
     clpool_release(memory->handle);
+    ledger_give(site, memory->cost);
     free(memory->model);
     *memory = (struct memory){0};
 }
@@ -40,7 +48,9 @@ void site_open(struct world *world, struct site *site, const clpool_device_info 
     /* Oclgrind runs commands inside clFlush, where it would wait for a gate and keep the opener out. */
     *site = (struct site){.info.size = sizeof site->info,
                           .device.size = sizeof site->device,
-                          .cramped = config.budget > 0,
+                          .budget = config.budget,
+                          .spill_budget = config.spill_budget,
+                          .last_stats.size = sizeof site->last_stats,
                           .is_deep = config.max_operations == 0,
                           .has_gates = !strstr(device->platform, "Oclgrind"),
                           .compute_streams = config.compute_streams};
@@ -54,18 +64,17 @@ void site_open(struct world *world, struct site *site, const clpool_device_info 
         clpool_buffer_acquire(site->pool, CLPOOL_UINT, CONSTANT_BYTES / WORD, 0, "constant", &buffer, error));
     site->constant =
         (struct memory){buffer, CLPOOL_UINT, CONSTANT_BYTES, .model = model_alloc(CONSTANT_BYTES)};
+    ledger_take(site, site->constant.cost = ledger_cost(site, CONSTANT_BYTES));
     scramble(world, site->constant.model, CONSTANT_BYTES);
     MUST(clpool_upload(buffer, 0, CLPOOL_HOST(.data = site->constant.model, .count = CONSTANT_BYTES / WORD),
                        NULL, NULL, error));
 }
 
 void site_close(struct world *world, struct site *site) {
-    clpool_stats stats = {.size = sizeof stats};
-    MUST(clpool_pool_stats(site->pool, &stats, &world->error));
-    site->streams_made = stats.streams;
+    MUST(clpool_pool_stats(site->pool, &site->last_stats, &world->error));
     MUST(clpool_pool_close(site->pool, &world->error));
     tokens_drain(site);
-    memory_release(&site->constant);
+    memory_release(site, &site->constant);
     void *handles[] = {site->mix,         site->shift,   site->image_load,
                        site->image_store, site->sampler, site->pool};
     for (size_t index = 0; index < sizeof handles / sizeof *handles; index++)
@@ -134,19 +143,23 @@ struct memory *any_image(struct world *world) {
 static uint64_t any_buffer_bytes(struct world *world) {
     static const uint64_t sizes[] = {64, 1024, 1024, 4096, 4096, 4096, 32768, LARGEST_BYTES};
     uint64_t bytes = ANY_OF(world, sizes);
+    if (world->here->site->spill_budget && one_in(world, 3))
+        bytes = any_count(world, 4) * LARGEST_BYTES / 4;
     return bytes - up_to(world, bytes / 8 / WORD) * WORD;
 }
 
 static void buffer_retire(struct world *world, struct memory *memory) {
     if (memory->handle && !one_in(world, 4))
         memory_verify(world, memory);
-    memory_release(memory);
+    memory_release(world->here->site, memory);
 }
 
 static void image_retire(struct world *world, struct memory *image) {
     if (image->handle)
         image_verify(world, image);
-    memory_release(image);
+    uint64_t bytes = image->bytes;
+    memory_release(world->here->site, image);
+    ledger_unfix(world->here->site, bytes);
 }
 
 /* The view alone then keeps the memory alive. */
@@ -166,12 +179,17 @@ bool step_renew_buffer(struct world *world) {
     uint64_t bytes = any_buffer_bytes(world);
     uint32_t flags = one_in(world, 8) ? CLPOOL_NO_WAIT : 0;
     clpool_buffer *buffer = NULL;
+    uint64_t cost = ledger_cost(world->here->site, bytes);
+    ledger_take(world->here->site, cost);
+    ledger_begin_call(world, (struct needs){0});
     clpool_status status =
         clpool_buffer_acquire(world->here->site->pool, type, bytes / clpool_type_size(type), flags, "buffer",
                               &buffer, &world->error);
-    if (!accepted(world, status, flags))
+    if (!accepted(world, status, flags)) {
+        ledger_give(world->here->site, cost);
         return false;
-    *memory = (struct memory){buffer, type, bytes, .model = model_alloc(bytes)};
+    }
+    *memory = (struct memory){buffer, type, bytes, .model = model_alloc(bytes), .cost = cost};
     memory_overwrite(world, memory);
     if (one_in(world, 8))
         buffer_swap_for_view(world, memory);
@@ -203,13 +221,20 @@ bool step_renew_image(struct world *world) {
     const clpool_image_format *format =
         CLPOOL_IMAGE_FORMAT(.channel_type = CLPOOL_UINT, .channels = 1, .width = shape[0], .height = shape[1],
                             .depth = shape[2] > 1 ? shape[2] : 0);
+    struct site *site = world->here->site;
     clpool_image *image = NULL;
-    if (!accepted(world,
-                  clpool_image_acquire(world->here->site->pool, format, 0, "image", &image, &world->error),
-                  0))
-        return false;
     uint64_t bytes = shape[0] * shape[1] * shape[2] * WORD;
-    *memory = (struct memory){image, CLPOOL_UINT, bytes, {shape[0], shape[1], shape[2]}, model_alloc(bytes)};
+    if (!ledger_fix(site, bytes))
+        return false;
+    ledger_take(site, bytes);
+    ledger_begin_call(world, (struct needs){0});
+    if (!accepted(world, clpool_image_acquire(site->pool, format, 0, "image", &image, &world->error), 0)) {
+        ledger_give(site, bytes);
+        ledger_unfix(site, bytes);
+        return false;
+    }
+    *memory =
+        (struct memory){image, CLPOOL_UINT, bytes, {shape[0], shape[1], shape[2]}, model_alloc(bytes), bytes};
     image_overwrite(world, memory);
     return true;
 }

@@ -103,6 +103,7 @@ const clpool_submit *job_options(struct job *job) {
         job->waits[job->submit.wait_event_count++] = job->event;
     if (job->gate)
         job->waits[job->submit.wait_event_count++] = job->gate->event;
+    ledger_begin_call(world, job->needs);
     return &job->submit;
 }
 
@@ -157,9 +158,17 @@ void job_refused(struct job *job, clpool_status expected, clpool_status status) 
 
 /* ---- Ends ---- */
 
+/* Any end may pass through a temporary of its size, in a step that has those. */
+void job_note_end(struct job *job, const struct memory *memory, uint64_t bytes) {
+    const struct site *site = job->world->here->site;
+    job->needs.own += memory ? ledger_cost(site, memory->bytes) : 0;
+    job->needs.added += job->world->has_temporaries ? ledger_cost(site, bytes) : 0;
+}
+
 struct end end_as_view(struct job *job, struct memory *memory, uint64_t start, clpool_type type,
                        uint64_t count) {
     struct world *world = job->world;
+    job_note_end(job, memory, count * clpool_type_size(type));
     clpool_buffer **view = &job->views[job->view_count++];
     MUST(clpool_buffer_view(memory->handle, start / clpool_type_size(memory->type), type, count, NULL, view,
                             &world->error));
@@ -175,6 +184,8 @@ struct end end_in_buffer(struct job *job, struct memory *memory, clpool_type typ
         uint64_t start = up_to(world, spare / WORD) * WORD;
         spare -= start;
         end = end_as_view(job, memory, start, type, count + spare / size);
+    } else {
+        job_note_end(job, memory, count * size);
     }
     end.offset = up_to(world, spare / size);
     end.model += end.offset * size;
@@ -185,6 +196,7 @@ struct end end_in_parcel(struct job *job, clpool_type type, uint64_t count, bool
     struct token *token = job_token(job);
     struct parcel *parcel = &token->parcels[token->parcel_count++];
     uint64_t bytes = count * clpool_type_size(type);
+    job_note_end(job, NULL, bytes);
     *parcel = (struct parcel){.data = model_alloc(bytes), .model = model_alloc(2 * bytes), .bytes = bytes};
     parcel->seen = parcel->model + bytes;
     parcel->lent = written || one_in(job->world, 2);
@@ -208,6 +220,7 @@ struct end end_on_host(struct job *job, clpool_type type, uint64_t count, bool w
     uint64_t spare = LARGEST_BYTES - count * clpool_type_size(type);
     uint64_t start = up_to(world, (spare / step) >> up_to(world, 16)) * step;
     uint32_t flags = !pinned && !written && !one_in(world, 4) ? CLPOOL_LENT : 0;
+    job_note_end(job, NULL, count * clpool_type_size(type));
     job->uses_plain_arena |= !pinned;
     return (struct end){.model = arena->model + start,
                         .host = *CLPOOL_HOST(.flags = flags, .type = type, .data = arena->data + start,

@@ -86,6 +86,8 @@ static struct array array_in_buffer(struct job *job, struct span span, uint32_t 
                           .offset = value_of(CLPOOL_LONG, &zero)};
     if (span.start > 0 || memory->type != CLPOOL_UINT || one_in(world, 2))
         array.end = end_as_view(job, memory, span.start, CLPOOL_UINT, has_footprint ? 1 : span.bytes / WORD);
+    else
+        job_note_end(job, memory, 0);
     array.pointer =
         (clpool_arg){.kind = as_pointer ? CLPOOL_ARG_BUFFER : CLPOOL_ARG_PARENT, .handle = array.end.buffer};
     if (as_pointer)

@@ -11,7 +11,12 @@
 #include <string.h>
 #include <time.h>
 
-enum { MOST_THREADS = 256, HANG_SECONDS = 180, ENOUGH_TO_SEE_EVERY_STEP = 5000 };
+enum {
+    MOST_THREADS = 256,
+    HANG_SECONDS = 180,
+    ENOUGH_TO_SEE_EVERY_STEP = 5000,
+    ENOUGH_ROUNDS_TO_COMPACT = 4
+};
 
 /* This is more than one stream for each of uploads, kernels and downloads. */
 enum { SEVERAL_STREAMS = 4 };
@@ -65,6 +70,7 @@ static struct step {
     STEP(wait, 4),
     STEP(trim, 1),
     STEP(reserve, 1),
+    STEP(hint, 6),
     STEP(launch_on_footprint, 16),
     STEP(launch_in_a_loop, 2),
     STEP(few_ranges, 8),
@@ -80,6 +86,8 @@ static struct {
     uint64_t rounds;
     uint64_t rounds_as[LAYER_DRIVERS]; /* These go by the platform that the pools reported. */
     uint64_t most_streams;
+    uint64_t moved_bytes, fetched_bytes, refusals;
+    uint64_t spilling_pools, compacted_by_host; /* The second counts bytes, in pools that do not spill. */
     bool allowed_several_streams, had_deep_pool;
 } coverage;
 
@@ -105,6 +113,9 @@ static void take_step(struct world *world) {
     struct step *step = any_step(world);
     world->here = &world->estates[up_to(world, world->pool_count - 1)];
     world->place.action = step->name;
+    world->uses_images = strstr(step->name, "image") || step->run == step_fill_rect;
+    world->has_temporaries =
+        strstr(step->name, "launch") || strstr(step->name, "rect") || strstr(step->name, "ranges");
     if (step->run(world)) {
         atomic_fetch_add_explicit(&step->done, 1, memory_order_relaxed);
         world->place.step++;
@@ -206,8 +217,13 @@ static void coverage_add_round(void) {
     for (const struct site *site = sites; site < sites + options.pools; site++) {
         coverage.had_deep_pool |= site->is_deep;
         coverage.allowed_several_streams |= site->is_deep && site->has_gates && site->compute_streams != 1;
-        if (site->streams_made > coverage.most_streams)
-            coverage.most_streams = site->streams_made;
+        if (site->last_stats.streams > coverage.most_streams)
+            coverage.most_streams = site->last_stats.streams;
+        coverage.moved_bytes += site->last_stats.moved_bytes;
+        *(site->spill_budget ? &coverage.fetched_bytes : &coverage.compacted_by_host) +=
+            site->last_stats.fetched_bytes;
+        coverage.spilling_pools += site->spill_budget > 0;
+        coverage.refusals += site->ledger.refusals;
     }
 }
 
@@ -265,6 +281,10 @@ static const char *coverage_gap(void) {
             return "a kind of step never ran";
     if (coverage.allowed_several_streams && coverage.most_streams < SEVERAL_STREAMS)
         return "no pool used several streams";
+    if (coverage.spilling_pools > 1 && !coverage.fetched_bytes)
+        return "no pool spilled";
+    if (coverage.rounds >= ENOUGH_ROUNDS_TO_COMPACT && !coverage.moved_bytes)
+        return "no pool moved a buffer";
     return NULL;
 }
 
@@ -274,6 +294,10 @@ static bool report(double seconds) {
     for (enum layer_driver driver = 0; driver < driver_count(); driver++)
         printf("%" PRIu64 " rounds as %s\n", coverage.rounds_as[driver], driver_name(driver));
     printf("up to %" PRIu64 " streams in a pool\n", coverage.most_streams);
+    printf("bytes moved: %" PRIu64 " on the device, %" PRIu64 " by way of the host, %" PRIu64
+           " back from a spill\n",
+           coverage.moved_bytes, coverage.compacted_by_host, coverage.fetched_bytes);
+    printf("%" PRIu64 " refusals for lack of memory, all of them due\n", coverage.refusals);
     const char *gap = coverage_gap();
     printf("%s%s: %" PRIu64 " operations on %s in %.0f s\n", gap ? "FAILED, as " : "passed", gap ? gap : "",
            steps_done(), device.name, seconds);

@@ -22,6 +22,7 @@ enum {
     ARENA_OPS = 32,
     MOST_ENDS = 3,
     GATES = 6,
+    MOST_FIXED_BYTES = 3 * LARGEST_BYTES / 2 + 32768, /* A pool that spills has no more images and leases. */
     MOST_ITEMS = 60000, /* PoCL compiles a kernel a second time for grids of 65,535 items or more. */
     WORD = sizeof(uint32_t)
 };
@@ -33,6 +34,7 @@ struct memory {
     uint64_t bytes;
     uint64_t shape[3]; /* of an image */
     uint8_t *model;
+    uint64_t cost; /* This is what the ledger has taken for it. */
 };
 
 /* Some bytes of a buffer. */
@@ -58,16 +60,31 @@ struct arena {
     uint32_t op_count;
 };
 
+/* These count bytes, and the first two only ever grow. */
+struct ledger {
+    _Atomic uint64_t taken, given;
+    _Atomic uint64_t fixed; /* These cannot be spilled. */
+    _Atomic uint64_t refusals;
+};
+
+/* This is the most that a call can need on the device. */
+struct needs {
+    uint64_t own;   /* These bytes are held already. */
+    uint64_t added; /* These are temporaries, or a reserve. */
+    bool is_reserve;
+};
+
 /* A pool, and what its threads share. */
 struct site {
     clpool_pool *pool;
     clpool_pool_info info;
     clpool_device_info device;
-    bool cramped;   /* so that out of memory is a fair answer */
+    uint64_t budget, spill_budget; /* Each is 0 for the default. */
+    struct ledger ledger;
     bool is_deep;   /* The limit on operations leaves room for hundreds in flight. */
     bool has_gates; /* The driver can keep work in flight behind a user event. */
     uint64_t compute_streams;
-    uint64_t streams_made; /* This is set at close. */
+    clpool_stats last_stats; /* These are read before the close. */
     clpool_kernel *mix, *shift, *image_load, *image_store;
     clpool_sampler *sampler;
     struct memory constant;
@@ -82,6 +99,7 @@ struct estate {
     clpool_op *recent[RECENT_OPS];
     struct gate gates[GATES];
     uint64_t gates_made;
+    uint64_t given_before; /* The ledger had given this when the last call began. */
     cl_command_queue own_queue;
 };
 
@@ -95,6 +113,8 @@ struct world {
         uint32_t thread;
         const char *action;
     } place;
+    bool uses_images, has_temporaries; /* These describe the current step. */
+    struct needs needs;
     clpool_error error;
 };
 
@@ -127,6 +147,21 @@ static inline bool one_in(struct world *world, uint64_t odds) {
 uint64_t any_count(struct world *world, uint64_t most);
 clpool_type any_type(struct world *world);
 
+/* ---- ledger.c ---- */
+
+/* What a buffer takes of the budget. */
+uint64_t ledger_cost(const struct site *site, uint64_t bytes);
+void ledger_take(struct site *site, uint64_t bytes);
+void ledger_give(struct site *site, uint64_t bytes);
+
+/* Counts memory that cannot be spilled, unless a pool that spills would have too much of that. */
+bool ledger_fix(struct site *site, uint64_t bytes);
+void ledger_unfix(struct site *site, uint64_t bytes);
+
+/* These go before a call, and after its refusal for lack of memory. */
+void ledger_begin_call(struct world *world, struct needs needs);
+void ledger_judge_refusal(struct world *world);
+
 /* ---- job.c ---- */
 
 /* One submission in the making, with the views and host memory that it needs. */
@@ -138,6 +173,7 @@ struct job {
     bool patient; /* never asks not to wait */
     bool hasty;   /* always asks not to wait */
     bool uses_plain_arena;
+    struct needs needs;
     clpool_buffer *views[MOST_ENDS];
     uint32_t view_count;
     clpool_footprint footprints[MOST_ENDS];
@@ -163,6 +199,9 @@ const clpool_submit *job_options(struct job *job);
 /* Tells whether the submission was accepted. The model is to be updated between this and job_end. */
 bool job_accepted(struct job *job, clpool_status status);
 void job_end(struct job *job);
+
+/* Notes that the job uses `bytes` of a buffer, or with null of the host's memory. */
+void job_note_end(struct job *job, const struct memory *memory, uint64_t bytes);
 
 /* Ends a job whose submission had to be refused, or one that was never submitted. */
 void job_refused(struct job *job, clpool_status expected, clpool_status status);
@@ -266,5 +305,6 @@ bool step_lend(struct world *world);
 bool step_wait(struct world *world);
 bool step_trim(struct world *world);
 bool step_reserve(struct world *world);
+bool step_hint(struct world *world);
 
 #endif

@@ -14,6 +14,24 @@ static struct end any_view(struct job *job, struct memory *memory, uint64_t byte
                        bytes);
 }
 
+/* A block may be half as large again as its buffer, and none is smaller than the least class. While it is
+ * leased, the pool cannot win that back. */
+static uint64_t leased_bytes(const struct world *world, const struct memory *memory) {
+    return memory->cost ? ledger_cost(world->here->site, memory->bytes) * 3 / 2 + 512 : 0;
+}
+
+static bool lease_begin(struct world *world, const struct memory *memory) {
+    if (!ledger_fix(world->here->site, leased_bytes(world, memory)))
+        return false;
+    ledger_take(world->here->site, leased_bytes(world, memory) - memory->cost);
+    return true;
+}
+
+static void lease_end(struct world *world, const struct memory *memory) {
+    ledger_give(world->here->site, leased_bytes(world, memory) - memory->cost);
+    ledger_unfix(world->here->site, leased_bytes(world, memory));
+}
+
 static void mapping_use(struct world *world, clpool_mapping *mapping, uint32_t access, uint8_t *model,
                         uint64_t bytes) {
     void *address = NULL;
@@ -26,10 +44,7 @@ static void mapping_use(struct world *world, clpool_mapping *mapping, uint32_t a
     }
 }
 
-bool step_map(struct world *world) {
-    struct memory *memory = any_buffer(world, world->here, 1);
-    if (!memory)
-        return false;
+static bool map(struct world *world, struct memory *memory) {
     struct job job = {.world = world};
     uint64_t bytes = any_count(world, memory->bytes);
     uint32_t access = CLPOOL_READ + (uint32_t)up_to(world, 2);
@@ -51,12 +66,16 @@ bool step_map(struct world *world) {
     return true;
 }
 
-bool step_lend(struct world *world) {
-    struct memory *target = any_buffer(world, world->here, 1);
-    uint64_t bytes = target ? any_count(world, target->bytes) : 1;
-    struct memory *source = any_buffer(world, world->here, bytes);
-    if (!target || source == target)
+bool step_map(struct world *world) {
+    struct memory *memory = any_buffer(world, world->here, 1);
+    if (!memory || !lease_begin(world, memory))
         return false;
+    bool mapped = map(world, memory);
+    lease_end(world, memory);
+    return mapped;
+}
+
+static void lend(struct world *world, struct memory *target, struct memory *source, uint64_t bytes) {
     struct job job = {world, .patient = true};
     struct end to = any_view(&job, target, bytes);
     struct end from = any_view(&job, source, bytes);
@@ -76,7 +95,21 @@ bool step_lend(struct world *world) {
         job_accepted(&job, clpool_loan_end(loan, SUBMIT(&job)));
     clpool_release(loan);
     job_end(&job);
-    return true;
+}
+
+bool step_lend(struct world *world) {
+    struct memory *target = any_buffer(world, world->here, 1);
+    uint64_t bytes = target ? any_count(world, target->bytes) : 1;
+    struct memory *source = any_buffer(world, world->here, bytes);
+    if (!target || source == target || !lease_begin(world, target))
+        return false;
+    bool may_lend = lease_begin(world, source);
+    if (may_lend) {
+        lend(world, target, source, bytes);
+        lease_end(world, source);
+    }
+    lease_end(world, target);
+    return may_lend;
 }
 
 bool step_wait(struct world *world) {
@@ -106,6 +139,16 @@ bool step_trim(struct world *world) {
 
 bool step_reserve(struct world *world) {
     uint64_t bytes = any_count(world, LARGEST_BYTES / 8);
-    return accepted(
-        world, clpool_pool_reserve(world->here->site->pool, bytes, 1 + up_to(world, 3), &world->error), 0);
+    uint64_t count = 1 + up_to(world, 3);
+    ledger_begin_call(
+        world, (struct needs){.added = count * ledger_cost(world->here->site, bytes), .is_reserve = true});
+    return accepted(world, clpool_pool_reserve(world->here->site->pool, bytes, count, &world->error), 0);
+}
+
+bool step_hint(struct world *world) {
+    struct memory *memory = any_buffer(world, world->here, 1);
+    if (memory)
+        MUST(clpool_buffer_hint(
+            memory->handle, one_in(world, 2) ? CLPOOL_NEEDED_SOON : CLPOOL_NOT_NEEDED_SOON, &world->error));
+    return memory != NULL;
 }
