@@ -226,7 +226,9 @@ static clpool_status displace_own(struct attempt *attempt, bool *has_acted) {
 /* The driver rounds what it allocates, so where it is the one to refuse, padding is not worth winning. */
 static clpool_status compact(struct attempt *attempt, enum drain_aim aim, bool *has_acted) {
     struct engine *engine = attempt->engine;
-    const struct block_cache *cache = engine->parts.cache;
+    struct block_cache *cache = engine->parts.cache;
+    /* Otherwise buffers could go back and forth between two slabs, each of which is empty in turn. */
+    eviction_shed(cache, 0, TIER_RESERVED);
     uint64_t wanted = cache->accounts.reserved + attempt->missing;
     bool is_over_budget = wanted > cache->budget && attempt->shortage.cause == SHORT_OF_BUDGET;
     if (aim == DRAIN_ALL && !is_over_budget)
