@@ -132,4 +132,23 @@ struct block *bins_take_any(struct block_cache *cache, const struct block_reques
 /* Takes a block that has no owner out of use. */
 void block_retire(struct block_cache *cache, struct block *block);
 
+static inline void block_release(struct block_cache *cache, struct block *block) {
+    ASSERT_HELD(RANK_POOL);
+    ASSERT(block->state == BLOCK_LIVE && block->references > 0);
+    if (--block->references > 0 || cache->closed)
+        return;
+    if (block->is_plain || !block->slab->is_adopted) {
+        cache->bins[block->bin].live_count--;
+        cache->bins[block->bin].waste -= block->bytes - block->requested;
+        cache->accounts.live -= block->bytes;
+        cache->accounts.requested -= block->requested;
+    }
+    if (block->retires) {
+        block_retire(cache, block);
+        return;
+    }
+    bin_insert(cache, block);
+    block_cache_resume_ageing(cache);
+}
+
 #endif

@@ -41,25 +41,6 @@ void block_retire(struct block_cache *cache, struct block *block) {
     event_count_signal(cache->wake);
 }
 
-void block_release(struct block_cache *cache, struct block *block) {
-    ASSERT_HELD(RANK_POOL);
-    ASSERT(block->state == BLOCK_LIVE && block->references > 0);
-    if (--block->references > 0 || cache->closed)
-        return;
-    if (block->is_plain || !block->slab->is_adopted) {
-        cache->bins[block->bin].live_count--;
-        cache->bins[block->bin].waste -= block->bytes - block->requested;
-        cache->accounts.live -= block->bytes;
-        cache->accounts.requested -= block->requested;
-    }
-    if (block->retires) {
-        block_retire(cache, block);
-        return;
-    }
-    bin_insert(cache, block);
-    block_cache_resume_ageing(cache);
-}
-
 void block_keep_whole(struct block_cache *cache, struct block *block) {
     ASSERT_HELD(RANK_POOL);
     ASSERT(block->state == BLOCK_LIVE && block_is_whole(block));

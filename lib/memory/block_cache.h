@@ -130,8 +130,6 @@ clpool_status block_cache_adopt(struct block_cache *cache, cl_mem memory, struct
 /* Returns a cached block with one reference, or null if block_cache_grow should be asked. */
 struct block *block_cache_take(struct block_cache *cache, const struct block_request *request);
 
-void block_release(struct block_cache *cache, struct block *block);
-
 /* Has the progress thread count ticks again, because something of the pool's has been released. */
 static inline void block_cache_resume_ageing(struct block_cache *cache) {
     if (cache->is_dormant) {

@@ -2,7 +2,8 @@
 
 #include "lib/exec/lease.h"
 
-void handle_release(void *handle) {
+/* Calls would be a fifth of the price of releasing a buffer. */
+FLATTEN void handle_release(void *handle) {
     struct anchor *anchor = anchor_of(handle);
     enum handle_kind kind = handle_kind_of(handle);
     if (!anchor || kind == HANDLE_TOKEN)

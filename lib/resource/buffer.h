@@ -10,7 +10,7 @@
 
 #include "lib/base/free_list.h"
 #include "lib/base/handle_table.h"
-#include "lib/memory/block_cache.h"
+#include "lib/memory/bins.h"
 #include "lib/memory/staging.h"
 #include "lib/resource/allocation_log.h"
 #include "lib/resource/holders.h"
@@ -116,11 +116,17 @@ static inline struct buffer *buffer_create(struct buffers *buffers, struct block
         block_release(buffers->cache, block);
         return NULL;
     }
-    __builtin_memset(buffer, 0, offsetof(struct buffer, link));
+    /* Zeroing the whole record would be a tenth of the price of a warm acquire. */
     buffer->block = block;
     buffer->bytes = block->requested;
+    buffer->format = NULL;
+    buffer->is_adopted = buffer->is_temporary = buffer->device_reads_only = buffer->is_dirty = false;
+    buffer->needs_whole = buffer->is_spared = false;
+    buffer->residency = BUFFER_RESIDENT;
     buffer->references = 1;
+    buffer->pins = 0;
     buffer->holder = holder;
+    buffer->home = NULL;
     if (!block->is_plain) {
         buffer->format = block->slab->format.channels ? &block->slab->format : NULL;
         buffer->device_reads_only = block->slab->device_reads_only;
