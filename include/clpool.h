@@ -20,6 +20,9 @@
  *              memory; and a submission, while it copies a copied source, waits for earlier work to write that, or
  *              is at the pool's limits of work in flight. CLPOOL_NO_WAIT turns each wait for earlier work into
  *              CLPOOL_WOULD_BLOCK.
+ * Memory.      A request is refused as out of memory only if it does not fit beside what the callers hold. Short of
+ *              that, the call waits its turn for memory that work in flight and other calls have, and the pool
+ *              moves buffers as it needs to. A submission takes memory for its host arrays and its spilled buffers.
  * Failure.     If accepted work fails, the pool fails: every unretired operation and every later call reports the
  *              first cause, and every token still returns. Close the pool and open another.
  * Units.       Counts, offsets and pitches are in elements; fields named `bytes` or `budget` are in bytes.
@@ -230,8 +233,9 @@ CLPOOL_API clpool_status clpool_pool_close(clpool_pool *pool, clpool_error *erro
 /* Waits until everything submitted before the call has retired, or gives CLPOOL_PENDING. May be repeated. */
 CLPOOL_API clpool_status clpool_pool_finish(clpool_pool *pool, uint64_t timeout_ns, clpool_error *error);
 
-/* Frees idle cached device memory until at most `keep_bytes` are cached, and all empty staging slabs. With 0 and
- * no work in flight, it frees the pinned rings too. Memory that work in flight still uses stays. */
+/* Frees idle cached device memory until at most `keep_bytes` are cached, moving idle buffers together where that
+ * takes it, and all empty staging slabs. With 0 and no work in flight, it frees the pinned rings too. A slab that
+ * work in flight still uses stays. */
 CLPOOL_API clpool_status clpool_pool_trim(clpool_pool *pool, uint64_t keep_bytes, clpool_error *error);
 
 /* Sees to it that `count` buffers of `bytes` each can be acquired without the driver. They stay cached until a
@@ -258,7 +262,7 @@ CLPOOL_API clpool_status clpool_pool_describe(clpool_pool *pool, clpool_pool_inf
 /* ---- Buffers, images and staging regions ------------------------------------------------------------------ */
 
 /* Hands out `count` elements, which may be 0, with undefined contents. `label` may be null; it is copied and
- * appears in leak reports. Over budget, the call frees cached memory, waiting for work that still uses it. */
+ * appears in leak reports and among the holders of memory. */
 CLPOOL_API clpool_status clpool_buffer_acquire(clpool_pool *pool, clpool_type type, uint64_t count, uint32_t flags,
                                                const char *label, clpool_buffer **buffer, clpool_error *error);
 
@@ -279,7 +283,7 @@ typedef struct clpool_buffer_info {
     clpool_type type;
     uint64_t count;
     uint64_t offset_bytes;   /* of a view, from the start of its memory */
-    uint64_t capacity_bytes; /* of the block behind it */
+    uint64_t capacity_bytes; /* of the block behind it now, or its own size while it is spilled */
 } clpool_buffer_info;
 
 CLPOOL_API clpool_status clpool_buffer_describe(clpool_buffer *buffer, clpool_buffer_info *info, clpool_error *error);
@@ -331,7 +335,8 @@ CLPOOL_API clpool_status clpool_sampler_acquire(clpool_pool *pool, const clpool_
 
 /* Hands out pinned host memory, which transfers use with no copy. It is idle, aligned to 128 bytes and undefined
  * in content. `address` stays valid until the region is released, even past close. Releasing it with work in
- * flight is safe. Over the staging budget, the call waits for regions that only work in flight still holds. */
+ * flight is safe. Over the staging budget, the call waits for regions that only work in flight still holds.
+ * A region never moves, so a little of the budget can be lost around those that are held: see docs/memory.md. */
 CLPOOL_API clpool_status clpool_staging_acquire(clpool_pool *pool, clpool_type type, uint64_t count, uint32_t flags,
                                                 const char *label, clpool_staging **staging, void **address,
                                                 clpool_error *error);
@@ -635,15 +640,15 @@ typedef struct clpool_stats {
     uint64_t requested_bytes; /* the part of live_bytes that was asked for; the rest is waste */
     uint64_t peak_reserved_bytes;
     uint64_t peak_requested_bytes;
-    uint64_t hits;      /* buffers and images served from the cache */
+    uint64_t hits;      /* buffers and images served from the cache, or carved from a slab */
     uint64_t busy_hits; /* those of them that inherited work in flight */
-    uint64_t misses;    /* those created by the driver */
-    uint64_t evictions;
+    uint64_t misses;    /* those for which the driver had to allocate */
+    uint64_t evictions; /* slabs and images given back to the driver */
     /* Pinned host memory. */
     uint64_t staging_live_bytes;
     uint64_t staging_reserved_bytes;
     uint64_t ring_bytes;
-    uint64_t memory_objects_created; /* every cl_mem: blocks, images, sub-buffers, slabs and rings */
+    uint64_t memory_objects_created; /* every cl_mem: slabs, images, sub-buffers and pinned memory */
     /* Work. */
     uint64_t operations;
     uint64_t operations_in_flight;
@@ -654,7 +659,7 @@ typedef struct clpool_stats {
     uint64_t programs_compiled;
     uint64_t programs_loaded; /* from the disk cache */
     uint64_t streams;         /* command queues made so far for the pool's work */
-    /* Slabs, and buffers that the pool has moved. Its own moves count as neither operations nor transfers. */
+    /* Slabs and moves. The pool's own moves count as neither operations nor transfers above. */
     uint64_t device_allocations; /* slabs and images that the driver has made */
     uint64_t moved_bytes;        /* copied within the device */
     uint64_t spill_budget;
@@ -683,7 +688,9 @@ typedef struct clpool_class_stats {
 CLPOOL_API clpool_status clpool_pool_class_stats(clpool_pool *pool, clpool_class_stats *classes, uint32_t capacity,
                                                  uint32_t stride, uint32_t *count, clpool_error *error);
 
-/* One JSON object: "device", "label", the fields of clpool_stats, and "classes", an array of clpool_class_stats. */
+/* One JSON object: "device", "label", the fields of clpool_stats, "classes", an array of clpool_class_stats,
+ * and "holders" and "peak_holders". Those two are arrays of {"label", "bytes"}, the largest first, for the buffers
+ * and images that are held now and that were at the peak. The label of those that have none is null. */
 CLPOOL_API clpool_status clpool_pool_stats_json(clpool_pool *pool, char *text, uint64_t capacity, uint64_t *length,
                                                 clpool_error *error);
 

@@ -33,7 +33,7 @@ static clpool_status add_description(const struct engine *engine, clpool_error *
 clpool_status refusal_explain(const struct engine *engine, uint64_t bytes, bool is_drivers,
                               clpool_error *error) {
     if (is_drivers)
-        error_prefix(error, -1, "out of device memory: %" PRIu64 " bytes are wanted, but ", bytes);
+        error_prefix(error, -1, "%" PRIu64 " bytes of device memory are wanted; ", bytes);
     else
         error_record(error, CLPOOL_ERROR_OUT_OF_MEMORY, "out of device memory: %" PRIu64 " bytes are wanted",
                      bytes);
@@ -94,11 +94,11 @@ clpool_status refusal_check(const struct engine *engine, struct demand *demand, 
     uint64_t wanted = new_bytes(engine, demand, room, &demand->blamed);
     if (wanted <= room && own <= budget)
         return CLPOOL_OK;
-    if (!demand->held || saturating_add(own, wanted) <= budget)
+    if (saturating_add(own, wanted) <= budget || demand->reserve_count)
         return refusal_explain(engine, wanted, false, error);
     error_record(error, CLPOOL_ERROR_OUT_OF_MEMORY,
-                 "out of device memory: the operation's own arguments need %" PRIu64
-                 " bytes at once, which exceeds the device budget",
+                 "out of device memory: %s %" PRIu64 " bytes at once, which exceeds the device budget",
+                 demand->held ? "the operation's own arguments need" : "the request alone is for",
                  own + wanted);
     return add_description(engine, error);
 }

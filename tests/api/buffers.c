@@ -1,16 +1,9 @@
 /* The pool of device memory: size classes, reuse, the budget, trim and reserve. */
+#include "tests/support/crowd.h"
 #include "tests/support/suite.h"
 
 static clpool_buffer *bytes_from(clpool_pool *pool, uint64_t bytes) {
     return new_buffer(pool, CLPOOL_UCHAR, bytes);
-}
-
-static clpool_status try_acquire(clpool_pool *pool, uint64_t bytes, uint32_t flags) {
-    clpool_buffer *buffer = NULL;
-    clpool_status status = clpool_buffer_acquire(pool, CLPOOL_UCHAR, bytes, flags, NULL, &buffer, ERR);
-    EXPECT_EQ(buffer != NULL, status == CLPOOL_OK);
-    keep(buffer);
-    return status;
 }
 
 /* Leaves `count` idle blocks in the cache. */

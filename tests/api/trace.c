@@ -1,6 +1,7 @@
 /* CLPOOL_TRACE: a timeline in the Chrome trace format, which Perfetto reads. */
 #include <stdlib.h>
 
+#include "tests/support/crowd.h"
 #include "tests/support/json.h"
 #include "tests/support/suite.h"
 
@@ -147,4 +148,19 @@ TEST(a_trace_is_complete_at_exit_with_no_close_and_no_rebuild) {
     set_variable("CLPOOL_TRACE", path);
     EXPECT_TEXT(run_program("exit_while_tracing"), "");
     EXPECT_EQ(span_of(events_in(path), "<last words>", "").slices, 1);
+}
+
+TEST(the_timeline_shows_spills_and_moves) {
+    const char *path = fresh_path("trace.json");
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.trace = path, .budget = 9 * MIB, .spill_budget = 8 * MIB));
+    crowd all = crowd_in_one_slab(pool, 8, MIB);
+    thin_out(all, 8);
+    OK(clpool_pool_trim(pool, 0, ERR));
+    OK(try_acquire(pool, 9 * MIB, 0));
+    expect_intact(all);
+    OK(clpool_pool_close(pool, ERR));
+    const json_t *events = events_in(path);
+    EXPECT(span_of(events, "move", "compute").end <= span_of(events, "write-back", "download").start);
+    EXPECT(span_of(events, "write-back", "download").end <= span_of(events, "fetch", "upload").start);
+    EXPECT_CONTAINS(read_file(path), "\"spilled\":9437184");
 }

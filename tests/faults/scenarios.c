@@ -66,6 +66,64 @@ static void evict_and_trim(struct trial *trial) {
     download_second(trial, 0, COUNT);
 }
 
+/* FIRST and SECOND come to lie in one slab, with its only free room before and between them. */
+static void scatter(struct trial *trial) {
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, 4 * COUNT, 0, NULL, &FIRST, ERROR));
+    clpool_release(FIRST);
+    clpool_buffer **order[] = {&trial->buffers[2], &FIRST, &trial->buffers[3], &SECOND};
+    for (size_t index = 0; index < 4; index++)
+        STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, COUNT, 0, "scattered", order[index], ERROR));
+    clpool_release(trial->buffers[2]);
+    clpool_release(trial->buffers[3]);
+    STEP(clpool_fill(FIRST, 0, COUNT, &trial->input[1], sizeof(uint32_t), SUBMIT));
+    STEP(clpool_upload(SECOND, 0, INPUT(), SUBMIT));
+}
+
+/* The budget is that slab, so the buffers go by way of the host. */
+static void compact(struct trial *trial) {
+    scatter(trial);
+    if (trial->stopped)
+        return;
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, 2 * COUNT, 0, "large", &trial->buffers[2], ERROR));
+    STEP(clpool_download(OUTPUT, FIRST, 0, SUBMIT));
+    await_output(trial, COUNT, 1, 1);
+    download_second(trial, 0, COUNT);
+}
+
+/* The small buffer is carved from the large one's slab, since the budget has no room for another. */
+static void move_for_a_mapping(struct trial *trial) {
+    void *address = NULL;
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, 4 * COUNT, 0, NULL, &FIRST, ERROR));
+    clpool_release(FIRST);
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, COUNT, 0, NULL, &FIRST, ERROR));
+    STEP(clpool_upload(FIRST, 0, INPUT(), SUBMIT));
+    STEP(adder_launch(trial->kernel, on_device(FIRST), on_device(FIRST), 0, COUNT, SUBMIT));
+    STEP(clpool_mapping_begin(FIRST, CLPOOL_READ, &trial->mapping, SUBMIT));
+    STEP(clpool_mapping_wait(trial->mapping, CLPOOL_FOREVER, &address, ERROR));
+    expect_ramp(address, COUNT, 0, COUNT);
+}
+
+/* The large buffer is worth merging, so the small one is carved from its slab. */
+static void move_in_a_trim(struct trial *trial) {
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, 24 * COUNT, 0, NULL, &FIRST, ERROR));
+    clpool_release(FIRST);
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, COUNT, 0, NULL, &SECOND, ERROR));
+    STEP(clpool_upload(SECOND, 0, INPUT(), SUBMIT));
+    STEP(clpool_pool_finish(POOL, CLPOOL_FOREVER, ERROR));
+    STEP(clpool_pool_trim(POOL, 0, ERROR));
+    download_second(trial, 0, COUNT);
+}
+
+static void spill(struct trial *trial) {
+    STEP(adder_launch(trial->kernel, on_device(SECOND), on_device(FIRST), 5, COUNT, SUBMIT));
+    STEP(clpool_buffer_hint(FIRST, CLPOOL_NOT_NEEDED_SOON, ERROR));
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, 2 * COUNT, 0, "large", &trial->buffers[2], ERROR));
+    STEP(clpool_buffer_hint(FIRST, CLPOOL_NEEDED_SOON, ERROR));
+    STEP(clpool_download(OUTPUT, FIRST, 0, SUBMIT));
+    await_output(trial, COUNT, 0, COUNT);
+    download_second(trial, 5, COUNT);
+}
+
 static void abandon_pool(struct trial *trial) {
     clpool_pool *pool = POOL;
     POOL = NULL;
@@ -227,7 +285,10 @@ static void launch_with_debug_checks(struct trial *trial) {
 static void trace(struct trial *trial) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/trace.json", scratch_folder());
+    char allocations[PATH_MAX];
+    snprintf(allocations, sizeof allocations, "%s/allocations.txt", scratch_folder());
     trial->config.trace = path;
+    trial->config.allocation_trace = allocations;
     STEP(clpool_pool_open(&trial->config, &POOL, ERROR));
     STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, 16, 0, "traced", &FIRST, ERROR));
     STEP(clpool_fill(FIRST, 0, 16, &trial->input[1], sizeof(uint32_t), SUBMIT));
@@ -308,6 +369,10 @@ const struct scenario scenarios[] = {
     SCENARIO(open_pool),
     SCENARIO(open_on_a_context, .needs = WITH_POOL),
     SCENARIO(evict_and_trim, .needs = USUAL, .config = {.budget = 3 * BYTES}),
+    SCENARIO(compact, .needs = WITH_POOL, .config = {.budget = 4 * BYTES}),
+    SCENARIO(move_for_a_mapping, .needs = WITH_POOL | WITH_ADDER, .config = {.budget = 4 * BYTES}),
+    SCENARIO(move_in_a_trim, .needs = WITH_POOL),
+    SCENARIO(spill, .needs = USUAL | WITH_ADDER, .config = {.budget = 2 * BYTES, .spill_budget = 4 * BYTES}),
     SCENARIO(abandon_pool, .needs = USUAL),
     SCENARIO(close_in_flight, .needs = USUAL),
     SCENARIO(upload_copied, .needs = USUAL),

@@ -148,9 +148,9 @@ static void pool_end(struct trial *trial, clpool_pool *pool) {
 }
 
 static void handles_release(struct trial *trial) {
-    void *handles[] = {trial->buffers[0], trial->buffers[1], trial->buffers[2], trial->images[0],
-                       trial->images[1],  trial->sampler,    trial->staging,    trial->kernel,
-                       trial->mapping,    trial->loan,       trial->op};
+    void *handles[] = {trial->buffers[0], trial->buffers[1], trial->buffers[2], trial->buffers[3],
+                       trial->images[0],  trial->images[1],  trial->sampler,    trial->staging,
+                       trial->kernel,     trial->mapping,    trial->loan,       trial->op};
     for (size_t index = 0; index < sizeof handles / sizeof *handles; index++)
         clpool_release(handles[index]);
     if (trial->event)

@@ -28,7 +28,7 @@ struct trial {
     clpool_error error;
     /* Whatever is left in these is closed and released when the trial ends. */
     clpool_pool *pools[2];
-    clpool_buffer *buffers[3]; /* WITH_BUFFERS: two, in the first and the last pool; [0] holds the input */
+    clpool_buffer *buffers[4]; /* WITH_BUFFERS: two, in the first and the last pool; [0] holds the input */
     clpool_image *images[2];
     clpool_sampler *sampler;
     clpool_staging *staging;

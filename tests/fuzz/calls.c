@@ -33,6 +33,8 @@ static clpool_status pool_open(void) {
     config.max_copied_bytes = draw_number(255);
     config.label = draw_label();
     config.compute_streams = draw_below(2) ? draw_number(2) : draw_number(65);
+    config.spill_budget = draw_below(2) ? 0 : BUDGET >> draw_below(21);
+    config.trim_delay_ms = draw_number(2);
     /* A null one would lift the budget, as would one that ends before it. The 1.0 size is valid. */
     clpool_config *given = draw_descriptor(&config, sizeof config);
     given = given && (given->size >= offsetof(clpool_config, compute_streams) || given->size <= 4) ? given
@@ -56,6 +58,12 @@ static clpool_status pool_trim(void) {
     clpool_pool *pool = draw_handle(POOL);
     uint64_t keep = draw_number(255);
     return clpool_pool_trim(pool, keep, call_error());
+}
+
+static clpool_status buffer_hint(void) {
+    clpool_buffer *buffer = draw_handle(BUFFER);
+    uint32_t hint = draw_enum(2);
+    return clpool_buffer_hint(buffer, hint, call_error());
 }
 
 static clpool_status pool_reserve(void) {
@@ -264,13 +272,13 @@ static clpool_status write_text(void) {
 }
 
 const struct call plain_calls[] = {
-    CALL(buffer_acquire),   CALL(buffer_view),    CALL(staging_acquire), CALL(image_acquire),
-    CALL(sampler_acquire),  CALL(kernel_build),   CALL(release),         CALL(device_list),
-    CALL(pool_open),        CALL(pool_close),     CALL(pool_finish),     CALL(pool_trim),
-    CALL(pool_reserve),     CALL(staging_wait),   CALL(mapping_wait),    CALL(op_wait),
-    CALL(op_wait_several),  CALL(notify),         CALL(pool_drain),      CALL(pool_describe),
-    CALL(buffer_describe),  CALL(image_describe), CALL(kernel_describe), CALL(pool_stats),
-    CALL(pool_class_stats), CALL(leak_check),     CALL(write_text),
+    CALL(buffer_acquire),  CALL(buffer_view),      CALL(staging_acquire), CALL(image_acquire),
+    CALL(sampler_acquire), CALL(kernel_build),     CALL(release),         CALL(device_list),
+    CALL(pool_open),       CALL(pool_close),       CALL(pool_finish),     CALL(pool_trim),
+    CALL(pool_reserve),    CALL(buffer_hint),      CALL(staging_wait),    CALL(mapping_wait),
+    CALL(op_wait),         CALL(op_wait_several),  CALL(notify),          CALL(pool_drain),
+    CALL(pool_describe),   CALL(buffer_describe),  CALL(image_describe),  CALL(kernel_describe),
+    CALL(pool_stats),      CALL(pool_class_stats), CALL(leak_check),      CALL(write_text),
 };
 const uint32_t plain_call_count = sizeof plain_calls / sizeof *plain_calls;
 

@@ -143,6 +143,7 @@ int main(void) {
     suite_add(suite, "failure", add_failure_tests, expect_nothing_left);
     suite_add(suite, "resources", add_resource_tests, expect_nothing_left);
     suite_add(suite, "pinned", add_pinned_tests, expect_nothing_left);
+    suite_add(suite, "pressure", add_pressure_tests, expect_nothing_left);
     suite_add(suite, "staging", add_staging_tests, expect_nothing_left);
     suite_add(suite, "scale", add_scale_tests, expect_nothing_left);
     suite_add(suite, "threads", add_thread_tests, expect_nothing_left);

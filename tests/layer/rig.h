@@ -55,6 +55,7 @@ void wait_for_shutdown(void);
 void add_layer_tests(TCase *tests);
 void add_failure_tests(TCase *tests);
 void add_resource_tests(TCase *tests);
+void add_pressure_tests(TCase *tests);
 void add_pinned_tests(TCase *tests);
 void add_staging_tests(TCase *tests);
 void add_scale_tests(TCase *tests);
