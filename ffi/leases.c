@@ -160,7 +160,7 @@ static clpool_status lend(struct submission *submission, struct borrowing *borro
             lease_end_later(call->pool->engine, lease);
     }
     for (uint32_t i = 0; i < borrowing->count && status == CLPOOL_OK; i++) {
-        borrowing->items[i].memory = borrowing->references[i].resource.buffer->block->slab->memory;
+        borrowing->items[i].memory = borrowing->references[i].resource.buffer->block->memory;
         array_write(&borrowing->array, i, &borrowing->items[i]);
     }
     struct handle_value value = {.object = status == CLPOOL_OK ? lease : NULL, .bytes = borrowing->bytes};

@@ -88,11 +88,12 @@ static void bind_memory(const struct engine *engine, struct node *node) {
         node->source = bind_operand(&command->copy.from);
     } else if (command->reference_count) {
         struct block *block = command->references[0].resource.buffer->block;
-        ASSERT(!is_lease || block_is_whole(block));
         node->target = block->slab->memory;
         node->mapped_address = &block->mapped;
         if (command->kind == COMMAND_FILL)
             command->fill.offset += block->offset;
+        else if (command->kind == COMMAND_MAP)
+            command->map.offset += block->offset;
     }
 }
 

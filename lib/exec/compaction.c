@@ -42,11 +42,15 @@ static clpool_status move_out(struct step *step, struct buffer *buffer, bool pac
     return step->may_use_host ? move_away(step->engine, buffer, step->error) : CLPOOL_PENDING;
 }
 
-/* CLPOOL_PENDING means that there is no room for its buffers yet. */
+/* CLPOOL_PENDING means that its buffers cannot move yet. */
 static clpool_status empty_slab(struct step *step, const struct slab *slab) {
     bool packs = slab_packed_bytes(step->engine->parts.cache, slab) < slab->bytes;
     for (struct buffer *buffer; (buffer = next_to_move(step, slab));) {
-        move_claim(step->engine, buffer);
+        /* A move behind a gate would put all later work on the buffer there too. */
+        if (step->is_needed)
+            move_claim(step->engine, buffer);
+        else if (!move_claim_if(step->engine, buffer, CLAIM_UNGATED))
+            return CLPOOL_PENDING;
         clpool_status status = move_out(step, buffer, packs);
         move_unclaim(step->engine, buffer);
         TRY(status);

@@ -4,22 +4,27 @@
 #include "lib/exec/state.h"
 #include "lib/memory/sub_buffer.h"
 #include "lib/record/launch.h"
+#include "lib/record/transfer.h"
 
 /* This is one pass over the commands. */
 struct pass {
     struct operation *operation;
-    bool needs_another; /* A buffer has to move, or a temporary has been added. */
+    bool wants_move;
+    bool has_new_temporary;
 };
 
-static void require_whole(struct pass *pass, struct buffer *buffer) {
+/* Returns whether the buffer is to move before the next pass. */
+static bool require_whole(struct pass *pass, struct buffer *buffer) {
     struct block_cache *cache = pass->operation->engine->parts.cache;
     spin_lock(cache->lock);
-    buffer->needs_whole = true;
-    if (block_is_whole(buffer->block))
+    bool may_move = !pass->operation->held->gave_up_moves;
+    buffer->needs_whole |= may_move;
+    bool moves = may_move && buffer_is_misplaced(buffer);
+    if (!moves && block_is_whole(buffer->block))
         block_keep_whole(cache, buffer->block);
-    else
-        pass->needs_another = true;
     spin_unlock(cache->lock);
+    pass->wants_move |= moves;
+    return moves;
 }
 
 /* ---- A kernel's windows ---- */
@@ -49,15 +54,13 @@ static clpool_status fit_window(struct pass *pass, struct command ***link, struc
     struct block_cache *cache = operation->engine->parts.cache;
     struct block *block = pointer->buffer->block;
     if (!sub_buffers_may_overlap(cache) && !block_is_whole(block) && !pointer->buffer->is_temporary &&
-        !move_would_delay(operation->engine, pointer)) {
-        require_whole(pass, pointer->buffer);
+        !move_would_delay(operation->engine, pointer) && require_whole(pass, pointer->buffer))
         return CLPOOL_OK;
-    }
     cl_mem memory;
     TRY(sub_buffer_for_view(cache, block, pointer->bytes ? pointer->offset : 0, larger(1, pointer->bytes),
                             &memory, operation->recording.error));
     if (!memory) {
-        pass->needs_another = true;
+        pass->has_new_temporary = true;
         return record_window_copy(&operation->recording, link, pointer);
     }
     pointer->needs_sub_buffer = true;
@@ -80,15 +83,43 @@ static clpool_status fit_windows(struct pass *pass, struct command ***link) {
 
 /* ---- Other commands ---- */
 
-static void fit_copy(struct pass *pass, const struct copy *copy) {
+/* Puts a download and an upload in the place of the copy at `link`. */
+static clpool_status copy_through_host(struct operation *operation, struct command **link) {
+    struct recording *recording = &operation->recording;
+    struct command *command = *link;
+    const struct copy copy = command->copy;
+    *link = command->next;
+    command_destroy(recording->scratch, command);
+    recording->cursor = link;
+    return record_relayed_copy(recording, &copy.to, recording, &copy.from, copy.box,
+                               operation->engine->bounce_store, operation->engine->parts.wake);
+}
+
+static clpool_status fit_copy(struct pass *pass, struct command **link) {
+    const struct copy *copy = &(*link)->copy;
     if (copy->to.resource.kind != RESOURCE_BUFFER || copy->from.resource.kind != RESOURCE_BUFFER ||
         (box_is_packed(copy->box, copy->to.position.pitches) &&
          box_is_packed(copy->box, copy->from.position.pitches)))
-        return;
+        return CLPOOL_OK;
     struct buffer *to = copy->to.resource.buffer;
     struct buffer *from = copy->from.resource.buffer;
-    if (to->block != from->block && to->block->slab == from->block->slab)
-        require_whole(pass, to->bytes < from->bytes ? to : from);
+    /* The smaller one moves, unless it is on loan. */
+    bool is_to_smaller = to->bytes < from->bytes;
+    if (to->block == from->block || to->block->slab != from->block->slab ||
+        require_whole(pass, is_to_smaller ? to : from) || require_whole(pass, is_to_smaller ? from : to))
+        return CLPOOL_OK;
+    return copy_through_host(pass->operation, link);
+}
+
+static clpool_status fit_lease(struct pass *pass, const struct command *command) {
+    const struct operation *operation = pass->operation;
+    for (uint32_t i = 0; i < command->reference_count; i++) {
+        struct buffer *buffer = command->references[i].resource.buffer;
+        if (!require_whole(pass, buffer) && command->kind == COMMAND_LOAN_BEGIN)
+            TRY(sub_buffer_for_block(operation->engine->parts.cache, buffer->block,
+                                     operation->recording.error));
+    }
+    return CLPOOL_OK;
 }
 
 static clpool_status fit_commands(struct pass *pass) {
@@ -97,9 +128,9 @@ static clpool_status fit_commands(struct pass *pass) {
         if (command->kind == COMMAND_KERNEL)
             TRY(fit_windows(pass, &link));
         else if (command->kind == COMMAND_COPY)
-            fit_copy(pass, &command->copy);
-        for (uint32_t i = 0; command_begins_lease(command) && i < command->reference_count; i++)
-            require_whole(pass, command->references[i].resource.buffer);
+            TRY(fit_copy(pass, link));
+        else if (command_begins_lease(command))
+            TRY(fit_lease(pass, command));
     }
     return CLPOOL_OK;
 }
@@ -111,14 +142,38 @@ static bool is_settled(const struct operation *operation) {
            buffers_are_settled(buffers);
 }
 
+/* A mapping works as well in place. Anything else is then worse off, but must not wait for a gate. */
+static bool would_rather_stay(const struct operation *operation) {
+    if (operation->recording.first->kind == COMMAND_MAP)
+        return true;
+    engine_lock(operation->engine);
+    bool has_gates = operation->engine->gates.shut != 0;
+    engine_unlock(operation->engine);
+    return has_gates;
+}
+
+/* Makes the moves unless that would wait for earlier work, and else gives them up. */
+static void move_without_waiting(struct operation *operation) {
+    struct engine *engine = operation->engine;
+    struct recording quiet = operation->recording;
+    quiet.error = NULL;
+    if (reclaim_for_recording(engine, operation->held, &quiet, CLPOOL_NO_WAIT) == CLPOOL_OK)
+        return;
+    spin_lock(engine->parts.pool_lock);
+    held_give_up_moves(operation->held);
+    spin_unlock(engine->parts.pool_lock);
+}
+
 clpool_status fit_operation(struct operation *operation) {
     for (bool reclaims = !is_settled(operation);; reclaims = true) {
-        struct pass pass = {operation, false};
+        struct pass pass = {.operation = operation};
         if (reclaims)
             TRY(reclaim_for_recording(operation->engine, operation->held, &operation->recording,
                                       operation->options->flags));
         TRY(fit_commands(&pass));
-        if (!pass.needs_another)
+        if (!pass.wants_move && !pass.has_new_temporary)
             return CLPOOL_OK;
+        if (pass.wants_move && would_rather_stay(operation))
+            move_without_waiting(operation);
     }
 }

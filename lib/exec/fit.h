@@ -4,7 +4,11 @@
  *   - a mapping or a loan, since outside code is given the whole cl_mem;
  *   - a launch on a view where sub-buffers may not overlap, since the block itself needs one;
  *   - a copy of a box between two buffers of one slab, since the driver takes that for a copy within one
- * buffer. */
+ * buffer.
+ *
+ * Where a move would have to wait for memory, a mapping stays in the shared slab. If that wait might be for a
+ * gate, or there is no room at all, a loan gets a sub-buffer, a view gets a copy, and a box goes through the
+ * host. */
 #ifndef LIB_EXEC_FIT_H
 #define LIB_EXEC_FIT_H
 

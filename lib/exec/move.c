@@ -10,6 +10,18 @@ void move_claim(struct engine *engine, struct buffer *buffer) {
     buffer_set_wanted(engine->parts.buffers, buffer, true);
 }
 
+/* The claim comes first, since the pool's lock is dropped on the way to the engine's. */
+bool move_claim_if(struct engine *engine, struct buffer *buffer, enum claim_condition condition) {
+    move_claim(engine, buffer);
+    engine_lock_under_growth(engine);
+    bool holds =
+        condition == CLAIM_IDLE ? block_is_idle(buffer->block) : !hazards_are_gated(&buffer->block->hazards);
+    engine_unlock(engine);
+    if (!holds)
+        move_unclaim(engine, buffer);
+    return holds;
+}
+
 void move_unclaim(struct engine *engine, struct buffer *buffer) {
     if (buffer->residency == BUFFER_WANTED)
         buffer_set_wanted(engine->parts.buffers, buffer, false);

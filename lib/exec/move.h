@@ -16,6 +16,11 @@ static inline bool move_is_possible(const struct buffer *buffer) {
 
 /* A claim keeps a buffer alive, and new work off it, while the pool's lock is dropped. */
 void move_claim(struct engine *engine, struct buffer *buffer);
+
+/* Claims the buffer only if its work is all over, or is sure to end. */
+enum claim_condition { CLAIM_IDLE, CLAIM_UNGATED };
+bool move_claim_if(struct engine *engine, struct buffer *buffer, enum claim_condition condition);
+
 void move_unclaim(struct engine *engine, struct buffer *buffer);
 
 /* Moves a buffer that is claimed or away into the block, whose reference this takes over in any case. */

@@ -35,7 +35,8 @@ static void record_reference(struct engine *engine, const struct node *node,
     struct block *block = reference->resource.buffer->block;
     hazards_add(&block->hazards, reference->offset, reference->offset + reference->bytes,
                 node_timepoint(node), counts_as_write(node, reference));
-    reference->resource.buffer->is_dirty |= (reference->access & CLPOOL_WRITE) != 0;
+    reference->resource.buffer->is_dirty |=
+        reference->access & CLPOOL_WRITE && reference->resource.buffer->bytes;
     block->sequence = counter_read(&engine->totals.operations);
 }
 

@@ -1,6 +1,6 @@
 /* Callers that find no room wait in a line, and while there is one, later callers join it rather than take
- * what comes free. Only the first tries. But work behind a gate may hold memory for ever, so while any gate
- * is shut, all of them try. */
+ * what comes free. Only the first tries. But work behind a gate may hold memory for ever, so all of them try
+ * while a gate is shut and the first waits for nothing that is sure to end. */
 #include "lib/exec/reclaim.h"
 
 #include "lib/exec/progress.h"
@@ -21,7 +21,8 @@ struct applicant {
     uint64_t region_bytes;
     struct region **region;
     uint32_t flags;
-    bool is_optional; /* It makes one try, and waits for nothing. */
+    bool is_optional;       /* It makes one try, and waits for nothing. */
+    bool may_wait_for_ever; /* Its last try left it waiting for something other than the device. */
 };
 
 /* ---- The lines ---- */
@@ -42,7 +43,8 @@ static void update_bars(struct engine *engine) {
 }
 
 static bool has_turn(struct engine *engine, const struct applicant *applicant) {
-    return line_of(engine, applicant)->next == &applicant->link || engine->gates.shut;
+    const struct applicant *first = CONTAINER_OF(line_of(engine, applicant)->next, struct applicant, link);
+    return first == applicant || (engine->gates.shut && first->may_wait_for_ever);
 }
 
 /* A mapping or loan that has been released may still hold memory. */
@@ -84,9 +86,11 @@ static void await_advance(struct engine *engine, uint64_t advances, bool only_po
     engine_lock(engine);
 }
 
-static clpool_status try_in_turn(struct engine *engine, const struct applicant *applicant, bool is_first_try,
+static clpool_status try_in_turn(struct engine *engine, struct applicant *applicant, bool is_first_try,
                                  clpool_error *error) {
     bool is_turn = has_turn(engine, applicant);
+    if (applicant->demand)
+        applicant->demand->sees_gates = engine->gates.shut != 0;
     engine_unlock(engine);
     clpool_status status = CLPOOL_WOULD_BLOCK;
     if (is_turn && applicant->demand)
@@ -97,11 +101,11 @@ static clpool_status try_in_turn(struct engine *engine, const struct applicant *
              (status = room_check(engine, applicant->demand, error)) == CLPOOL_OK)
         status = CLPOOL_WOULD_BLOCK;
     engine_lock(engine);
+    applicant->may_wait_for_ever = is_turn && !(applicant->demand && applicant->demand->awaits_device);
     return status;
 }
 
-static clpool_status wait_in_line(struct engine *engine, const struct applicant *applicant,
-                                  clpool_error *error) {
+static clpool_status wait_in_line(struct engine *engine, struct applicant *applicant, clpool_error *error) {
     for (uint64_t tries = 0;; tries++) {
         uint64_t advances = engine->waiters.advances;
         clpool_status status = try_in_turn(engine, applicant, tries == 0, error);

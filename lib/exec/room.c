@@ -96,15 +96,14 @@ static clpool_status take_new_blocks(struct attempt *attempt, enum effort effort
 
 /* ---- Placing the call's own buffers ---- */
 
-static bool is_misplaced(const struct buffer *buffer) {
-    return !buffer->block || (buffer->needs_whole && !block_is_whole(buffer->block));
-}
-
 /* During compaction, a block with waste would only have to be compacted again. */
 static clpool_status place(struct attempt *attempt, struct buffer *buffer, enum effort effort) {
     struct engine *engine = attempt->engine;
-    struct block_request request = {
-        .bytes = buffer->bytes, .depth = PIPELINE_DEPTH, .is_whole = buffer->needs_whole, .is_move = true};
+    struct block_request request = {.bytes = buffer->bytes,
+                                    .depth = PIPELINE_DEPTH,
+                                    .is_snug = buffer->needs_whole,
+                                    .is_whole = buffer->needs_whole,
+                                    .is_move = true};
     struct block *block;
     if (buffer->block)
         buffer_set_wanted(engine->parts.buffers, buffer, true);
@@ -122,7 +121,7 @@ static clpool_status place_all(struct attempt *attempt, enum effort effort) {
     const struct held_objects *held = attempt->demand->held;
     for (uint32_t i = 0; held && i < held->count; i++) {
         struct buffer *buffer = held_buffer(held, i);
-        if (buffer && is_misplaced(buffer))
+        if (buffer && buffer_is_misplaced(buffer))
             TRY(place(attempt, buffer, effort));
         else if (buffer && buffer->residency == BUFFER_WANTED)
             buffer_set_wanted(attempt->engine->parts.buffers, buffer, false);
@@ -135,7 +134,7 @@ static void mark_spared(struct attempt *attempt, bool is_spared) {
     const struct held_objects *held = attempt->demand->held;
     for (uint32_t i = 0; held && i < held->count; i++) {
         struct buffer *buffer = held_buffer(held, i);
-        if (buffer && is_spared && !buffer->is_spared && is_misplaced(buffer)) {
+        if (buffer && is_spared && !buffer->is_spared && buffer_is_misplaced(buffer)) {
             uint64_t bytes = bytes_with_guard(attempt->engine->parts.cache, buffer->bytes);
             attempt->missing += bytes;
             attempt->largest = larger(attempt->largest, bytes);
@@ -207,14 +206,16 @@ static bool ask_peers(struct attempt *attempt) {
     return true;
 }
 
-/* A buffer that has no room for two blocks at once changes them by way of the host. */
+/* A buffer that has no room for two blocks at once changes them by way of the host, once its work has ended.
+ */
 static clpool_status displace_own(struct attempt *attempt, bool *has_acted) {
     const struct held_objects *held = attempt->demand->held;
     for (uint32_t i = 0; held && i < held->count && !*has_acted; i++) {
         struct buffer *buffer = held_buffer(held, i);
-        if (!buffer || !buffer->block || !is_misplaced(buffer) || !move_is_possible(buffer))
+        if (!buffer || !buffer->block || !buffer_is_misplaced(buffer) || !move_is_possible(buffer))
             continue;
-        move_claim(attempt->engine, buffer);
+        if (!move_claim_if(attempt->engine, buffer, CLAIM_IDLE))
+            return CLPOOL_WOULD_BLOCK;
         clpool_status status = move_away(attempt->engine, buffer, &attempt->shortage.error);
         move_unclaim(attempt->engine, buffer);
         TRY(status);
@@ -233,8 +234,10 @@ static clpool_status compact(struct attempt *attempt, enum drain_aim aim, bool *
     bool is_over_budget = wanted > cache->budget && attempt->shortage.cause == SHORT_OF_BUDGET;
     if (aim == DRAIN_ALL && !is_over_budget)
         return CLPOOL_OK;
-    clpool_status status = compaction_step(engine, is_over_budget ? wanted - cache->budget : attempt->missing,
-                                           aim, true, has_acted, &attempt->shortage.error);
+    /* Choosing the slabs takes a walk of all blocks, so each step wins enough for many small requests. */
+    uint64_t bytes =
+        larger(is_over_budget ? wanted - cache->budget : attempt->missing, cache->accounts.reserved / 64);
+    clpool_status status = compaction_step(engine, bytes, aim, true, has_acted, &attempt->shortage.error);
     engine->is_compacting |= *has_acted;
     return status;
 }
@@ -250,13 +253,16 @@ static uint64_t bytes_to_spill(const struct attempt *attempt, bool is_waiting) {
     return !is_waiting && cache->budget - wanted < cache->budget / 8 ? 1 : 0;
 }
 
-/* Gated work may never end, so it is waited for only when nothing else is left. */
+/* Gated work may never end, and another call may be waiting for that with its temporaries. So both are waited
+ * for only when nothing else is left. */
 static clpool_status make_more_room(struct attempt *attempt, bool *has_acted) {
     struct engine *engine = attempt->engine;
     if ((*has_acted = ask_peers(attempt)))
         return CLPOOL_OK;
     struct unowned unowned = eviction_survey(engine->parts.cache);
-    bool is_waiting = unowned.busy > unowned.gated || engine->parts.buffers->temporaries;
+    bool has_temporaries = engine->parts.buffers->temporaries > 0;
+    attempt->demand->awaits_device = unowned.busy > unowned.gated;
+    bool is_waiting = attempt->demand->awaits_device || (has_temporaries && !attempt->demand->sees_gates);
     if (may_spill(attempt))
         TRY(spill(attempt, bytes_to_spill(attempt, is_waiting), has_acted));
     if (*has_acted || is_waiting)
@@ -264,9 +270,18 @@ static clpool_status make_more_room(struct attempt *attempt, bool *has_acted) {
     TRY(displace_own(attempt, has_acted));
     if (!*has_acted)
         TRY(compact(attempt, DRAIN_WASTE, has_acted));
-    if (!*has_acted && unowned.gated)
+    if (!*has_acted && (unowned.gated || has_temporaries))
         return CLPOOL_WOULD_BLOCK;
     return *has_acted ? CLPOOL_OK : compact(attempt, DRAIN_ALL, has_acted);
+}
+
+/* A slab with a leased block cannot be emptied, but its free room may do for a buffer that would rather have
+ * had a slab of its own. */
+static bool lower_demands(struct attempt *attempt) {
+    struct engine *engine = attempt->engine;
+    bool was_compacting = engine->is_compacting;
+    engine->is_compacting = false;
+    return attempt->demand->held && (held_give_up_moves(attempt->demand->held) || was_compacting);
 }
 
 /* This tells one state of the pool from the next, since other threads release memory while the lock is
@@ -291,7 +306,7 @@ static clpool_status try_until_stuck(struct attempt *attempt) {
         if (status != CLPOOL_OK && (status != CLPOOL_WOULD_BLOCK || !has_acted))
             return status;
         bool is_stuck = !has_acted && owned_bytes(engine) >= before;
-        if (is_stuck && was_stuck)
+        if (is_stuck && was_stuck && !lower_demands(attempt))
             return refusal_explain(engine, attempt->missing, attempt->shortage.cause == SHORT_OF_DEVICE,
                                    error);
         was_stuck = is_stuck;
@@ -336,6 +351,7 @@ clpool_status room_make(struct engine *engine, struct demand *demand, clpool_err
     struct attempt attempt;
     attempt_init(&attempt, engine, demand);
     slabs_lock(engine->parts.cache);
+    demand->awaits_device = false;
     clpool_status status = try_until_stuck(&attempt);
     if (status == CLPOOL_OK && demand->held)
         held_set_pinned(demand->held, true);

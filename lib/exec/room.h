@@ -17,8 +17,10 @@ struct demand {
     struct buffer **made;          /* If this is set, the one temporary becomes a pinned buffer. */
     const char *label;
     uint64_t
-        reserve_count; /* If this is not 0, so many blocks like the one temporary's are only to be cached. */
-    int32_t blamed;    /* A refusal sets this to the kernel argument at fault, or to -1. */
+        reserve_count;  /* If this is not 0, so many blocks like the one temporary's are only to be cached. */
+    int32_t blamed;     /* A refusal sets this to the kernel argument at fault, or to -1. */
+    bool sees_gates;    /* Some work waits for something outside the pool as the attempt begins. */
+    bool awaits_device; /* An attempt sets this if it waits for work that is sure to end. */
 };
 
 /* ---- These take the locks themselves ---- */

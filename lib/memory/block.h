@@ -101,6 +101,11 @@ static inline bool block_is_whole(const struct block *block) {
     return block->bytes == block->slab->bytes;
 }
 
+/* Whether a live block is whole, and has no waste that would be worth winning back while it cannot move. */
+static inline bool block_is_whole_and_snug(const struct block *block) {
+    return block_is_whole(block) && block->bytes - block->requested <= larger(block->requested / 8, MIB);
+}
+
 #define BLOCK_IN(link, member) CONTAINER_OF(link, struct block, member)
 #define SLAB_IN(link) CONTAINER_OF(link, struct slab, in_cache)
 

@@ -16,6 +16,9 @@
 #define MOST_GATED_BYTES (256 * MIB)
 enum { MOST_GATED_BLOCKS = 256 };
 
+/* A request for a whole block gives up on a bin after so many others. */
+enum { MOST_PASSED = 64 };
+
 uint16_t bin_of(const struct block_cache *cache, const struct block_request *request) {
     const clpool_image_format *format = request->format;
     if (!format)
@@ -86,9 +89,12 @@ static struct survey survey_bins(struct block_cache *cache, const struct block_r
     uint32_t last = last_bin_for(cache, request, first);
     for (uint32_t bin = bitmap_next(cache->filled, first, last); bin <= last;
          bin = bitmap_next(cache->filled, bin + 1, last)) {
+        uint32_t passed = 0;
         uint32_t enough = found.busy.count + request->depth;
         LIST_EACH(link, &cache->bins[bin].cached) {
             struct block *block = BLOCK_IN(link, in_bin);
+            if (request->is_whole && !block_is_whole(block) && ++passed == MOST_PASSED)
+                break;
             if (!block_fits(cache, block, request))
                 continue;
             if (block_is_seen_idle(cache, block))

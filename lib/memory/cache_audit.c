@@ -23,8 +23,8 @@ static void audit_block(struct audit *audit, struct tally *tally, const struct b
     audit_require(audit, (block->state == BLOCK_LIVE) == (block->references > 0),
                   "only live blocks have owners");
     audit_require(audit, block->tier == slab->tier, "each block has its slab's tier");
-    audit_require(audit, block_is_whole(block) || (slab->tier < CARVED_TIERS && !block_is_leased(block)),
-                  "images and leased or reserved blocks have their slabs to themselves");
+    audit_require(audit, block_is_whole(block) || slab->tier < CARVED_TIERS,
+                  "images and reserved blocks have their slabs to themselves");
     audit_require(audit, !slab->is_draining || block->state != BLOCK_CACHED,
                   "a drained slab has nothing cached");
     if (block->state == BLOCK_LIVE && !slab->is_adopted) {

@@ -38,15 +38,24 @@ void block_cache_init(struct block_cache *cache, struct spin *lock, struct event
     peers_join(cache);
 }
 
-/* A leased block has its slab to itself. */
+static bool slab_is_leased(const struct slab *slab) {
+    LIST_EACH(link, &slab->blocks) {
+        if (block_is_leased(BLOCK_IN(link, in_slab)))
+            return true;
+    }
+    return false;
+}
+
 static void close_slab(struct block_cache *cache, struct slab *slab, bool even_if_leased) {
-    struct block *first = BLOCK_IN(slab->blocks.next, in_slab);
-    if (!slab->memory || (block_is_leased(first) && !even_if_leased))
+    if (!slab->memory || (!even_if_leased && slab_is_leased(slab)))
         return;
     LIST_EACH(link, &slab->blocks) {
-        sub_buffers_release(cache, BLOCK_IN(link, in_slab));
+        struct block *block = BLOCK_IN(link, in_slab);
+        if (block->mapped)
+            memory_unmap(cache->device, slab->memory, block->mapped);
+        sub_buffers_release(cache, block);
     }
-    memory_release(cache->device, slab->memory, first->mapped);
+    memory_release(cache->device, slab->memory, NULL);
     slab->memory = NULL;
 }
 

@@ -37,27 +37,29 @@ static void give_back(struct pool *pool, bool is_tick, bool has_spent) {
     process_leave_background();
 }
 
+/* This needs the pool's lock. Whoever next gives it reason to be true wakes the thread. */
+static bool is_ageing(const struct pool *pool) {
+    return pool->state == POOL_OPEN && (!pool->cache.is_dormant || has_host_cache(pool));
+}
+
 /* Sets `next_tick`, which is NO_DEADLINE while there is nothing to age. */
 static void keep_up(struct pool *pool, bool is_idle, uint64_t *next_tick) {
     bool is_tick = *next_tick != NO_DEADLINE && clock_now() >= *next_tick;
     pool_lock(pool);
-    bool is_open = pool->state == POOL_OPEN;
     bool has_spent = is_idle && !list_is_empty(&pool->cache.retiring);
-    bool is_due = is_open && (is_tick || has_spent || !list_is_empty(&pool->buffers.dead));
-    bool is_ageing = is_open && (!pool->cache.is_dormant || has_host_cache(pool));
-    pool->device_references += is_due;
-    pool_unlock(pool);
+    bool is_due = pool->state == POOL_OPEN && (is_tick || has_spent || !list_is_empty(&pool->buffers.dead));
+    if (is_due) {
+        pool->device_references++;
+        pool_unlock(pool);
+        give_back(pool, is_tick, has_spent);
+        pool_lock(pool);
+        pool->device_references--;
+    }
     if (is_tick || *next_tick == NO_DEADLINE)
-        *next_tick = is_ageing ? deadline_after(pool->tick_length) : NO_DEADLINE;
-    if (!is_due)
-        return;
-    give_back(pool, is_tick, has_spent);
-    if (*next_tick == NO_DEADLINE && has_host_cache(pool))
-        *next_tick = deadline_after(pool->tick_length);
-    pool_lock(pool);
-    pool->device_references--;
+        *next_tick = is_ageing(pool) ? deadline_after(pool->tick_length) : NO_DEADLINE;
     pool_unlock(pool);
-    event_count_signal(&pool->call_left);
+    if (is_due)
+        event_count_signal(&pool->call_left);
 }
 
 /* This ends by dropping the thread's reference, which may be the last. At exit it leaves the rest to the

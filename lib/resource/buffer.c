@@ -144,12 +144,25 @@ void held_set_pinned(struct held_objects *held, bool is_pinned) {
     held->is_unpinned = !is_pinned;
 }
 
+bool held_give_up_moves(struct held_objects *held) {
+    ASSERT_HELD(RANK_POOL);
+    bool had_needs = false;
+    for (uint32_t i = 0; i < held->count; i++) {
+        struct buffer *buffer = held_buffer(held, i);
+        if (buffer && buffer->needs_whole && buffer_is_misplaced(buffer)) {
+            buffer->needs_whole = false;
+            had_needs = true;
+        }
+    }
+    held->gave_up_moves |= had_needs;
+    return had_needs;
+}
+
 bool held_are_ready(const struct held_objects *held) {
     ASSERT_HELD(RANK_POOL);
     for (uint32_t i = 0; i < held->count; i++) {
         const struct buffer *buffer = held_buffer(held, i);
-        if (buffer &&
-            (buffer->residency != BUFFER_RESIDENT || (buffer->needs_whole && !block_is_whole(buffer->block))))
+        if (buffer && (buffer->residency != BUFFER_RESIDENT || buffer_is_misplaced(buffer)))
             return false;
     }
     return true;

@@ -59,6 +59,12 @@ static inline bool buffer_can_move(const struct buffer *buffer) {
     return !buffer->is_adopted && !buffer->format;
 }
 
+/* Whether the buffer must move before its next use. This needs the pool's lock. */
+static inline bool buffer_is_misplaced(const struct buffer *buffer) {
+    return !buffer->block || (buffer->needs_whole && !block_is_whole_and_snug(buffer->block) &&
+                              !block_is_leased(buffer->block));
+}
+
 /* A view is a typed range of a buffer. Every buffer or image handle stands for one. */
 struct view {
     struct buffer *buffer;
@@ -186,6 +192,7 @@ struct held_objects {
     struct held_object *items;
     uint32_t count;
     bool is_unpinned;
+    bool gave_up_moves; /* There was no room for the whole blocks that they needed. */
 };
 
 /* Returns null for an object that is no buffer or image. */
@@ -200,6 +207,9 @@ static inline bool buffers_are_settled(const struct buffers *buffers) {
 }
 
 void held_set_pinned(struct held_objects *held, bool is_pinned);
+
+/* Lets the buffers make do with shared slabs. Returns whether any needed a whole block. */
+bool held_give_up_moves(struct held_objects *held);
 
 /* Whether every buffer is resident, in a block that suits it. */
 bool held_are_ready(const struct held_objects *held);

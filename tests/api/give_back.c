@@ -1,4 +1,6 @@
 /* Memory that is not needed goes back by itself. */
+#include <unistd.h>
+
 #include "tests/support/crowd.h"
 #include "tests/support/suite.h"
 
@@ -46,6 +48,33 @@ TEST(a_survivor_moves_out_of_a_slab_that_is_nearly_empty) {
     thin_out(all, 8);
     EVENTUALLY(stats_of(pool).reserved_bytes == MIB);
     expect_intact(all);
+}
+
+TEST(a_survivor_behind_an_outside_event_stays_until_that_has_come) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.trim_delay_ms = 1000));
+    crowd all = crowd_in_one_slab(pool, 8, MIB);
+    gate *barrier = shut_gate(pool);
+    OK(touch(all.buffers[7], behind(barrier, NULL), NULL));
+    all.contents[7][0] = 0;
+    thin_out(all, 8);
+    clpool_release(new_buffer(pool, CLPOOL_UCHAR, 256 * MIB));
+    EVENTUALLY(stats_of(pool).reserved_bytes == 8 * MIB);
+    EXPECT_HOLDS(new_view(all.buffers[7], GROUP, 0, GROUP), all.contents[7] + GROUP);
+    open_gate(barrier);
+    EVENTUALLY(stats_of(pool).reserved_bytes == MIB);
+    expect_intact(all);
+}
+
+/* The pauses are spread over a few ticks, so that some rounds begin just as the pool stops counting. */
+TEST(the_ageing_starts_again_at_any_moment) {
+    clpool_pool *pool = QUICK_POOL();
+    for (unsigned round = 0; round < 40; round++) {
+        usleep(round * 70);
+        clpool_buffer *buffer = new_buffer(pool, CLPOOL_UCHAR, MIB);
+        usleep(3000);
+        clpool_release(buffer);
+        EVENTUALLY(stats_of(pool).reserved_bytes == 0);
+    }
 }
 
 TEST(a_reserve_stays_even_after_it_has_been_used) {

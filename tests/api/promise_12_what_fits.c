@@ -99,6 +99,53 @@ TEST(a_lent_buffer_stays_put_while_others_move) {
     expect_intact(all);
 }
 
+TEST(a_mapping_does_not_keep_the_waste_of_an_oversized_block) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.budget = 16 * MIB));
+    for (uint64_t bytes = 12 * MIB; bytes >= 8 * MIB; bytes -= 4 * MIB) {
+        clpool_buffer *buffer = new_buffer(pool, CLPOOL_UCHAR, bytes);
+        clpool_mapping *mapping;
+        OK(clpool_mapping_begin(buffer, CLPOOL_WRITE, &mapping, NULL, NULL, ERR));
+        clpool_release(new_buffer(pool, CLPOOL_UCHAR, 16 * MIB - bytes));
+        clpool_release(mapping);
+        clpool_release(buffer);
+        finish(pool);
+    }
+}
+
+TEST(an_empty_buffer_that_has_been_used_moves_too) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.budget = MIB));
+    clpool_mapping *mapping;
+    OK(clpool_mapping_begin(new_buffer(pool, CLPOOL_UINT, 0), CLPOOL_WRITE, &mapping, NULL, NULL, ERR));
+    OK(clpool_mapping_end(mapping, NULL, NULL, ERR));
+    OK(try_acquire(pool, MIB - 1, 0));
+    finish(pool);
+}
+
+/* The first thread's launch holds a temporary while it waits for its copied source. */
+static void launch_or_compact(unsigned index, void *shared) {
+    void **scene = shared;
+    if (index == 0) {
+        OK(LAUNCH(kernel_named(scene[0], "stir"), GROUP, NULL, NULL, host_arg(0, scene[2], GROUP),
+                  UINT_ARG(1)));
+        return;
+    }
+    EVENTUALLY(stats_of(scene[0]).stalls > 0);
+    OK(try_acquire(scene[0], 7 * MIB, 0));
+    open_gate(scene[1]);
+}
+
+TEST(a_call_that_waits_for_an_outside_event_does_not_hold_up_compaction) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.budget = 12 * MIB));
+    crowd all = crowd_in_one_slab(pool, 8, MIB);
+    crowd source = new_crowd(pool, 1, GROUP * sizeof(uint32_t));
+    uint32_t *array = scratch(GROUP * sizeof(uint32_t));
+    gate *barrier = shut_gate(pool);
+    thin_out(all, 2);
+    OK(clpool_download(INTO(array, GROUP), source.buffers[0], 0, behind(barrier, NULL), NULL, ERR));
+    run_threads(2, launch_or_compact, (void *[]){pool, barrier, array});
+    expect_intact(all);
+}
+
 typedef struct queue_scene {
     clpool_pool *pool;
     clpool_kernel *stir;
@@ -124,7 +171,8 @@ static void stream_or_ask_for_much(unsigned index, void *shared) {
 }
 
 TEST(a_large_request_is_not_starved_by_a_stream_of_small_ones) {
-    queue_scene scene = {.pool = open_pool(CLPOOL_CONFIG(.budget = 7 * MIB, .max_operations = 64))};
+    queue_scene scene = {.pool = open_pool(CLPOOL_CONFIG(.budget = 7 * MIB + KIB, .max_operations = 64))};
+    OK(touch(new_buffer(scene.pool, CLPOOL_UINT, 1), behind(shut_gate(scene.pool), NULL), NULL));
     scene.stir = kernel_named(scene.pool, "stir");
     run_threads(2, stream_or_ask_for_much, &scene);
 }

@@ -114,6 +114,60 @@ TEST(a_buffer_moves_once_however_often_it_is_mapped) {
     expect_intact(all);
 }
 
+/* The buffer has no room to move, and work that waits for the gate. */
+static gate *cramp(clpool_pool *pool, crowd all, size_t index) {
+    gate *barrier = shut_gate(pool);
+    OK(touch(all.buffers[index], behind(barrier, NULL), NULL));
+    all.contents[index][0] = 0;
+    return barrier;
+}
+
+TEST(a_mapping_with_no_room_to_move_does_not_wait_and_outlives_its_pool) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.budget = MEMBERS * MIB));
+    crowd all = crowd_in_one_slab(pool, MEMBERS, MIB);
+    gate *barrier = cramp(pool, all, 3);
+    clpool_mapping *mapping;
+    void *address;
+    OK(clpool_mapping_begin(all.buffers[3], CLPOOL_READ_WRITE, &mapping, NULL, NULL, ERR));
+    open_gate(barrier);
+    OK(clpool_mapping_wait(mapping, patience_ns(), &address, ERR));
+    *(uint32_t *)address = all.contents[3][0] = 5;
+    stir_member(all, kernel_named(pool, "stir"), 4, 1);
+    EXPECT_HOLDS(all.buffers[4], all.contents[4]);
+    OK(clpool_mapping_end(mapping, NULL, NULL, ERR));
+    expect_intact(all);
+
+    barrier = cramp(pool, all, 5);
+    OK(clpool_mapping_begin(all.buffers[5], CLPOOL_READ, &mapping, NULL, NULL, ERR));
+    open_gate(barrier);
+    OK(clpool_mapping_wait(keep(mapping), patience_ns(), &address, ERR));
+    OK(clpool_pool_close(pool, ERR));
+    EXPECT_BYTES(address, all.contents[5], MIB);
+    EXPECT_EQ(stats_of(pool).written_back_bytes, 0);
+}
+
+TEST(a_loan_with_no_room_to_move_does_not_wait_for_an_outside_event) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.budget = MEMBERS * MIB));
+    crowd all = crowd_in_one_slab(pool, MEMBERS, MIB);
+    gate *barrier = cramp(pool, all, 3);
+    clpool_loan_item item = {.handle = all.buffers[3], .access = CLPOOL_READ};
+    cl_command_queue queue = NULL;
+    clpool_loan *loan;
+    OK(clpool_loan_begin(pool, &item, 1, sizeof item, &queue, 0, NULL, &loan, ERR));
+    open_gate(barrier);
+    uint32_t *seen = scratch(MIB);
+    CL_OK(clEnqueueReadBuffer(queue, item.memory, CL_TRUE, item.offset_bytes, MIB, seen, 0, NULL, NULL));
+    EXPECT_BYTES(seen, all.contents[3], MIB);
+    OK(clpool_copy_rect(CLPOOL_RECT(.buffer = all.buffers[2], .row_pitch = 9),
+                        CLPOOL_RECT(.buffer = all.buffers[3]), EXTENT(1, 2, 1), NULL, NULL, ERR));
+    all.contents[2][0] = all.contents[3][0];
+    all.contents[2][9] = all.contents[3][1];
+    EXPECT_HOLDS(all.buffers[2], all.contents[2]);
+    clpool_release(lend(pool, all.buffers[4], &queue));
+    OK(clpool_loan_end(loan, NULL, NULL, ERR));
+    expect_intact(all);
+}
+
 TEST(views_and_their_buffer_take_turns_as_arguments) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *stir = kernel_named(pool, "stir");

@@ -90,7 +90,8 @@ static void expect_clear_error(const struct trial *trial, clpool_status status, 
         starved ? strstr(error->message, "memory") || strstr(error->message, "thread") : error->cl_code < 0;
     bool given_failed_event =
         trial->event && trial->fault.site == LAYER_COMMAND && status == CLPOOL_ERROR_ARGUMENT;
-    if (layer_failures() == 0 || !(is_fault_status(status) || given_failed_event) ||
+    bool lost_trace = starved && trial->config.allocation_trace && status == CLPOOL_ERROR_FILE;
+    if (layer_failures() == 0 || !(is_fault_status(status) || given_failed_event || lost_trace) ||
         error->status != status || !error->message[0] || !names_cause)
         trial_abort("%s gave %s (OpenCL code %d): %s", call, clpool_status_name(status), error->cl_code,
                     error->message);

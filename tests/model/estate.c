@@ -143,7 +143,7 @@ struct memory *any_image(struct world *world) {
 static uint64_t any_buffer_bytes(struct world *world) {
     static const uint64_t sizes[] = {64, 1024, 1024, 4096, 4096, 4096, 32768, LARGEST_BYTES};
     uint64_t bytes = ANY_OF(world, sizes);
-    if (world->here->site->spill_budget && one_in(world, 3))
+    if (world->here->site->spill_budget && one_in(world, 2))
         bytes = any_count(world, 4) * LARGEST_BYTES / 4;
     return bytes - up_to(world, bytes / 8 / WORD) * WORD;
 }

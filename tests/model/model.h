@@ -22,7 +22,8 @@ enum {
     ARENA_OPS = 32,
     MOST_ENDS = 3,
     GATES = 6,
-    MOST_FIXED_BYTES = 3 * LARGEST_BYTES / 2 + 32768, /* A pool that spills has no more images and leases. */
+    LARGEST_SLAB_BYTES = LARGEST_BYTES + LARGEST_BYTES / 16,
+    MOST_FIXED_BYTES = 2 * LARGEST_SLAB_BYTES + 98304, /* A pool that spills has no more images and leases. */
     MOST_ITEMS = 60000, /* PoCL compiles a kernel a second time for grids of 65,535 items or more. */
     WORD = sizeof(uint32_t)
 };

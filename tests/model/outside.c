@@ -14,10 +14,11 @@ static struct end any_view(struct job *job, struct memory *memory, uint64_t byte
                        bytes);
 }
 
-/* A block may be half as large again as its buffer, and none is smaller than the least class. While it is
- * leased, the pool cannot win that back. */
+/* A leased buffer may have had to stay in a shared slab, which the pool then cannot win back. No slab is
+ * larger than the largest buffer's class, or a quarter of the budget. */
 static uint64_t leased_bytes(const struct world *world, const struct memory *memory) {
-    return memory->cost ? ledger_cost(world->here->site, memory->bytes) * 3 / 2 + 512 : 0;
+    uint64_t share = world->here->site->budget / 4;
+    return !memory->cost ? 0 : share > LARGEST_SLAB_BYTES ? share : LARGEST_SLAB_BYTES;
 }
 
 static bool lease_begin(struct world *world, const struct memory *memory) {
