@@ -13,21 +13,6 @@
 
 uint16_t bin_of(const struct block_cache *cache, const struct block_request *request);
 
-static inline void bitmap_set(uint64_t *words, uint32_t bit) {
-    words[bit / 64] |= (uint64_t)1 << bit % 64;
-}
-
-static inline void bitmap_clear(uint64_t *words, uint32_t bit) {
-    words[bit / 64] &= ~((uint64_t)1 << bit % 64);
-}
-
-static inline bool bitmap_has(const uint64_t *words, uint32_t bit) {
-    return words[bit / 64] >> bit % 64 & 1;
-}
-
-/* Returns the first set bit from `from` to `last`, or else one beyond `last`. */
-uint32_t bitmap_next(const uint64_t *words, uint32_t from, uint32_t last);
-
 static inline void bin_insert(struct block_cache *cache, struct block *block) {
     struct bin *bin = &cache->bins[block->bin];
     struct tier_cache *tier = &cache->tiers[block->tier];
@@ -38,7 +23,6 @@ static inline void bin_insert(struct block_cache *cache, struct block *block) {
     list_append(&tier->by_age, &block->in_age);
     bin->cached_count++;
     tier->binned += block->bytes;
-    bitmap_set(cache->filled, block->bin);
 }
 
 static inline void bin_remove(struct block_cache *cache, struct block *block) {
@@ -47,8 +31,7 @@ static inline void bin_remove(struct block_cache *cache, struct block *block) {
     block->state = BLOCK_DETACHED;
     list_remove(&block->in_bin);
     list_remove(&block->in_age);
-    if (--cache->bins[block->bin].cached_count == 0)
-        bitmap_clear(cache->filled, block->bin);
+    cache->bins[block->bin].cached_count--;
     cache->tiers[block->tier].binned -= block->bytes;
 }
 

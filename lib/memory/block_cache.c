@@ -27,16 +27,6 @@ uint16_t bin_of(const struct block_cache *cache, const struct block_request *req
     return SIZE_CLASSES + (uint32_t)(mixed * 0x9E3779B97F4A7C15U >> 32) % IMAGE_BINS;
 }
 
-uint32_t bitmap_next(const uint64_t *words, uint32_t from, uint32_t last) {
-    while (from <= last) {
-        uint64_t rest = words[from / 64] >> from % 64;
-        if (rest)
-            return from + (uint32_t)__builtin_ctzll(rest);
-        from = (from / 64 + 1) * 64;
-    }
-    return from;
-}
-
 void block_retire(struct block_cache *cache, struct block *block) {
     ASSERT(block->references == 0);
     block->state = BLOCK_RETIRING;
@@ -87,8 +77,7 @@ static struct survey survey_bins(struct block_cache *cache, const struct block_r
                                  uint32_t first) {
     struct survey found = {0};
     uint32_t last = last_bin_for(cache, request, first);
-    for (uint32_t bin = bitmap_next(cache->filled, first, last); bin <= last;
-         bin = bitmap_next(cache->filled, bin + 1, last)) {
+    for (uint32_t bin = first; bin <= last; bin++) {
         uint32_t passed = 0;
         uint32_t enough = found.busy.count + request->depth;
         LIST_EACH(link, &cache->bins[bin].cached) {

@@ -19,7 +19,7 @@
 #include "lib/memory/size_class.h"
 
 /* Images are binned by a hash of their format, after the size classes. */
-enum { IMAGE_BINS = 64, BINS = SIZE_CLASSES + IMAGE_BINS, BIN_WORDS = (BINS + 63) / 64, MISS_MEMORY = 2048 };
+enum { IMAGE_BINS = 64, BINS = SIZE_CLASSES + IMAGE_BINS, MISS_MEMORY = 2048 };
 
 /* A class keeps this many busy blocks before it reuses one: one each for an upload, a kernel, a download and
  * the host. */
@@ -39,7 +39,7 @@ struct tier_cache {
 
 /* A free block is listed under the largest class that it holds. */
 struct free_blocks {
-    uint64_t filled[BIN_WORDS];
+    uint64_t filled[(SIZE_CLASSES + 63) / 64]; /* A bit is set for each class that has any. */
     struct link classes[SIZE_CLASSES];
 };
 
@@ -85,7 +85,6 @@ struct block_cache {
     struct link slabs;
     struct range *by_identity;
     struct free_list records;
-    uint64_t filled[BIN_WORDS]; /* A bit is set for each bin that has a cached block. */
     struct bin bins[BINS];
     struct free_blocks free[CARVED_TIERS];
     uint32_t missed_at[MISS_MEMORY];

@@ -1,5 +1,5 @@
 /* Checking the block cache's slabs and lists against its accounts. */
-#include "lib/memory/bins.h"
+#include "lib/base/bitmap.h"
 #include "lib/memory/slab.h"
 
 /* This is what the walk of all slabs adds up. */
@@ -74,8 +74,6 @@ static void audit_bins(struct audit *audit, const struct tally *tally, const str
                           "each cached block is in its own bin");
         }
         audit_require(audit, length_of(&bin->cached) == bin->cached_count, "each bin counts its blocks");
-        audit_require(audit, bitmap_has(cache->filled, number) == (bin->cached_count > 0),
-                      "the bitmap shows the bins");
         count += bin->cached_count;
         waste += bin->waste;
     }

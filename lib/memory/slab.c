@@ -1,5 +1,6 @@
 #include "lib/memory/slab.h"
 
+#include "lib/base/bitmap.h"
 #include "lib/memory/bins.h"
 
 #define LEAST_SMALL_BYTES (4 * KIB)

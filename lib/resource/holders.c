@@ -40,6 +40,7 @@ static void sweep(struct holders *holders) {
         if (!HOLDER_IN(link)->count && !holder_share_of_peak(holders, HOLDER_IN(link)))
             forget(holders, HOLDER_IN(link));
     }
+    memset((void *)holders->recent, 0, sizeof holders->recent);
     holders->sweep_at = larger(LEAST_KEPT, 2 * holders->count);
 }
 
@@ -61,10 +62,12 @@ static struct holder *add_holder(struct holders *holders, const char *label) {
 }
 
 struct holder *holders_find(struct holders *holders, const char *label) {
-    if (holders->last_found && strcmp(holders->last_found->label, label) == 0)
-        return holders->last_found;
+    struct holder **recent = &holders->recent[(uintptr_t)label % RECENT_HOLDERS];
+    if (*recent && strcmp((*recent)->label, label) == 0)
+        return *recent;
     struct holder **found = (struct holder **)tfind((const void *)&label, &holders->by_label, by_label);
-    return holders->last_found = found ? *found : add_holder(holders, label);
+    struct holder *holder = found ? *found : add_holder(holders, label);
+    return *recent = holder;
 }
 
 /* ---- Reports ---- */

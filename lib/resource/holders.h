@@ -15,11 +15,14 @@ struct holder {
     uint64_t bytes_at_peak; /* This was its share of that. */
 };
 
+enum { RECENT_HOLDERS = 31 };
+
 struct holders {
     uint64_t bytes, peak; /* These include what has no label. */
     void *by_label;
     struct link all;
-    struct holder *last_found;
+    struct holder
+        *recent[RECENT_HOLDERS]; /* These go by the address of the label, which is often a literal. */
     uint64_t count, sweep_at;
     uint32_t readers; /* While there are any, no holder is freed. */
 };
@@ -47,7 +50,8 @@ static inline void holders_add(struct holders *holders, struct holder *holder, u
         holder->bytes += bytes;
     }
     holders->bytes += bytes;
-    holders->peak = larger(holders->peak, holders->bytes);
+    if (holders->bytes > holders->peak)
+        holders->peak = holders->bytes;
 }
 
 static inline void holders_subtract(struct holders *holders, struct holder *holder, uint64_t bytes) {
