@@ -16,6 +16,7 @@ enum lock_rank {
     RANK_GROWTH,  /* Each ring, the staging slabs, the sub-buffers and the samplers have one, for making more.
                    */
     RANK_ENGINE,  /* This guards a pool's streams and nodes, and the hazards of its blocks. */
+    RANK_DRIVER,  /* This keeps sub-buffers from being made or released during a command's call. */
     RANK_KERNEL,  /* This guards the arguments that are set on one cl_kernel. */
     RANK_TOKENS,  /* This guards the queue of tokens that wait to be drained. */
     RANK_STAGING, /* This guards the list of staging slabs, and their regions. */

@@ -77,6 +77,7 @@ static clpool_status open_context(struct device *device, cl_context given, clpoo
 
 clpool_status device_open(struct device *device, const clpool_config *config, clpool_error *error) {
     process_watch_forks();
+    mutex_init(&device->driver_lock, RANK_DRIVER);
     cl_device_id id = config->device_id;
     if (config->context)
         TRY(device_in_context(config->context, &id, error));

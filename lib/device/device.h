@@ -2,6 +2,8 @@
 #ifndef LIB_DEVICE_DEVICE_H
 #define LIB_DEVICE_DEVICE_H
 
+#include "lib/base/clock.h"
+#include "lib/base/lock.h"
 #include "lib/device/driver.h"
 #include "lib/device/traits.h"
 
@@ -15,7 +17,7 @@ struct device_limits {
     cl_uint address_bits;
 };
 
-/* All but the atomic fields are constant from open to close. */
+/* All but the lock and the atomic fields are constant from open to close. */
 struct device {
     clpool_device_info info;
     struct device_limits limits;
@@ -24,6 +26,7 @@ struct device {
     struct driver_traits traits;
     bool tells_free_memory;
     bool profiles; /* Its queues time their commands. */
+    struct mutex driver_lock;
     /* This queue maps slabs and forces allocations, and never waits for another. */
     cl_command_queue service_queue;
     _Atomic cl_event
@@ -34,6 +37,17 @@ struct device {
 /* Takes the device, context and trace settings from `config`. On failure too, call device_close. */
 clpool_status device_open(struct device *device, const clpool_config *config, clpool_error *error);
 void device_close(struct device *device);
+
+/* These go around each call that involves a sub-buffer or may involve a parent of one. */
+static inline void device_lock_driver(struct device *device) {
+    if (device->traits.races_on_sub_buffers)
+        mutex_lock_spinning(&device->driver_lock, 50 * MICROSECOND);
+}
+
+static inline void device_unlock_driver(struct device *device) {
+    if (device->traits.races_on_sub_buffers)
+        mutex_unlock(&device->driver_lock);
+}
 
 /* Makes an in-order queue. */
 clpool_status device_create_queue(const struct device *device, cl_command_queue *queue, clpool_error *error);

@@ -27,6 +27,9 @@ struct driver_traits {
     bool aborts_without_memory;
     /* A command never starts if an event in its wait list, or a command before it, had already failed. */
     bool hangs_on_failed_wait;
+    /* It can crash if one thread makes, releases or uses a sub-buffer while another uses its parent or a
+     * sibling. */
+    bool races_on_sub_buffers;
     /* A program's binary is PTX assembly, which shows whether it has variables. */
     bool binary_is_ptx;
 };

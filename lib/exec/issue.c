@@ -153,6 +153,7 @@ bool issue_begin_call(struct engine *engine, struct node *node, unsigned place, 
         return false;
     call->target.event = gets_own_event(engine, node) ? &call->event : NULL;
     pace_enter_driver(engine, node);
+    device_lock_driver(engine->parts.device);
     return true;
 }
 
@@ -160,6 +161,7 @@ bool issue_end_call(struct engine *engine, struct node *node, const struct drive
                     struct fence *fence) {
     ASSERT(node->state == NODE_QUEUED);
     struct stream *stream = node->stream;
+    device_unlock_driver(engine->parts.device);
     pace_leave_driver(engine);
     note_unflushed(engine, stream, needs_prompt_flush(engine, node, call));
     if (code != CL_SUCCESS) {

@@ -112,11 +112,11 @@ static bool has_own_sub_buffer(const struct block *block) {
 
 void sub_buffers_release(struct block_cache *cache, struct block *block) {
     if (has_own_sub_buffer(block)) {
-        memory_release(cache->device, block->memory, NULL);
+        memory_release_sub_buffer(cache->device, block->memory);
         block->memory = NULL;
     }
     for (; block->sub_count > 0; block->sub_count--)
-        memory_release(cache->device, block->subs[block->sub_count - 1].memory, NULL);
+        memory_release_sub_buffer(cache->device, block->subs[block->sub_count - 1].memory);
     host_free(block->subs);
     block->subs = NULL;
     block->sub_capacity = 0;
