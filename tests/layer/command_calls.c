@@ -2,6 +2,7 @@
  * swapped for a marker that reports failure. */
 #include "tests/layer/internal.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 struct command {
@@ -199,10 +200,30 @@ cl_int clEnqueueMigrateMemObjects(cl_command_queue queue, cl_uint count, const c
     ENQUEUE(clEnqueueMigrateMemObjects, CL_FALSE, *memory, NULL, queue, count, memory, flags);
 }
 
-cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
-                              const size_t *offset, const size_t *global, const size_t *local, WAITS) {
+static cl_int enqueue_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                             const size_t *offset, const size_t *global, const size_t *local, WAITS) {
     struct command command = COMMAND(clEnqueueNDRangeKernel, .kernel = kernel);
     RUN(clEnqueueNDRangeKernel, queue, kernel, dimensions, offset, global, local);
+}
+
+/* These are relaxed, so that they hide no race from TSan. */
+static atomic_uint launches_under_way, sub_buffers_beside_launches;
+
+void note_new_sub_buffer(void) {
+    if (atomic_load_explicit(&launches_under_way, memory_order_relaxed))
+        atomic_fetch_add_explicit(&sub_buffers_beside_launches, 1, memory_order_relaxed);
+}
+
+unsigned layer_sub_buffers_beside_launches(void) {
+    return atomic_load_explicit(&sub_buffers_beside_launches, memory_order_relaxed);
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                              const size_t *offset, const size_t *global, const size_t *local, WAITS) {
+    atomic_fetch_add_explicit(&launches_under_way, 1, memory_order_relaxed);
+    cl_int code = enqueue_kernel(queue, kernel, dimensions, offset, global, local, wait_count, waits, event);
+    atomic_fetch_sub_explicit(&launches_under_way, 1, memory_order_relaxed);
+    return code;
 }
 
 cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, WAITS) {

@@ -25,6 +25,10 @@ enum layer_driver posed_driver(void);
 
 void violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* ---- command_calls.c ---- */
+
+void note_new_sub_buffer(void);
+
 /* ---- faults.c ---- */
 
 /* Each counts one call, command or allocation, and tells whether it is to fail. */

@@ -67,6 +67,9 @@ uint64_t layer_calls_on_this_thread(void);
 uint64_t layer_commands(void);
 const char *layer_function_name(enum layer_function function);
 
+/* Counts the sub-buffers that have ever been made while another thread was enqueuing a kernel. */
+unsigned layer_sub_buffers_beside_launches(void);
+
 /* The lowest stack address at which this thread has called the function, or UINTPTR_MAX. */
 uintptr_t layer_deepest_frame(enum layer_function function);
 

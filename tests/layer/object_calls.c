@@ -210,6 +210,7 @@ cl_mem clCreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_typ
                          cl_int *code) {
     if (!object_check(LAYER_MEMORY, parent, LAYER_clCreateSubBuffer))
         return refuse(code, CL_INVALID_MEM_OBJECT);
+    note_new_sub_buffer();
     return CREATE(LAYER_MEMORY, clCreateSubBuffer, parent, flags, type, region);
 }
 

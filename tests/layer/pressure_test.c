@@ -1,5 +1,8 @@
-/* A device that is full before the budget is, and moves that fail. */
+/* The allocator against drivers: a device that is full before the budget is, moves that fail, and their
+ * traits. */
 #include "tests/layer/rig.h"
+
+#include <pthread.h>
 
 enum { MEMBERS = 8, MEMBER_COUNT = 32 * COUNT, MEMBER_BYTES = 32 * BYTES };
 
@@ -134,7 +137,47 @@ START_TEST(a_busy_gpu_keeps_its_outgrown_slabs_until_a_stall_is_worth_it) {
 }
 END_TEST
 
+struct launcher {
+    clpool_pool *pool;
+    clpool_kernel *adder;
+};
+
+/* Returns null if a call is refused. */
+static void *launch_on_new_buffers(void *shared) {
+    enum { LAUNCHES = 1000, ITEMS = 64 };
+    const struct launcher *launcher = shared;
+    clpool_buffer *buffers[LAUNCHES] = {0};
+    bool is_served = true;
+    for (int index = 0; index < LAUNCHES && is_served; index++)
+        is_served = clpool_buffer_acquire(launcher->pool, CLPOOL_UINT, ITEMS, 0, NULL, &buffers[index],
+                                          NULL) == CLPOOL_OK &&
+                    adder_launch(launcher->adder, on_device(buffers[index]), on_device(buffers[index]), 1,
+                                 ITEMS, NULL, NULL, NULL) == CLPOOL_OK;
+    for (int index = 0; index < LAUNCHES; index++)
+        clpool_release(buffers[index]);
+    return is_served ? shared : NULL;
+}
+
+START_TEST(nvidia_never_gets_a_new_sub_buffer_during_a_launch) {
+    layer_pose_as_driver(LAYER_NVIDIA_DRIVER);
+    layer_pose_as_gpu(true);
+    struct launcher launcher = {OPEN(), NULL};
+    launcher.adder = rig_adder(launcher.pool);
+    unsigned before = layer_sub_buffers_beside_launches();
+    pthread_t thread;
+    void *result = NULL;
+    ck_assert_int_eq(pthread_create(&thread, NULL, launch_on_new_buffers, &launcher), 0);
+    ck_assert_ptr_nonnull(launch_on_new_buffers(&launcher));
+    pthread_join(thread, &result);
+    ck_assert_ptr_nonnull(result);
+    ck_assert_uint_gt(stats_of(launcher.pool).memory_objects_created, 1000);
+    ck_assert_uint_eq(layer_sub_buffers_beside_launches(), before);
+    rig_close(launcher.pool, CLPOOL_OK);
+}
+END_TEST
+
 void add_pressure_tests(TCase *tests) {
+    rig_add(tests, nvidia_never_gets_a_new_sub_buffer_during_a_launch, 1);
     rig_add(tests, a_full_device_takes_the_cache_of_another_pool_but_not_its_reserve, 2);
     rig_add(tests, a_full_device_is_compacted, 2);
     rig_add(tests, a_full_device_spills, 2);
