@@ -213,10 +213,20 @@ static cl_int enqueue_command(struct enqueue_target target, const struct node *n
     }
 }
 
+/* A barrier takes the place of a move that is refused. */
+static cl_int enqueue_or_refuse(struct engine *engine, struct enqueue_target target,
+                                const struct node *node) {
+    cl_int code = enqueue_command(target, node);
+    if (code == CL_SUCCESS || engine->pace.in_driver || node->serial != engine->newest_move.serial)
+        return code;
+    engine->newest_move.refusal = code;
+    return enqueue_barrier(target);
+}
+
 static void issue_whole(struct engine *engine, struct node *node) {
     struct driver_call call;
     if (!issue_begin_call(engine, node, CALL_ONLY, &call) ||
-        !issue_end_call(engine, node, &call, enqueue_command(call.target, node), &node->fence))
+        !issue_end_call(engine, node, &call, enqueue_or_refuse(engine, call.target, node), &node->fence))
         return;
     node_advance(node, NODE_ISSUED);
     if (!call.target.event && needs_fence(engine, node))

@@ -11,6 +11,13 @@
 
 #include "lib/exec/stream.h"
 
+/* While its submission lasts, nothing depends on a move to or from the host. So if the driver refuses it
+ * then, it only fails to happen, and the pool goes on. */
+struct newest_move {
+    uint64_t serial; /* This is its node's, or 0 at any other time. */
+    cl_int refusal;
+};
+
 /* Issues the nodes that are ready, the oldest first. The progress thread stops after a few dozen, since
  * nothing completes meanwhile. Returns whether anything advanced. */
 bool issue_ready_nodes(struct engine *engine);

@@ -141,15 +141,6 @@ static void count_bytes(struct totals *totals, const struct node *node) {
                 node_transfer_bytes(node));
 }
 
-static void note_move(struct totals *totals, const struct node *node) {
-    enum command_kind kind = node->command->kind;
-    counter_add(kind == COMMAND_COPY     ? &totals->moved_bytes
-                : kind == COMMAND_UPLOAD ? &totals->fetched_bytes
-                                         : &totals->written_back_bytes,
-                box_bytes(node->command->copy.box));
-    node->stream->last_move = node->value;
-}
-
 static void queue_node(struct engine *engine, struct node *node, const struct node *previous) {
     ASSERT(node->state == NODE_BOUND && (!previous || previous->state == NODE_QUEUED));
     if (node->lease) {
@@ -167,7 +158,7 @@ static void queue_node(struct engine *engine, struct node *node, const struct no
     if (node_has_route(node, ROUTE_RING))
         chunks_note_queued(&engine->chunks, node);
     if (node->is_move)
-        note_move(&engine->totals, node);
+        node->stream->last_move = node->value;
     else if (node->transfer)
         count_bytes(&engine->totals, node);
     if (node->command->kind == COMMAND_DOWNLOAD && node_relay(node))
@@ -213,6 +204,26 @@ static clpool_status check_and_reserve(struct operation *operation) {
     return placement_prepare(engine, error);
 }
 
+/* The operation stays accepted even if this refuses it, since its node has its place. */
+static clpool_status start_move(struct operation *operation) {
+    struct engine *engine = operation->engine;
+    struct totals *totals = &engine->totals;
+    const struct node *node = operation->first;
+    ASSERT(node == operation->last);
+    uint64_t bytes = box_bytes(node->command->copy.box);
+    bool is_fetch = node->command->kind == COMMAND_UPLOAD;
+    counter *total = !node->transfer ? &totals->moved_bytes
+                     : is_fetch      ? &totals->fetched_bytes
+                                     : &totals->written_back_bytes;
+    engine->newest_move = (struct newest_move){node->transfer ? node->serial : 0, CL_SUCCESS};
+    pace_submission(engine, node);
+    engine->newest_move.serial = 0;
+    TRY(driver_check(operation->recording.error, engine->newest_move.refusal,
+                     is_fetch ? "fetching a buffer from the host" : "writing a buffer back to the host"));
+    counter_add(total, bytes);
+    return CLPOOL_OK;
+}
+
 static clpool_status commit_locked(struct operation *operation) {
     struct engine *engine = operation->engine;
     ASSERT(operation->state == OPERATION_ADMITTED && operation->first);
@@ -220,6 +231,8 @@ static clpool_status commit_locked(struct operation *operation) {
     leases_adopt_deferred(engine);
     TRY(check_and_reserve(operation));
     accept(operation);
+    if (operation->is_move)
+        return start_move(operation);
     pace_submission(engine, operation->first);
     return CLPOOL_OK;
 }

@@ -51,6 +51,7 @@ struct engine {
     struct admission admission;
     struct link device_line, staging_line; /* These callers wait for memory. See reclaim.c. */
     atomic_bool staging_is_barred;
+    struct newest_move newest_move;
     struct order order;
     struct gates gates;
     struct pace pace;

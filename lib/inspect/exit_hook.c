@@ -17,8 +17,12 @@ static void see_to_pool(struct anchor *anchor) {
     spin_unlock(&anchor->lock);
     if (!pool)
         return;
-    /* A finalizer may just have released a mapping, whose end must not meet the driver's teardown. */
-    if (is_open && leases_count(pool->engine))
+    /* A finalizer may just have released a mapping, or the pool may be moving a buffer of its own accord.
+     * Neither must meet the driver's teardown. */
+    clpool_stats work = {0};
+    engine_read_stats(pool->engine, &work);
+    if (is_open &&
+        (leases_count(pool->engine) || (!work.operations_in_flight && !activity_is_idle(&pool->activity))))
         wait_for_all_work(pool->engine, deadline_after(SECOND), NULL);
     if (is_open && pool->debug & CLPOOL_DEBUG_LEAKS)
         leaks_print(pool, true, "exit");

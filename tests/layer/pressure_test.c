@@ -84,6 +84,23 @@ START_TEST(a_write_back_with_no_host_memory_is_refused_and_loses_nothing) {
 }
 END_TEST
 
+START_TEST(a_move_that_the_driver_refuses_loses_nothing) {
+    clpool_pool *pool = OPEN(.budget = MEMBER_BYTES, .spill_budget = MEMBERS * MEMBER_BYTES);
+    clpool_buffer *members[2];
+    fill_members(pool, members, 2);
+    const enum layer_function calls[] = {LAYER_clEnqueueReadBuffer, LAYER_clEnqueueWriteBuffer};
+    for (int index = 0; index < 2; index++) {
+        layer_fail((struct layer_fault){LAYER_CALL, calls[index], 1, false});
+        EXPECT(CLPOOL_ERROR_OUT_OF_MEMORY, clpool_fill(members[0], 0, 1, "lost", 4, NULL, NULL, &error));
+        ck_assert_int_eq(error.cl_code, LAYER_CALL_FAILURE);
+        OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+    }
+    for (uint32_t index = 0; index < 2; index++)
+        ramp_expect_in(members[index], index);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
 /* The layer reports it if a slab and one of its sub-buffers are used at once. */
 START_TEST(an_unknown_driver_gets_a_slab_for_each_buffer) {
     layer_pose_as_driver(LAYER_UNKNOWN_DRIVER);
@@ -182,6 +199,7 @@ void add_pressure_tests(TCase *tests) {
     rig_add(tests, a_full_device_is_compacted, 2);
     rig_add(tests, a_full_device_spills, 2);
     rig_add(tests, a_write_back_with_no_host_memory_is_refused_and_loses_nothing, 1);
+    rig_add(tests, a_move_that_the_driver_refuses_loses_nothing, 1);
     rig_add(tests, an_unknown_driver_gets_a_slab_for_each_buffer, 1);
     rig_add(tests, a_loop_of_phases_settles_where_slabs_are_not_shared, 1);
     rig_add(tests, a_busy_gpu_keeps_its_outgrown_slabs_until_a_stall_is_worth_it, 1);
