@@ -33,7 +33,7 @@ static clpool_status pool_open(void) {
     config.max_copied_bytes = draw_number(255);
     config.label = draw_label();
     config.compute_streams = draw_below(2) ? draw_number(2) : draw_number(65);
-    config.spill_budget = draw_below(2) ? 0 : BUDGET >> draw_below(21);
+    config.spill_budget = draw_below(2) ? 0 : (uint64_t)BUDGET >> draw_below(21);
     config.trim_delay_ms = draw_number(2);
     /* A null one would lift the budget, as would one that ends before it. The 1.0 size is valid. */
     clpool_config *given = draw_descriptor(&config, sizeof config);

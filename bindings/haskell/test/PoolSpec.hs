@@ -120,7 +120,8 @@ spec = do
     buffers <- mapM (newBuffer pool . (`div` 4)) sizes :: IO [Buffer Float]
     map classBytes <$> poolSizeClasses pool `shouldReturn` sizes
     json <- poolStatsJson pool
-    (length (filter (== '{') json), length (filter (== '}') json)) `shouldBe` (33, 33)
+    -- The objects are the pool, its classes, and the one holder now and at the peak.
+    (length (filter (== '{') json), length (filter (== '}') json)) `shouldBe` (35, 35)
     mapM_ release buffers
 
   it "closes twice, keeps outcomes, and refuses all else" $ do
