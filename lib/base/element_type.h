@@ -3,7 +3,6 @@
 #define LIB_BASE_ELEMENT_TYPE_H
 
 #include "clpool.h"
-#include "lib/base/basics.h"
 
 static inline clpool_type type_scalar(clpool_type type) {
     return type & 0xFF;
@@ -14,24 +13,8 @@ static inline uint32_t type_multiple(clpool_type type) {
     return type >> 8;
 }
 
-struct scalar_type {
-    const char *name;
-    uint32_t bytes;
-};
-extern const struct scalar_type scalar_types[CLPOOL_RECORD];
-
-/* Both give 0 if it is no type. */
-static inline uint64_t type_size(clpool_type type) {
-    static const uint8_t room_for_lanes[] = {[0] = 1, [2] = 2, [3] = 4, [4] = 4, [8] = 8, [16] = 16};
-    uint32_t scalar = type_scalar(type);
-    uint32_t multiple = type_multiple(type);
-    if (scalar == CLPOOL_RECORD)
-        return multiple;
-    if (scalar > CLPOOL_RECORD || multiple >= COUNT_OF(room_for_lanes))
-        return 0;
-    return (uint64_t)scalar_types[scalar].bytes * room_for_lanes[multiple];
-}
-
+/* 0 if it is no type. */
+uint64_t type_size(clpool_type type);
 uint64_t type_alignment(clpool_type type);
 
 struct type_name {
