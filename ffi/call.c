@@ -64,9 +64,12 @@ clpool_status call_leave_with_handle(struct call *call, clpool_status status, st
         fill_handle(pool, reserved, status == CLPOOL_OK ? value : (struct handle_value){0}, result);
     for (uint32_t i = 0; i < call->held.count; i++) {
         struct buffer *buffer = held_buffer(&call->held, i);
-        if (buffer)
+        if (buffer) {
             buffer->pins -= !call->held.is_unpinned;
-        object_release(pool, call->held.items[i].kind, call->held.items[i].object);
+            buffer_release(&pool->buffers, buffer);
+        } else if (call->held.items[i].kind == HANDLE_KERNEL) {
+            kernel_release(call->held.items[i].object);
+        }
     }
     if (call->held.items != call->own)
         scratch_give(&pool->scratch, call->held.items);

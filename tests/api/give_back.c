@@ -11,6 +11,7 @@ static void outlast_a_spike(clpool_pool *pool) {
     uint64_t before = stats_of(pool).evictions;
     clpool_release(new_buffer(pool, CLPOOL_UCHAR, 1));
     EVENTUALLY(stats_of(pool).evictions > before);
+    EVENTUALLY(stats_of(pool).retiring_bytes == 0);
 }
 
 PATHS_TEST(an_idle_pool_gives_back_all_that_it_does_not_hold) {
