@@ -9,7 +9,7 @@
 
 static void describe_memory(const struct engine *engine, struct text *text) {
     const struct buffers *buffers = engine->parts.buffers;
-    const struct block_cache *cache = buffers->cache;
+    struct block_cache *cache = buffers->cache;
     const struct accounts *accounts = &cache->accounts;
     uint64_t held = buffers->holders.bytes - buffers->away_bytes;
     uint64_t busy = eviction_busy_bytes(cache);

@@ -43,6 +43,7 @@ clpool_stats statistics_read(struct pool *pool) {
 
 bool statistics_next_class(struct pool *pool, uint32_t *next, clpool_class_stats *stats) {
     pool_lock(pool);
+    bins_settle(&pool->cache);
     while (*next < SIZE_CLASSES && !pool->cache.bins[*next].misses && !pool->cache.bins[*next].hits &&
            !pool->cache.bins[*next].live_count && !pool->cache.bins[*next].cached_count)
         ++*next;

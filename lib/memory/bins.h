@@ -13,22 +13,40 @@
 
 uint16_t bin_of(const struct block_cache *cache, const struct block_request *request);
 
-static inline void bin_insert(struct block_cache *cache, struct block *block) {
+static inline void bin_link(struct block_cache *cache, struct block *block) {
     struct bin *bin = &cache->bins[block->bin];
     struct tier_cache *tier = &cache->tiers[block->tier];
-    ASSERT(block->references == 0 && !block->retires && block->tier == block->slab->tier);
-    block->state = BLOCK_CACHED;
-    block->released_at = cache->tick;
     list_append(&bin->cached, &block->in_bin);
     list_append(&tier->by_age, &block->in_age);
     bin->cached_count++;
     tier->binned += block->bytes;
 }
 
+/* Whoever reads the lists of cached blocks, or their counts, calls this first. */
+static inline void bins_settle(struct block_cache *cache) {
+    ASSERT_HELD(RANK_POOL);
+    if (cache->newest)
+        bin_link(cache, cache->newest);
+    cache->newest = NULL;
+}
+
+static inline void bin_insert(struct block_cache *cache, struct block *block) {
+    ASSERT(block->references == 0 && !block->retires && block->tier == block->slab->tier);
+    if (cache->newest)
+        bin_link(cache, cache->newest);
+    cache->newest = block;
+    block->state = BLOCK_CACHED;
+    block->released_at = cache->tick;
+}
+
 static inline void bin_remove(struct block_cache *cache, struct block *block) {
-    ASSERT(block->state == BLOCK_CACHED && cache->bins[block->bin].cached_count > 0);
-    ASSERT(cache->tiers[block->tier].binned >= block->bytes);
+    ASSERT(block->state == BLOCK_CACHED);
     block->state = BLOCK_DETACHED;
+    if (block == cache->newest) {
+        cache->newest = NULL;
+        return;
+    }
+    ASSERT(cache->bins[block->bin].cached_count > 0 && cache->tiers[block->tier].binned >= block->bytes);
     list_remove(&block->in_bin);
     list_remove(&block->in_age);
     cache->bins[block->bin].cached_count--;
@@ -85,10 +103,10 @@ static inline bool block_fits(const struct block_cache *cache, const struct bloc
 static inline struct block *bin_take_newest(struct block_cache *cache, const struct block_request *request,
                                             uint32_t bin) {
     struct link *cached = &cache->bins[bin].cached;
-    if (list_is_empty(cached))
-        return NULL;
-    struct block *newest = BLOCK_IN(cached->previous, in_bin);
-    return block_fits(cache, newest, request) && block_is_seen_idle(cache, newest)
+    struct block *newest = cache->newest;
+    if (!newest || newest->bin != bin)
+        newest = list_is_empty(cached) ? NULL : BLOCK_IN(cached->previous, in_bin);
+    return newest && block_fits(cache, newest, request) && block_is_seen_idle(cache, newest)
                ? bin_take(cache, newest, request)
                : NULL;
 }

@@ -76,6 +76,7 @@ static void add_candidate(struct candidates *candidates, struct block *block) {
 static struct survey survey_bins(struct block_cache *cache, const struct block_request *request,
                                  uint32_t first) {
     struct survey found = {0};
+    bins_settle(cache);
     uint32_t last = last_bin_for(cache, request, first);
     for (uint32_t bin = first; bin <= last; bin++) {
         uint32_t passed = 0;

@@ -78,6 +78,9 @@ struct block_cache {
     uint64_t recent_peak, loop_allowance, pipeline_allowance;
     uint64_t history; /* This is a hash of the last eight bins that were asked for. */
 
+    /* The block that was cached last joins the lists only with the next, since a loop often takes it back
+     * first. */
+    struct block *newest;
     struct tier_cache tiers[TIERS];
     struct link retiring;
     struct link
@@ -141,6 +144,6 @@ static inline void block_cache_resume_ageing(struct block_cache *cache) {
 void block_keep_whole(struct block_cache *cache, struct block *block);
 
 /* Walks every list, and checks it against the accounts. This needs the growth lock too. */
-void block_cache_audit(const struct block_cache *cache, struct audit *audit);
+void block_cache_audit(struct block_cache *cache, struct audit *audit);
 
 #endif

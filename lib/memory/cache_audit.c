@@ -1,5 +1,6 @@
 /* Checking the block cache's slabs and lists against its accounts. */
 #include "lib/base/bitmap.h"
+#include "lib/memory/bins.h"
 #include "lib/memory/slab.h"
 
 /* This is what the walk of all slabs adds up. */
@@ -104,10 +105,11 @@ static void audit_free_lists(struct audit *audit, const struct tally *tally,
     audit_require(audit, length_of(&cache->empty) == tally->empty_count, "every empty slab is listed");
 }
 
-void block_cache_audit(const struct block_cache *cache, struct audit *audit) {
+void block_cache_audit(struct block_cache *cache, struct audit *audit) {
     ASSERT_HELD(RANK_SLABS);
     const struct accounts *accounts = &cache->accounts;
     struct tally tally = {0};
+    bins_settle(cache);
     LIST_EACH(link, &cache->slabs) {
         audit_slab(audit, &tally, cache, SLAB_IN(link));
     }

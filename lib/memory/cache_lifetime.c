@@ -63,6 +63,7 @@ void block_cache_close(struct block_cache *cache, bool all) {
     peers_leave(cache);
     slabs_lock(cache);
     cache->closed = true;
+    cache->newest = NULL;
     struct accounts *accounts = &cache->accounts;
     accounts->reserved = accounts->live = accounts->retiring = accounts->requested = 0;
     for (struct bin *bin = cache->bins; bin < cache->bins + BINS; bin++)

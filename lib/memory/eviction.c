@@ -45,6 +45,7 @@ static bool merge_batch(struct block_cache *cache, struct batch *batch) {
 /* A block that is passed over goes to the back, so that the next search gets further. */
 bool eviction_merge_seen(struct block_cache *cache, enum tier tier) {
     struct link *by_age = &cache->tiers[tier].by_age;
+    bins_settle(cache);
     struct batch batch;
     batch.count = 0;
     for (size_t passed = 0;
@@ -66,6 +67,7 @@ static void merge_idle_in(struct block_cache *cache, struct link *list, uint64_t
     batch.count = 0;
     uint64_t bytes = 0;
     for (bool is_full = true; is_full;) {
+        bins_settle(cache);
         for (struct link *link = list->next, *next;
              link != list && batch.count < LONGEST_BATCH && bytes < most_bytes; link = next) {
             next = link->next;
@@ -185,7 +187,8 @@ static uint64_t busy_bytes_in(const struct link *list) {
     return bytes;
 }
 
-uint64_t eviction_busy_bytes(const struct block_cache *cache) {
+uint64_t eviction_busy_bytes(struct block_cache *cache) {
+    bins_settle(cache);
     uint64_t bytes = busy_bytes_in(&cache->retiring);
     for (enum tier tier = 0; tier < TIERS; tier++)
         bytes += busy_bytes_in(&cache->tiers[tier].by_age);
@@ -195,6 +198,7 @@ uint64_t eviction_busy_bytes(const struct block_cache *cache) {
 struct unowned eviction_survey(struct block_cache *cache) {
     struct unowned unowned = {0};
     eviction_merge_idle(cache);
+    bins_settle(cache);
     survey_list(&cache->empty, &unowned);
     survey_list(&cache->retiring, &unowned);
     for (enum tier tier = 0; tier < TIERS; tier++)

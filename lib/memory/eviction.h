@@ -34,8 +34,8 @@ struct unowned {
 /* Merges what is idle, and describes the rest. */
 struct unowned eviction_survey(struct block_cache *cache);
 
-/* Counts the bytes that have no owner but work in flight. This changes nothing, and keeps the lock. */
-uint64_t eviction_busy_bytes(const struct block_cache *cache);
+/* Counts the bytes that have no owner but work in flight. This merges nothing, and keeps the lock. */
+uint64_t eviction_busy_bytes(struct block_cache *cache);
 
 /* Whether releasing a slab now would hold up no work. */
 static inline bool eviction_is_free(const struct block_cache *cache) {

@@ -125,6 +125,7 @@ static struct block *carve(struct block_cache *cache, const struct block_request
 static struct block *merge_and_carve(struct block_cache *cache, const struct block_request *request,
                                      enum tier tier, uint64_t bytes) {
     for (;;) {
+        bins_settle(cache);
         bool has_merged = cache->tiers[tier].binned > MOST_UNMERGED_BYTES && eviction_merge_seen(cache, tier);
         struct block *block = carve(cache, request, tier, bytes, bytes);
         if (block || !has_merged)
@@ -255,6 +256,7 @@ static uint64_t reserve_cached(struct block_cache *cache, const struct block_req
                                uint64_t count) {
     struct bin *bin = &cache->bins[bin_of(cache, request)];
     uint64_t found = 0;
+    bins_settle(cache);
     struct link *link = bin->cached.next;
     for (uint64_t left = bin->cached_count; left && found < count; left--) {
         struct block *block = BLOCK_IN(link, in_bin);
