@@ -36,6 +36,8 @@ static inline bool timepoint_is_gated(struct timepoint point) {
 /* This sums up all the timelines of a pool. */
 struct activity {
     _Atomic uint64_t incomplete; /* So many commands have been accepted and have not completed. */
+    _Atomic uint64_t
+        completed_serial; /* Commands up to this one, in the order of submission, are complete. */
     /* A caller has been told that the operation with this number is complete, and of no later one. Unlike the
      * timelines, that depends on the program alone and not on timing. */
     _Atomic uint64_t seen_sequence;

@@ -65,16 +65,8 @@ clpool_status memory_create_sub_buffer(struct device *device, cl_mem parent, uin
                                        cl_mem *memory, clpool_error *error) {
     cl_int code;
     cl_buffer_region region = {offset, bytes};
-    device_lock_driver(device);
     cl_mem made = clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
-    device_unlock_driver(device);
     return memory_keep_if_sound(device, made, code, "creating a sub-buffer", memory, error);
-}
-
-void memory_release_sub_buffer(struct device *device, cl_mem memory) {
-    device_lock_driver(device);
-    memory_release(device, memory, NULL);
-    device_unlock_driver(device);
 }
 
 void memory_unmap(struct device *device, cl_mem memory, void *mapped) {

@@ -11,9 +11,9 @@ clpool_status memory_create_buffer(struct device *device, uint64_t bytes, cl_mem
 clpool_status memory_create_image(struct device *device, const clpool_image_format *format, cl_mem *memory,
                                   clpool_error *error);
 
+/* Call this, and release the sub-buffer, under device_lock_driver. */
 clpool_status memory_create_sub_buffer(struct device *device, cl_mem parent, uint64_t offset, uint64_t bytes,
                                        cl_mem *memory, clpool_error *error);
-void memory_release_sub_buffer(struct device *device, cl_mem memory);
 
 /* Undoes a map whose own unmap was never enqueued, and waits for that. */
 void memory_unmap(struct device *device, cl_mem memory, void *mapped);

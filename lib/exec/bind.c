@@ -4,7 +4,6 @@
 #include "lib/exec/fit.h"
 #include "lib/exec/room.h"
 #include "lib/exec/state.h"
-#include "lib/memory/sub_buffer.h"
 
 void bind_release_temporaries(struct operation *operation) {
     spin_lock(operation->engine->parts.pool_lock);
@@ -45,22 +44,17 @@ static void fit_pointer(const struct engine *engine, struct command *command, co
     }
 }
 
-static clpool_status bind_kernel(const struct operation *operation, struct command *command) {
+static void bind_kernel(const struct engine *engine, struct command *command) {
     ASSERT(command->kind == COMMAND_KERNEL);
     const struct launch *launch = &command->launch;
     for (const struct pointer *pointer = launch->pointers; pointer < launch->pointers + launch->pointer_count;
          pointer++) {
-        struct block *block = pointer->buffer->block;
-        if (!pointer->needs_sub_buffer) {
-            if (!atomic_load_explicit(&block->memory, memory_order_acquire))
-                TRY(recording_blame(
-                    &operation->recording, pointer->argument,
-                    sub_buffer_for_block(operation->engine->parts.cache, block, operation->recording.error)));
-            pointer_set_memory(launch, pointer, atomic_load_explicit(&block->memory, memory_order_relaxed));
-        }
-        fit_pointer(operation->engine, command, pointer);
+        cl_mem memory = atomic_load_explicit(&pointer->buffer->block->memory, memory_order_acquire);
+        ASSERT(memory || pointer->needs_sub_buffer);
+        if (!pointer->needs_sub_buffer)
+            pointer_set_memory(launch, pointer, memory);
+        fit_pointer(engine, command, pointer);
     }
-    return CLPOOL_OK;
 }
 
 /* Returns the operand's slab, or null on the host. Its position counts from the start of that from now on. */
@@ -175,7 +169,7 @@ static clpool_status bind_next_command(struct operation *operation) {
     node->follows_outside = operation->outside_count > 0;
     node->is_move = operation->is_move;
     if (command->kind == COMMAND_KERNEL)
-        TRY(bind_kernel(operation, command));
+        bind_kernel(operation->engine, command);
     else
         bind_memory(operation->engine, node);
     if (node->transfer)

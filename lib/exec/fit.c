@@ -1,6 +1,7 @@
 #include "lib/exec/fit.h"
 
 #include "lib/exec/reclaim.h"
+#include "lib/exec/room.h"
 #include "lib/exec/state.h"
 #include "lib/memory/sub_buffer.h"
 #include "lib/record/launch.h"
@@ -27,7 +28,20 @@ static bool require_whole(struct pass *pass, struct buffer *buffer) {
     return moves;
 }
 
-/* ---- A kernel's windows ---- */
+/* Returns whether the temporary is to get another block before the next pass. */
+static bool require_whole_temporary(struct pass *pass, struct buffer *buffer) {
+    struct engine *engine = pass->operation->engine;
+    struct temporary *temporary = CONTAINER_OF(buffer, struct temporary, buffer);
+    if (pass->operation->held->gave_up_moves)
+        return false;
+    temporary->may_share_slab = temporary->request.is_whole = pass->wants_move = true;
+    spin_lock(engine->parts.pool_lock);
+    temporary_end(engine->parts.buffers, buffer);
+    spin_unlock(engine->parts.pool_lock);
+    return true;
+}
+
+/* ---- A kernel's pointers ---- */
 
 /* The driver would hold the whole size class against its limit for constant memory. */
 static bool exceeds_constant_memory(const struct recording *recording, const struct pointer *pointer) {
@@ -35,15 +49,25 @@ static bool exceeds_constant_memory(const struct recording *recording, const str
            !pointer->is_copy && pointer->buffer->block->bytes > recording->device->limits.constant_bytes;
 }
 
+static bool pointer_follows(const struct command *kernel, const struct pointer *pointer,
+                            const struct hazard *hazard) {
+    const struct reference *first = &kernel->references[pointer->first_reference];
+    for (const struct reference *reference = first; reference < first + pointer->reference_count; reference++)
+        if (hazard_conflicts(hazard, reference->offset, reference->offset + reference->bytes, false))
+            return true;
+    return false;
+}
+
 /* A move follows every write of the buffer, so it must not come between a launch and writes of other views.
  */
-static bool move_would_delay(struct engine *engine, const struct pointer *pointer) {
+static bool move_would_delay(struct engine *engine, const struct command *kernel,
+                             const struct pointer *pointer) {
     const struct hazards *hazards = &pointer->buffer->block->hazards;
     bool would_delay = false;
     engine_lock(engine);
     for (const struct hazard *hazard = hazards->entries; hazard < hazards->entries + hazards->count; hazard++)
         would_delay |= hazard->is_write && !timepoint_has_passed(hazard->point) &&
-                       !hazard_conflicts(hazard, pointer->offset, pointer->offset + pointer->bytes, false);
+                       !pointer_follows(kernel, pointer, hazard);
     engine_unlock(engine);
     return would_delay;
 }
@@ -54,7 +78,7 @@ static clpool_status fit_window(struct pass *pass, struct command ***link, struc
     struct block_cache *cache = operation->engine->parts.cache;
     struct block *block = pointer->buffer->block;
     if (!sub_buffers_may_overlap(cache) && !block_is_whole(block) && !pointer->buffer->is_temporary &&
-        !move_would_delay(operation->engine, pointer) && require_whole(pass, pointer->buffer))
+        !move_would_delay(operation->engine, **link, pointer) && require_whole(pass, pointer->buffer))
         return CLPOOL_OK;
     cl_mem memory;
     TRY(sub_buffer_for_view(cache, block, pointer->bytes ? pointer->offset : 0, larger(1, pointer->bytes),
@@ -68,15 +92,35 @@ static clpool_status fit_window(struct pass *pass, struct command ***link, struc
     return CLPOOL_OK;
 }
 
-static clpool_status fit_windows(struct pass *pass, struct command ***link) {
+/* Gives the pointer's block its sub-buffer, or in a contended slab has the block replaced if it can. */
+static clpool_status fit_block(struct pass *pass, const struct command *kernel,
+                               const struct pointer *pointer) {
+    struct engine *engine = pass->operation->engine;
+    clpool_error *error = pass->operation->recording.error;
+    struct buffer *buffer = pointer->buffer;
+    TRY(sub_buffer_for_block(engine->parts.cache, buffer->block, false, error));
+    if (atomic_load(&buffer->block->memory) ||
+        (buffer->is_temporary ? require_whole_temporary(pass, buffer)
+                              : !move_would_delay(engine, kernel, pointer) && require_whole(pass, buffer)))
+        return CLPOOL_OK;
+    return sub_buffer_for_block(engine->parts.cache, buffer->block, true, error);
+}
+
+static clpool_status fit_pointers(struct pass *pass, struct command ***link) {
     struct recording *recording = &pass->operation->recording;
     const struct launch *launch = &(**link)->launch;
     for (struct pointer *pointer = launch->pointers; pointer < launch->pointers + launch->pointer_count;
          pointer++) {
-        if (!pointer->needs_sub_buffer && !exceeds_constant_memory(recording, pointer))
+        /* A temporary that is new, or has been given back, gets its block before the next pass. */
+        const struct block *block = pointer->buffer->block;
+        if (!block)
             continue;
-        recording->argument = pointer->argument;
-        TRY(recording_blame(recording, pointer->argument, fit_window(pass, link, pointer)));
+        if (pointer->needs_sub_buffer || exceeds_constant_memory(recording, pointer)) {
+            recording->argument = pointer->argument;
+            TRY(recording_blame(recording, pointer->argument, fit_window(pass, link, pointer)));
+        } else if (!atomic_load_explicit(&block->memory, memory_order_relaxed)) {
+            TRY(recording_blame(recording, pointer->argument, fit_block(pass, **link, pointer)));
+        }
     }
     return CLPOOL_OK;
 }
@@ -116,7 +160,7 @@ static clpool_status fit_lease(struct pass *pass, const struct command *command)
     for (uint32_t i = 0; i < command->reference_count; i++) {
         struct buffer *buffer = command->references[i].resource.buffer;
         if (!require_whole(pass, buffer) && command->kind == COMMAND_LOAN_BEGIN)
-            TRY(sub_buffer_for_block(operation->engine->parts.cache, buffer->block,
+            TRY(sub_buffer_for_block(operation->engine->parts.cache, buffer->block, true,
                                      operation->recording.error));
     }
     return CLPOOL_OK;
@@ -126,7 +170,7 @@ static clpool_status fit_commands(struct pass *pass) {
     for (struct command **link = &pass->operation->recording.first; *link; link = &(*link)->next) {
         const struct command *command = *link;
         if (command->kind == COMMAND_KERNEL)
-            TRY(fit_windows(pass, &link));
+            TRY(fit_pointers(pass, &link));
         else if (command->kind == COMMAND_COPY)
             TRY(fit_copy(pass, link));
         else if (command_begins_lease(command))
@@ -160,7 +204,7 @@ static void move_without_waiting(struct operation *operation) {
     if (reclaim_for_recording(engine, operation->held, &quiet, CLPOOL_NO_WAIT) == CLPOOL_OK)
         return;
     spin_lock(engine->parts.pool_lock);
-    held_give_up_moves(operation->held);
+    room_give_up_moves(operation->held, operation->recording.temporaries);
     spin_unlock(engine->parts.pool_lock);
 }
 

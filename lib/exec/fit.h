@@ -3,19 +3,19 @@
  *
  *   - a mapping or a loan, since outside code is given the whole cl_mem;
  *   - a launch on a view where sub-buffers may not overlap, since the block itself needs one;
- *   - a copy of a box between two buffers of one slab, since the driver takes that for a copy within one
- * buffer.
+ *   - a first launch while the slab is contended, since the block then cannot get its sub-buffer safely;
+ *   - a copy of a box between two buffers of one slab, which the driver takes for a copy within one.
  *
  * Where a move would have to wait for memory, a mapping stays in the shared slab. If that wait might be for a
- * gate, or there is no room at all, a loan gets a sub-buffer, a view gets a copy, and a box goes through the
- * host. */
+ * gate, or there is no room at all, a loan or a launch gets a sub-buffer, a view gets a copy, and a box goes
+ * through the host. */
 #ifndef LIB_EXEC_FIT_H
 #define LIB_EXEC_FIT_H
 
 #include "lib/exec/operation.h"
 
 /* Afterwards every buffer and temporary of the recording has a block that it keeps until the operation ends,
- * and every view that a kernel takes has its sub-buffer or its copy. */
+ * and all that a kernel takes has its cl_mem or its copy. */
 clpool_status fit_operation(struct operation *operation);
 
 #endif

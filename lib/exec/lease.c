@@ -110,6 +110,7 @@ void lease_confirm(struct engine *engine, struct lease *lease, const struct node
     for (uint32_t i = 0; i < command->reference_count; i++) {
         buffer_retain(command->references[i].resource.buffer);
         ++*lease_count_of(&command->references[i]);
+        command->references[i].resource.buffer->block->slab->loans += command->kind == COMMAND_LOAN_END;
     }
     spin_unlock(engine->parts.pool_lock);
 }
@@ -202,6 +203,7 @@ void lease_queue_end(struct engine *engine, struct node *end, const struct node 
     spin_lock(engine->parts.pool_lock);
     for (uint32_t i = 0; i < command->reference_count; i++) {
         --*lease_count_of(&command->references[i]);
+        command->references[i].resource.buffer->block->slab->loans -= command->kind == COMMAND_LOAN_END;
         buffer_release(engine->parts.buffers, command->references[i].resource.buffer);
     }
     spin_unlock(engine->parts.pool_lock);

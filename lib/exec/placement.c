@@ -1,3 +1,4 @@
+#include "lib/exec/deferral.h"
 #include "lib/exec/state.h"
 
 /* Up to this size, crossing between streams takes longer than a transfer could overlap. */
@@ -192,5 +193,6 @@ void placement_queue(struct engine *engine, struct node *node) {
     node->weight = may_wait ? WEIGHT_HEAVY : weight;
     stream_append(&engine->streams, stream, node);
     gates_enter(engine, node, request.gates);
+    deferral_note_queued(engine, node);
     counter_add(&engine->parts.activity->incomplete, 1);
 }

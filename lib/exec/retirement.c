@@ -136,6 +136,7 @@ void retirement_note_completions(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     struct retirement *retirement = &engine->retirement;
     uint64_t serial = streams_completed_serial(&engine->streams);
+    atomic_store_explicit(&engine->parts.activity->completed_serial, serial, memory_order_release);
     while (retirement->awaiting_all.first && retirement->awaiting_all.first->serial <= serial)
         give_back(engine, pop(&retirement->awaiting_all), activity_failure(engine->parts.activity));
     if (retirement_is_done(retirement)) {

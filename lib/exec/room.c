@@ -30,6 +30,17 @@ void room_give_back(struct engine *engine, struct temporary *temporaries) {
             temporary_end(engine->parts.buffers, &temporary->buffer);
 }
 
+bool room_give_up_moves(struct held_objects *held, struct temporary *temporaries) {
+    bool had_needs = held_give_up_moves(held);
+    for (struct temporary *temporary = temporaries; temporary; temporary = temporary->next) {
+        if (temporary->may_share_slab) {
+            temporary->may_share_slab = temporary->request.is_whole = false;
+            held->gave_up_moves = had_needs = true;
+        }
+    }
+    return had_needs;
+}
+
 bool room_take_cached(struct engine *engine, struct temporary *temporaries) {
     struct block_cache *cache = engine->parts.cache;
     for (struct temporary *temporary = temporaries; temporary; temporary = temporary->next) {
@@ -267,6 +278,11 @@ static clpool_status make_more_room(struct attempt *attempt, bool *has_acted) {
         TRY(spill(attempt, bytes_to_spill(attempt, is_waiting), has_acted));
     if (*has_acted || is_waiting)
         return *has_acted ? CLPOOL_OK : CLPOOL_WOULD_BLOCK;
+    /* What follows may end in waiting for a gate, which no whole block is worth. */
+    const struct demand *demand = attempt->demand;
+    if ((*has_acted =
+             demand->sees_gates && demand->held && room_give_up_moves(demand->held, demand->temporaries)))
+        return CLPOOL_OK;
     TRY(displace_own(attempt, has_acted));
     if (!*has_acted)
         TRY(compact(attempt, DRAIN_WASTE, has_acted));
@@ -281,7 +297,8 @@ static bool lower_demands(struct attempt *attempt) {
     struct engine *engine = attempt->engine;
     bool was_compacting = engine->is_compacting;
     engine->is_compacting = false;
-    return attempt->demand->held && (held_give_up_moves(attempt->demand->held) || was_compacting);
+    const struct demand *demand = attempt->demand;
+    return demand->held && (room_give_up_moves(demand->held, demand->temporaries) || was_compacting);
 }
 
 /* This tells one state of the pool from the next, since other threads release memory while the lock is

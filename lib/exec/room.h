@@ -42,4 +42,8 @@ clpool_status room_make(struct engine *engine, struct demand *demand, clpool_err
 bool room_take_cached(struct engine *engine, struct temporary *temporaries);
 void room_give_back(struct engine *engine, struct temporary *temporaries);
 
+/* Lets a call's buffers and temporaries make do with shared slabs. Returns whether any wanted a whole block.
+ */
+bool room_give_up_moves(struct held_objects *held, struct temporary *temporaries);
+
 #endif

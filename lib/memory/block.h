@@ -38,6 +38,11 @@ struct slab {
     uint64_t carved;       /* These bytes are in blocks that are not free. */
     uint64_t peak_carved;  /* This is the most that a request has brought that to, since the last tick. */
     struct range identity; /* This holds the cl_mem's address, by which adoption finds the slab. */
+
+    /* These tell whether it is contended, which sub_buffer.h explains. */
+    _Atomic uint64_t last_deferred; /* This is the serial number of a command. */
+    _Atomic uint32_t loans;
+    struct stale_sub_buffer *stale; /* The device's driver lock guards this. */
 };
 
 enum block_state {

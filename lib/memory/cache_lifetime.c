@@ -55,6 +55,7 @@ static void close_slab(struct block_cache *cache, struct slab *slab, bool even_i
             memory_unmap(cache->device, slab->memory, block->mapped);
         sub_buffers_release(cache, block);
     }
+    sub_buffers_release_stale(cache, slab);
     memory_release(cache->device, slab->memory, NULL);
     slab->memory = NULL;
 }

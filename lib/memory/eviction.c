@@ -107,6 +107,7 @@ static void release_slab(struct block_cache *cache, struct block *empty) {
     struct slab *slab = slab_unregister(cache, empty);
     uint64_t bytes = slab->is_adopted ? 0 : slab->bytes;
     spin_unlock(cache->lock);
+    sub_buffers_release_stale(cache, slab);
     memory_release(cache->device, slab->memory, NULL);
     host_free(slab);
     spin_lock(cache->lock);

@@ -11,6 +11,60 @@ enum { MAX_SUB_BUFFERS = 65536 };
  */
 enum { MOST_INHERITED = 1024 };
 
+/* ---- The driver's calls ---- */
+
+struct stale_sub_buffer {
+    struct stale_sub_buffer *next;
+    cl_mem memory;
+};
+
+/* A command is issued under the driver lock after its slab is marked, so the answer holds while that lock
+ * does. */
+static bool is_contended(const struct block_cache *cache, const struct slab *slab) {
+    return cache->device->traits.races_on_sub_buffers &&
+           (atomic_load(&slab->loans) ||
+            atomic_load(&slab->last_deferred) > atomic_load(&cache->activity->completed_serial));
+}
+
+static void release_stale(struct device *device, struct slab *slab) {
+    for (struct stale_sub_buffer *stale; (stale = slab->stale);) {
+        slab->stale = stale->next;
+        memory_release(device, stale->memory, NULL);
+        host_free(stale);
+    }
+}
+
+/* Leaves `memory` alone if it makes none. The stale ones go first, since they might overlap the new one. */
+static clpool_status create(struct block_cache *cache, const struct block *block, uint64_t offset,
+                            uint64_t bytes, bool insists, cl_mem *memory, clpool_error *error) {
+    clpool_status status = CLPOOL_OK;
+    device_lock_driver(cache->device);
+    if (insists || !is_contended(cache, block->slab)) {
+        release_stale(cache->device, block->slab);
+        status = memory_create_sub_buffer(cache->device, block->slab->memory, block->offset + offset, bytes,
+                                          memory, error);
+    }
+    device_unlock_driver(cache->device);
+    return status;
+}
+
+/* An idle block that is whole leaves nothing for another thread to use. */
+static void release(struct block_cache *cache, const struct block *block, cl_mem memory) {
+    struct slab *slab = block->slab;
+    device_lock_driver(cache->device);
+    struct stale_sub_buffer *stale =
+        !block_is_whole(block) && is_contended(cache, slab) ? host_alloc(sizeof *stale) : NULL;
+    if (stale) {
+        *stale = (struct stale_sub_buffer){slab->stale, memory};
+        slab->stale = stale;
+    } else {
+        memory_release(cache->device, memory, NULL);
+    }
+    device_unlock_driver(cache->device);
+}
+
+/* ---- Making ---- */
+
 static uint32_t position_of(const struct block *block, uint64_t offset, uint64_t bytes) {
     uint32_t low = 0;
     for (uint32_t high = block->sub_count; low < high;) {
@@ -77,8 +131,9 @@ static clpool_status find_or_create(struct block_cache *cache, struct block *blo
     if (block->sub_count == MAX_SUB_BUFFERS || !is_safe(cache, block, at, offset, bytes))
         return CLPOOL_OK;
     TRY(make_room(block, error));
-    TRY(memory_create_sub_buffer(cache->device, block->slab->memory, block->offset + offset, bytes, memory,
-                                 error));
+    TRY(create(cache, block, offset, bytes, false, memory, error));
+    if (!*memory)
+        return CLPOOL_OK;
     note_new_view(cache, block);
     memmove(block->subs + at + 1, block->subs + at, (block->sub_count++ - at) * sizeof *block->subs);
     block->subs[at] = (struct sub_buffer){offset, bytes, *memory};
@@ -93,12 +148,12 @@ clpool_status sub_buffer_for_view(struct block_cache *cache, struct block *block
     return status;
 }
 
-clpool_status sub_buffer_for_block(struct block_cache *cache, struct block *block, clpool_error *error) {
+clpool_status sub_buffer_for_block(struct block_cache *cache, struct block *block, bool insists,
+                                   clpool_error *error) {
     mutex_lock(&cache->sub_buffer_lock);
     cl_mem memory = atomic_load(&block->memory);
-    clpool_status status = memory ? CLPOOL_OK
-                                  : memory_create_sub_buffer(cache->device, block->slab->memory,
-                                                             block->offset, block->bytes, &memory, error);
+    clpool_status status =
+        memory ? CLPOOL_OK : create(cache, block, 0, block->bytes, insists, &memory, error);
     atomic_store(&block->memory, memory);
     mutex_unlock(&cache->sub_buffer_lock);
     return status;
@@ -112,12 +167,18 @@ static bool has_own_sub_buffer(const struct block *block) {
 
 void sub_buffers_release(struct block_cache *cache, struct block *block) {
     if (has_own_sub_buffer(block)) {
-        memory_release_sub_buffer(cache->device, block->memory);
+        release(cache, block, block->memory);
         block->memory = NULL;
     }
     for (; block->sub_count > 0; block->sub_count--)
-        memory_release_sub_buffer(cache->device, block->subs[block->sub_count - 1].memory);
+        release(cache, block, block->subs[block->sub_count - 1].memory);
     host_free(block->subs);
     block->subs = NULL;
     block->sub_capacity = 0;
+}
+
+void sub_buffers_release_stale(struct block_cache *cache, struct slab *slab) {
+    device_lock_driver(cache->device);
+    release_stale(cache->device, slab);
+    device_unlock_driver(cache->device);
 }

@@ -10,7 +10,8 @@ struct temporary {
     struct buffer buffer;
     struct temporary *next;
     struct block_request request;
-    int32_t argument; /* See struct command. */
+    int32_t argument;    /* See struct command. */
+    bool may_share_slab; /* Its request is for a whole block, but it can do without. */
 };
 
 struct recording {

@@ -46,9 +46,10 @@ struct touch {
 /* What is known of one OpenCL object. */
 struct history {
     void *object;
-    struct track *track;     /* Of a queue or a user event. */
-    struct clock clock;      /* Of an event, or of a queue's last command. */
-    struct use *uses;        /* Of a memory object and its sub-buffers. */
+    struct track *track; /* Of a queue or a user event. */
+    struct clock clock;  /* Of an event or a queue's last command; of memory, the user events behind which it
+                            is used. */
+    struct use *uses;    /* Of a memory object and its sub-buffers. */
     struct touch *arguments; /* Of a kernel. */
     cl_uint argument_count;
 };
@@ -206,12 +207,38 @@ static void use_add(const struct history *queue, enum layer_function function, s
     *link = added;
 }
 
-static void uses_add(const struct history *queue, const struct enqueued *command) {
-    use_add(queue, command->function, (struct touch){command->read, false});
-    use_add(queue, command->function, (struct touch){command->written, true});
+static void deferral_add(const struct history *queue, enum layer_function function, struct touch touch) {
+    (void)function;
+    for (size_t index = 0; touch.memory && index < queue->clock.count; index++)
+        if (queue->clock.points[index].track->is_user_event)
+            clock_add(&history_of(memory_locate(touch.memory, &(struct use){0}))->clock,
+                      queue->clock.points[index]);
+}
+
+static void uses_add(const struct history *queue, const struct enqueued *command,
+                     void (*add)(const struct history *, enum layer_function, struct touch)) {
+    add(queue, command->function, (struct touch){command->read, false});
+    add(queue, command->function, (struct touch){command->written, true});
     const struct history *kernel = command->kernel ? history_find(command->kernel) : NULL;
     for (cl_uint index = 0; kernel && index < kernel->argument_count; index++)
-        use_add(queue, command->function, kernel->arguments[index]);
+        add(queue, command->function, kernel->arguments[index]);
+}
+
+static atomic_uint sub_buffers_beside_deferrals;
+
+void history_change_sub_buffer(cl_mem memory) {
+    if (!is_kept() || !object_is_live(LAYER_MEMORY, memory))
+        return;
+    cl_mem parent = memory_locate(memory, &(struct use){0});
+    pthread_mutex_lock(&lock);
+    const struct history *history = parent == memory ? NULL : history_find(parent);
+    for (size_t index = 0; history && index < history->clock.count; index++)
+        sub_buffers_beside_deferrals += !point_is_seen(history->clock.points[index]);
+    pthread_mutex_unlock(&lock);
+}
+
+unsigned layer_sub_buffers_beside_deferrals(void) {
+    return sub_buffers_beside_deferrals;
 }
 
 /* A parameter that the driver cannot describe counts as read, so that no violation is made up. */
@@ -224,7 +251,7 @@ static bool parameter_is_written(cl_kernel kernel, cl_uint index) {
 }
 
 void history_set_argument(cl_kernel kernel, cl_uint index, size_t bytes, const void *value) {
-    if (!is_kept() || posed_driver() != LAYER_UNKNOWN_DRIVER)
+    if (!is_kept())
         return;
     struct touch touch = {0};
     if (value && bytes == sizeof(cl_mem) && object_is_live(LAYER_MEMORY, *(const cl_mem *)value))
@@ -252,9 +279,9 @@ void history_add(const struct enqueued *command) {
         clock_merge(&queue->clock, history_find(command->waits[index]));
     if (command->event)
         clock_merge(&history_of(command->event)->clock, queue);
-    if (posed_driver() == LAYER_UNKNOWN_DRIVER)
-        uses_add(queue, command);
-    else if (command->failure && !track->failure && !stream_is_service(command->queue))
+    bool is_unknown = posed_driver() == LAYER_UNKNOWN_DRIVER;
+    uses_add(queue, command, is_unknown ? use_add : deferral_add);
+    if (!is_unknown && command->failure && !track->failure && !stream_is_service(command->queue))
         track->failure = command->failure;
     pthread_mutex_unlock(&lock);
 }

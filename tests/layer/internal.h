@@ -92,6 +92,9 @@ void history_add_user_event(cl_event event);
 void history_see_complete(cl_event event);
 void history_forget(void *object);
 
+/* Notes that memory has been made or is to be released, in case it is a sub-buffer. */
+void history_change_sub_buffer(cl_mem memory);
+
 /* False if the event was not made under a pose, and so has to fail on the real driver. */
 bool history_fail_user_event(cl_event event, cl_int failure);
 

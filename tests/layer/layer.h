@@ -70,6 +70,10 @@ const char *layer_function_name(enum layer_function function);
 /* Counts the sub-buffers that have ever been made while another thread was enqueuing a kernel. */
 unsigned layer_sub_buffers_beside_launches(void);
 
+/* Grows, under NVIDIA's pose, when a sub-buffer is made or released while a command on its parent or a
+ * sibling is behind a user event. */
+unsigned layer_sub_buffers_beside_deferrals(void);
+
 /* The lowest stack address at which this thread has called the function, or UINTPTR_MAX. */
 uintptr_t layer_deepest_frame(enum layer_function function);
 

@@ -211,7 +211,9 @@ cl_mem clCreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_typ
     if (!object_check(LAYER_MEMORY, parent, LAYER_clCreateSubBuffer))
         return refuse(code, CL_INVALID_MEM_OBJECT);
     note_new_sub_buffer();
-    return CREATE(LAYER_MEMORY, clCreateSubBuffer, parent, flags, type, region);
+    cl_mem made = CREATE(LAYER_MEMORY, clCreateSubBuffer, parent, flags, type, region);
+    history_change_sub_buffer(made);
+    return made;
 }
 
 cl_int clRetainMemObject(cl_mem memory) {
@@ -221,6 +223,7 @@ cl_int clRetainMemObject(cl_mem memory) {
 cl_int clReleaseMemObject(cl_mem memory) {
     if (layer_in_callback())
         violation("memory was released in a callback");
+    history_change_sub_buffer(memory);
     gates_suspend();
     if (object_release(LAYER_MEMORY, memory) >= 0)
         real()->clReleaseMemObject(memory);
