@@ -7,12 +7,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static clpool_stats stats_of(clpool_pool *pool) {
-    clpool_stats stats = {.size = sizeof stats};
-    OK(clpool_pool_stats(pool, &stats, &error));
-    return stats;
-}
-
 static struct pool *record_of(clpool_pool *pool) {
     return anchor_of(pool)->pool;
 }

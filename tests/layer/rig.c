@@ -63,6 +63,12 @@ clpool_op **rig_op(void) {
     return &ops[op_count++];
 }
 
+clpool_stats stats_of(clpool_pool *pool) {
+    clpool_stats stats = {.size = sizeof stats};
+    OK(clpool_pool_stats(pool, &stats, &error));
+    return stats;
+}
+
 void ramp_write(uint32_t *values, uint64_t count, uint32_t first) {
     for (uint32_t index = 0; index < count; index++)
         values[index] = first + index;
@@ -144,6 +150,7 @@ int main(void) {
     suite_add(suite, "resources", add_resource_tests, expect_nothing_left);
     suite_add(suite, "pinned", add_pinned_tests, expect_nothing_left);
     suite_add(suite, "pressure", add_pressure_tests, expect_nothing_left);
+    suite_add(suite, "sub_buffers", add_sub_buffer_tests, expect_nothing_left);
     suite_add(suite, "staging", add_staging_tests, expect_nothing_left);
     suite_add(suite, "scale", add_scale_tests, expect_nothing_left);
     suite_add(suite, "threads", add_thread_tests, expect_nothing_left);

@@ -31,6 +31,8 @@ clpool_buffer *rig_buffer(clpool_pool *pool, uint64_t count);
 clpool_kernel *rig_adder(clpool_pool *pool);
 clpool_op **rig_op(void);
 
+clpool_stats stats_of(clpool_pool *pool);
+
 /* Writes or expects first, first + 1, and so on. */
 void ramp_write(uint32_t *values, uint64_t count, uint32_t first);
 void ramp_expect(const uint32_t *values, uint64_t count, uint32_t first);
@@ -56,6 +58,7 @@ void add_layer_tests(TCase *tests);
 void add_failure_tests(TCase *tests);
 void add_resource_tests(TCase *tests);
 void add_pressure_tests(TCase *tests);
+void add_sub_buffer_tests(TCase *tests);
 void add_pinned_tests(TCase *tests);
 void add_staging_tests(TCase *tests);
 void add_scale_tests(TCase *tests);
