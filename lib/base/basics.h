@@ -58,6 +58,11 @@ static inline uint64_t saturating_multiply(uint64_t a, uint64_t b) {
     return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
 }
 
+/* The high bits of the result depend on all of the key, so take a table's index from those. */
+static inline uint64_t fibonacci_hash(uint64_t key) {
+    return key * 0x9E3779B97F4A7C15U;
+}
+
 static inline bool ranges_overlap(uint64_t a, uint64_t a_bytes, uint64_t b, uint64_t b_bytes) {
     return a_bytes && b_bytes && a < b + b_bytes && b < a + a_bytes;
 }

@@ -5,7 +5,7 @@
 /* NOLINTBEGIN(misc-no-recursion): the depth is logarithmic. */
 
 static uint64_t priority_of(const struct range *range) {
-    uint64_t mixed = (range->begin ^ range->stamp << 32 ^ range->stamp) * 0x9E3779B97F4A7C15U;
+    uint64_t mixed = fibonacci_hash(range->begin ^ range->stamp << 32 ^ range->stamp);
     return (mixed ^ mixed >> 31) * 0xD6E8FEB86659FD93U;
 }
 

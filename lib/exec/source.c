@@ -94,7 +94,7 @@ static uint64_t digest_of(const struct copy *copy) {
         for (uint64_t at = 0; at < box.width; at += sizeof digest) {
             uint64_t word = 0;
             memcpy(&word, bytes + at, smaller(sizeof word, box.width - at));
-            digest = (digest ^ word) * 0x9E3779B97F4A7C15U;
+            digest = fibonacci_hash(digest ^ word);
             digest ^= digest >> 29;
         }
     }

@@ -32,8 +32,7 @@ static inline void bins_settle(struct block_cache *cache) {
 
 static inline void bin_insert(struct block_cache *cache, struct block *block) {
     ASSERT(block->references == 0 && !block->retires && block->tier == block->slab->tier);
-    if (cache->newest)
-        bin_link(cache, cache->newest);
+    bins_settle(cache);
     cache->newest = block;
     block->state = BLOCK_CACHED;
     block->released_at = cache->tick;

@@ -24,7 +24,7 @@ uint16_t bin_of(const struct block_cache *cache, const struct block_request *req
     if (!format)
         return (uint16_t)size_class_of(request_bytes(cache, request));
     uint64_t mixed = request->bytes * 31 + format->width * 7 + format->channel_type + format->normalized;
-    return SIZE_CLASSES + (uint32_t)(mixed * 0x9E3779B97F4A7C15U >> 32) % IMAGE_BINS;
+    return SIZE_CLASSES + (uint32_t)(fibonacci_hash(mixed) >> 32) % IMAGE_BINS;
 }
 
 void block_retire(struct block_cache *cache, struct block *block) {

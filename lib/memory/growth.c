@@ -145,7 +145,7 @@ static struct block *carve_anywhere(struct block_cache *cache, const struct bloc
 /* ---- The soft cap ---- */
 
 static void note_miss(struct block_cache *cache, struct bin *bin, uint64_t bytes) {
-    uint64_t point = cache->history * 0x9E3779B97F4A7C15U;
+    uint64_t point = fibonacci_hash(cache->history);
     uint32_t *remembered = &cache->missed_at[(point >> 48) % MISS_MEMORY];
     uint32_t signature = (uint32_t)(point >> 16) | 1;
     if (bin->evicted && *remembered == signature) {

@@ -74,7 +74,7 @@ void staging_cache_note_use(struct staging_cache *cache, uint64_t used_bytes) {
 }
 
 static struct eviction *eviction_for(struct staging_cache *cache, uint64_t asked_bytes) {
-    return &cache->evictions[asked_bytes * 0x9E3779B97F4A7C15U >> (64 - EVICTION_HASH_BITS)];
+    return &cache->evictions[fibonacci_hash(asked_bytes) >> (64 - EVICTION_HASH_BITS)];
 }
 
 static void remember_eviction(struct staging_cache *cache, uint64_t asked_bytes) {

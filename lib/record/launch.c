@@ -37,7 +37,7 @@ static clpool_status record_inputs(struct recording *recording, struct argument 
 }
 
 static uint64_t mix(uint64_t signature, uint64_t value) {
-    return (signature ^ value) * 0x9E3779B97F4A7C15U;
+    return fibonacci_hash(signature ^ value);
 }
 
 /* An integer may be the bound of a loop, so its order of magnitude goes into the signature. */

@@ -117,13 +117,16 @@ void buffer_set_wanted(struct buffers *buffers, struct buffer *buffer, bool is_w
 void buffer_replace_block(struct buffers *buffers, struct buffer *buffer, struct block *block) {
     ASSERT_HELD(RANK_SLABS);
     ASSERT(buffer->residency != BUFFER_RESIDENT && (block || buffer->block));
-    if (!block != !buffer->block) {
-        if (block || buffers->spills)
+    if (!block) {
+        if (buffers->spills)
             list_remove(&buffer->link);
-        if (!block || buffers->spills)
-            list_append(block ? &buffers->by_use : &buffers->away, &buffer->link);
-        buffers->away_bytes =
-            block ? buffers->away_bytes - buffer->bytes : buffers->away_bytes + buffer->bytes;
+        list_append(&buffers->away, &buffer->link);
+        buffers->away_bytes += buffer->bytes;
+    } else if (!buffer->block) {
+        list_remove(&buffer->link);
+        if (buffers->spills)
+            list_append(&buffers->by_use, &buffer->link);
+        buffers->away_bytes -= buffer->bytes;
     }
     if (buffer->block)
         block_release(buffers->cache, buffer->block);
