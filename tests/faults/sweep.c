@@ -2,8 +2,10 @@
  * scenario reaches, once and for good. Calls are numbered for each function, since the number of polls
  * between two other calls varies from run to run.
  *
- * Usage: sweep staged|direct|nvidia|unknown [SCENARIO...] */
+ * Usage: sweep staged|direct|nvidia|unknown [SCENARIO...]; CLPOOL_DEVICE chooses the device. */
 #include "tests/faults/trial.h"
+
+#include "tests/layer/scratch.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,11 +72,33 @@ static const struct setting *setting_named(const char *name) {
     exit(2);
 }
 
+static bool device_is_nvidia(void) {
+    clpool_error error = {0};
+    clpool_device_info device = {.size = sizeof device};
+    clpool_pool *pool = NULL;
+    if (clpool_pool_open(CLPOOL_CONFIG(.cache = scratch_folder()), &pool, &error) != CLPOOL_OK ||
+        clpool_pool_describe(pool, NULL, &device, &error) != CLPOOL_OK ||
+        clpool_pool_close(pool, &error) != CLPOOL_OK)
+        trial_abort("%s", error.message);
+    clpool_release(pool);
+    return strcmp(device.platform, layer_driver_name(LAYER_NVIDIA_DRIVER)) == 0;
+}
+
+/* On NVIDIA's own driver, an injected failure has to spread as a real one does, which takes the pose. Nor can
+ * commands be delayed there: the library cannot see the layer's user events, so it would change sub-buffers
+ * while the driver's thread submits what waited for them, and that can crash the driver. */
+static void prepare(const struct setting *setting) {
+    bool is_nvidia = device_is_nvidia();
+    bool needs_pose = is_nvidia && setting->driver == LAYER_REAL_DRIVER;
+    layer_pose_as_driver(needs_pose ? LAYER_NVIDIA_DRIVER : setting->driver);
+    layer_pose_as_gpu(setting->driver == LAYER_NVIDIA_DRIVER);
+    trial_warm_up(!is_nvidia);
+}
+
 int main(int count, char **arguments) {
     const struct setting *setting = setting_named(count > 1 ? arguments[1] : "");
     uint32_t transfer = setting->transfer;
-    layer_pose_as_driver(setting->driver);
-    trial_warm_up();
+    prepare(setting);
     for (int index = 2; index < count; index++)
         sweep_scenario(scenario_named(arguments[index]), transfer);
     for (int index = 0; count == 2 && index < scenario_count; index++)

@@ -19,6 +19,7 @@ enum {
 };
 
 static char description[256];
+static uint32_t longest_delay_us;
 static uint64_t calls_before_fault[LAYER_FUNCTION_END];
 static uint64_t permanent_host_blocks = UINT64_MAX;
 
@@ -226,7 +227,7 @@ void trial_run(const struct scenario *scenario, uint32_t transfer, struct layer_
     layer_delay(0, 0);
     trial_prepare(&trial, scenario->needs);
     layer_set_callbacks((enum layer_callbacks)(trials % LAYER_CALLBACK_MODES));
-    layer_delay(trials++, LONGEST_DELAY_US);
+    layer_delay(trials++, longest_delay_us);
     for (enum layer_function function = 0; function < LAYER_FUNCTION_END; function++)
         calls_before_fault[function] = layer_calls(function);
     layer_fail(fault);
@@ -247,15 +248,19 @@ static void do_nothing(struct trial *trial) {
     (void)trial;
 }
 
-void trial_warm_up(void) {
+void trial_warm_up(bool delays_commands) {
+    longest_delay_us = delays_commands ? LONGEST_DELAY_US : 0;
     /* The handle table keeps a share for each pool that was ever open at once. */
     trial_run(&(struct scenario){"warm-up", do_nothing,
                                  .needs = WITH_POOL | WITH_SECOND_POOL | WITH_ADDER | WITH_BUFFERS},
               CLPOOL_TRANSFER_DIRECT, (struct layer_fault){0});
     /* Only now, since a driver's compiler installs handlers of its own. */
-    const int signals[] = {SIGALRM, SIGABRT};
-    for (size_t index = 0; index < sizeof signals / sizeof *signals; index++)
-        sigaction(signals[index],
-                  &(struct sigaction){.sa_handler = name_trial, .sa_flags = (int)SA_RESETHAND}, NULL);
+    const struct sigaction naming = {.sa_handler = name_trial, .sa_flags = (int)SA_RESETHAND};
+    sigaction(SIGALRM, &naming, NULL);
+    sigaction(SIGABRT, &naming, NULL);
+#ifndef __SANITIZE_ADDRESS__
+    /* ASan has its own report of a crash, which ends in an abort. */
+    sigaction(SIGSEGV, &naming, NULL);
+#endif
     permanent_host_blocks = layer_tally(LAYER_HOST_BLOCK).live;
 }
