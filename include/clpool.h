@@ -16,10 +16,10 @@
  *              byte that one of them writes may run at once, and retire in any order.
  * Threads.     Any thread may call any function at any time. In a forked child every call fails.
  * Blocking.    Only these can take long: the functions with a timeout; clpool_device_list; clpool_pool_open, _close,
- *              _trim and _reserve; clpool_kernel_build; clpool_loan_begin; growth of the pool, in any call that takes
- *              memory; and a submission, while it copies a copied source, waits for earlier work to write that, or
- *              is at the pool's limits of work in flight. CLPOOL_NO_WAIT turns each wait for earlier work into
- *              CLPOOL_WOULD_BLOCK.
+ *              _trim and _reserve; clpool_kernel_build; clpool_host_register; clpool_loan_begin; growth of the pool, in
+ *              any call that takes memory; and a submission, while it copies a copied source, waits for earlier work
+ *              to write that, or is at the pool's limits of work in flight. CLPOOL_NO_WAIT turns each wait for earlier
+ *              work into CLPOOL_WOULD_BLOCK.
  * Memory.      A request is refused as out of memory only if it does not fit beside what the callers hold. Short of
  *              that, the call waits its turn for memory that work in flight and other calls have, and the pool
  *              moves buffers as it needs to. A submission takes memory for its host arrays and its spilled buffers.
@@ -135,6 +135,8 @@ typedef struct clpool_op clpool_op;           /* a submitted operation */
 typedef struct clpool_mapping clpool_mapping; /* host access to a buffer */
 typedef struct clpool_loan clpool_loan;       /* memory lent to other OpenCL code */
 
+typedef struct clpool_registration clpool_registration; /* the caller's own memory, pinned in place */
+
 /* The structs behind cl_context, cl_mem and so on: OpenCL's own types fit with no cast and no CL header. */
 struct _cl_command_queue;
 struct _cl_context;
@@ -178,8 +180,16 @@ typedef struct clpool_device_info {
 CLPOOL_API clpool_status clpool_device_list(clpool_device_info *devices, uint32_t capacity, uint32_t stride,
                                             uint32_t *count, clpool_error *error);
 
-/* How ordinary host memory travels: through pinned chunks, or straight to the driver. */
-enum { CLPOOL_TRANSFER_AUTO = 0, CLPOOL_TRANSFER_STAGED = 1, CLPOOL_TRANSFER_DIRECT = 2 };
+/* How ordinary host memory travels. Every route gives the same results. The others than the first force one wherever
+ * it is possible at all, which is for tests and measurements. */
+enum {
+    CLPOOL_TRANSFER_AUTO = 0,    /* by size, device, cores and what the pool has moved so far */
+    CLPOOL_TRANSFER_STAGED = 1,  /* through pinned rings */
+    CLPOOL_TRANSFER_DIRECT = 2,  /* straight to the driver */
+    CLPOOL_TRANSFER_PINNED = 3,  /* pinned in place for the operation; else staged */
+    CLPOOL_TRANSFER_MERGED = 4,  /* launches on small host arrays share their transfers; else staged */
+    CLPOOL_TRANSFER_WRAPPED = 5  /* kernels use lent host arrays where they lie; else direct */
+};
 
 enum {
     CLPOOL_DEBUG_LEAKS = 1,  /* print live handles to stderr at close or exit */
@@ -193,7 +203,7 @@ enum { CLPOOL_GUARD_BYTES = 1024, CLPOOL_POISON_BYTE = 0xDB };
 typedef struct clpool_config {
     uint32_t size;
     uint32_t debug;    /* CLPOOL_DEBUG_... flags, added to those in CLPOOL_DEBUG (leaks,guard,poison,lent) */
-    uint32_t transfer; /* CLPOOL_TRANSFER (auto, staged, direct); auto stages unless host memory is shared */
+    uint32_t transfer; /* CLPOOL_TRANSFER (auto, staged, direct, pinned, merged, wrapped) */
     uint32_t workers;  /* CLPOOL_WORKERS: most copy threads; by default fitted to the usable cores */
     /* CLPOOL_DEVICE: "gpu", "cpu", "accelerator", an index into clpool_device_list, or part of a device's or
      * platform's name. By default the best device: a GPU before a CPU. */
@@ -219,6 +229,7 @@ typedef struct clpool_config {
     uint64_t trim_delay_ms;
     /* CLPOOL_TRACE_ALLOCATIONS: file that lists each buffer's size and end, complete at close or exit. */
     const char *allocation_trace;
+    uint64_t registered_budget; /* CLPOOL_REGISTERED_BUDGET: for clpool_host_register; half of host memory */
 } clpool_config;
 
 /* Opens a pool; `config` may be null. Starts one thread, and pins and allocates nothing large. */
@@ -245,7 +256,7 @@ CLPOOL_API clpool_status clpool_pool_reserve(clpool_pool *pool, uint64_t bytes, 
 typedef struct clpool_pool_info {
     uint32_t size;
     clpool_status status; /* CLPOOL_OK, CLPOOL_ERROR_CLOSED, or the status that failed the pool */
-    uint32_t transfer;    /* the path in use: staged or direct */
+    uint32_t transfer;    /* the route that was forced; else staged, or direct if host memory is shared */
     uint32_t debug;
     /* Readable while clpool_pool_drain has records, and for good once the pool is closed. Poll it, but neither
      * read nor close it. Valid until the pool's handle is released. */
@@ -387,6 +398,22 @@ typedef struct clpool_host {
     uint64_t count;
     clpool_staging *staging;
 } clpool_host;
+
+/* Pins the caller's own memory in place, which takes time in proportion to `bytes`. From then on, each transfer and
+ * host array that lies wholly inside it and is lent moves with no copy. It is found by its address, so the calls stay
+ * as they are. `submit` may be null, and may have no `wait_events`.
+ *
+ * The memory must stay allocated until the token returns, or the pool has been closed: the device would otherwise go
+ * on using the old pages. The token returns once the handle has been released, the work on the memory that was
+ * submitted before then is complete, and the memory is unpinned. A clpool_pool_finish after the release waits for that.
+ *
+ * Any range will do. `is_pinned`, which may be null, is set to 0 if transfers will take the usual routes after all:
+ * the driver cannot pin, some pages are read-only or belong to a file, or the range is empty or partly overlaps another
+ * registration. Every registration counts in full against `registered_budget`. Over that, the call waits for those that
+ * have been released, and gives CLPOOL_ERROR_OUT_OF_MEMORY if that is not enough. */
+CLPOOL_API clpool_status clpool_host_register(clpool_pool *pool, const void *data, uint64_t bytes,
+                                              const clpool_submit *submit, clpool_registration **registration,
+                                              uint32_t *is_pinned, clpool_error *error);
 
 /* Moves `host->count` elements to or from the buffer, starting `offset` elements in. */
 CLPOOL_API clpool_status clpool_upload(clpool_buffer *to, uint64_t offset, const clpool_host *from,
@@ -533,7 +560,8 @@ typedef struct clpool_range {
 } clpool_range;
 
 /* Checks the arguments against the kernel's signature, then submits one operation that uploads the host arrays
- * to pooled buffers, runs the kernel, downloads the outputs and takes those buffers back. */
+ * to pooled buffers, runs the kernel, downloads the outputs and takes those buffers back. Where the device shares host
+ * memory and the result is the same, the kernel uses a lent array where it lies instead. */
 CLPOOL_API clpool_status clpool_launch(clpool_kernel *kernel, const clpool_range *range, const clpool_arg *args,
                                        uint32_t count, uint32_t stride, const clpool_submit *submit, clpool_op **op,
                                        clpool_error *error);
@@ -670,6 +698,13 @@ typedef struct clpool_stats {
     /* Host memory. */
     uint64_t bounce_bytes; /* ordinary memory for copied sources and copies between pools */
     uint64_t host_bytes;   /* that, and all that is reserved for staging, rings and spilling */
+    /* The caller's memory, and the routes that it has taken so far. */
+    uint64_t registered_budget;
+    uint64_t registered_bytes; /* of registrations whose tokens are not yet due */
+    uint64_t staged_bytes;     /* copied to or from the rings */
+    uint64_t pinned_bytes;     /* moved from or to memory that was registered, or pinned for the operation */
+    uint64_t wrapped_bytes;    /* of host arrays that kernels used where they lay; they count as moved too */
+    uint64_t merged_launches;  /* those that joined the transfers of an earlier one */
 } clpool_stats;
 
 /* Takes constant time and never waits behind a submission. */
@@ -710,6 +745,7 @@ typedef struct clpool_leaks {
     uint64_t mappings;
     uint64_t loans;
     uint64_t tokens; /* not yet returned, or not yet drained */
+    uint64_t registrations;
 } clpool_leaks;
 
 /* A point in time for the next two functions' `since`; 0 is the start of the process. */
