@@ -31,6 +31,8 @@ case_function solver_bare_launches, solver_steps;
 case_function trace_mixed, trace_drift, trace_mixed_misses, trace_phases_misses;
 case_function small_cold;
 case_function spill_cyclic, spill_random, spill_cyclic_bytes;
+case_function arrays_stream, arrays_two_cores, arrays_registered, arrays_registered_cpu;
+case_function arrays_first_call, arrays_paced_cpu;
 case_function scaling_acquire_release, scaling_launch, scaling_submit;
 
 #endif

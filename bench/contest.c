@@ -65,6 +65,10 @@ static struct result scaled(struct result result, double factor) {
                            .rounds = result.rounds};
 }
 
+struct result as_seconds_per_gigabyte(struct result seconds, size_t bytes) {
+    return scaled(seconds, 1e9 / (double)bytes);
+}
+
 struct result as_milliseconds(struct result seconds) {
     return scaled(seconds, 1e3);
 }

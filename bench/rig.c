@@ -28,6 +28,9 @@ static const char source[] =
     "    uint y = 2 * x[get_global_id(0)] + 1;\n"
     "    x[get_global_id(0)] = min(y, y - " MODULUS_TEXT ");\n"
     "}\n"
+    "kernel void linear(global const float *x, global float *y) {\n"
+    "    y[get_global_id(0)] = 2 * x[get_global_id(0)] + 1;\n"
+    "}\n"
     "#define FOUR(p) global float *p##0, global float *p##1, global float *p##2, global float *p##3\n"
     "kernel void empty_1(global float *a) {}\n"
     "kernel void empty_32(FOUR(a), FOUR(b), FOUR(c), FOUR(d), FOUR(e), FOUR(f), FOUR(g), FOUR(h)) {}\n";
@@ -115,6 +118,11 @@ float *rig_pinned_array(struct rig *rig, enum pinned_array which) {
     return rig->pinned[which].address;
 }
 
+size_t rig_batches_within(const struct rig *rig, size_t bytes, size_t most) {
+    size_t fitting = rig->array_bytes / bytes;
+    return most < fitting ? most : fitting;
+}
+
 /* ---- The baseline's side ---- */
 
 cl_mem raw_buffer(const struct rig *rig, size_t bytes) {
@@ -147,21 +155,24 @@ void raw_unpin(const struct rig *rig, struct pinned pinned) {
     clReleaseMemObject(pinned.object);
 }
 
+void raw_launch(const struct rig *rig, cl_kernel kernel, size_t count, const cl_event *after,
+                cl_event *done) {
+    size_t group = group_size_for(count);
+    MUST_CL(clEnqueueNDRangeKernel, rig->compute, kernel, 1, NULL, &count, &group, after ? 1 : 0, after,
+            done);
+}
+
 void raw_spin(const struct rig *rig, cl_mem buffer, size_t count, int rounds, const cl_event *after,
               cl_event *done) {
-    size_t group = group_size_for(count);
     MUST_CL(clSetKernelArg, rig->spin, 0, sizeof(cl_mem), &buffer);
     MUST_CL(clSetKernelArg, rig->spin, 1, sizeof rounds, &rounds);
-    MUST_CL(clEnqueueNDRangeKernel, rig->compute, rig->spin, 1, NULL, &count, &group, after ? 1 : 0, after,
-            done);
+    raw_launch(rig, rig->spin, count, after, done);
 }
 
 void raw_advance(const struct rig *rig, cl_kernel advance, cl_mem buffer, size_t count, const cl_event *after,
                  cl_event *done) {
-    size_t group = group_size_for(count);
     MUST_CL(clSetKernelArg, advance, 0, sizeof(cl_mem), &buffer);
-    MUST_CL(clEnqueueNDRangeKernel, rig->compute, advance, 1, NULL, &count, &group, after ? 1 : 0, after,
-            done);
+    raw_launch(rig, advance, count, after, done);
 }
 
 int spin_rounds_for(const struct rig *rig, double seconds) {
@@ -237,6 +248,13 @@ void pool_advance(clpool_kernel *advance, clpool_buffer *buffer, size_t count) {
     clpool_arg args[] = {{.kind = CLPOOL_ARG_BUFFER, .handle = buffer}};
     const clpool_range *range = CLPOOL_RANGE(.global = {count}, .local = {group_size_for(count)});
     MUST(clpool_launch, advance, range, CLPOOL_ARRAY(args), NULL, NULL);
+}
+
+void pool_linear(clpool_kernel *linear, const float *lent, float *out, size_t count, clpool_op **op) {
+    clpool_arg args[] = {{.kind = CLPOOL_ARG_HOST, .flags = CLPOOL_LENT, .data = lent, .count = count},
+                         {.kind = CLPOOL_ARG_HOST, .access = CLPOOL_WRITE, .data = out, .count = count}};
+    const clpool_range *range = CLPOOL_RANGE(.global = {count}, .local = {group_size_for(count)});
+    MUST(clpool_launch, linear, range, CLPOOL_ARRAY(args), NULL, op);
 }
 
 void wait_and_release(clpool_op *op) {

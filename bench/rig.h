@@ -7,7 +7,7 @@
 
 enum { WIDE_BUFFERS = 32 };
 
-enum host_array { HOST_INPUT, HOST_CLPOOL_OUTPUT, HOST_BASELINE_OUTPUT, HOST_ARRAYS };
+enum host_array { HOST_INPUT, HOST_BASELINE_INPUT, HOST_CLPOOL_OUTPUT, HOST_BASELINE_OUTPUT, HOST_ARRAYS };
 enum pinned_array { PINNED_INPUT, PINNED_OUTPUT, PINNED_ARRAYS };
 
 struct pinned {
@@ -39,10 +39,13 @@ void rig_close(const struct rig *rig);
 float *rig_host_array(struct rig *rig, enum host_array which);
 float *rig_pinned_array(struct rig *rig, enum pinned_array which);
 
+/* Gives `most`, or the number of batches of `bytes` in such an array if that is less. */
+size_t rig_batches_within(const struct rig *rig, size_t bytes, size_t most);
+
 /* The kernels are spin(x, rounds), which iterates on each float in place; affine(x, y), which sets y = 3x + 1
  * in integers, so that a chain of any length can be checked; spread(x, y, count), which sets
- * `count` elements to 2x + 1 for one value x; advance(x), which sets x = 2x + 1 in place; and empty_1 and
- * empty_32. */
+ * `count` elements to 2x + 1 for one value x; advance(x), which sets x = 2x + 1 in place; linear(x, y), which
+ * sets y = 2x + 1 in floats; and empty_1 and empty_32. */
 float spin_on_host(float value, int rounds);
 uint32_t affine_on_host(uint32_t value);
 
@@ -59,6 +62,7 @@ struct pinned raw_pin(const struct rig *rig, size_t bytes);
 void raw_unpin(const struct rig *rig, struct pinned pinned);
 
 /* These enqueue on the compute queue; `after` and `done` may be null. */
+void raw_launch(const struct rig *rig, cl_kernel kernel, size_t count, const cl_event *after, cl_event *done);
 void raw_spin(const struct rig *rig, cl_mem buffer, size_t count, int rounds, const cl_event *after,
               cl_event *done);
 void raw_advance(const struct rig *rig, cl_kernel advance, cl_mem buffer, size_t count, const cl_event *after,
@@ -82,6 +86,7 @@ clpool_stats pool_stats(clpool_pool *pool);
 void pool_spin(clpool_kernel *spin, clpool_buffer *buffer, size_t count, int rounds);
 void pool_affine(clpool_kernel *affine, clpool_buffer *from, clpool_buffer *to, size_t count);
 void pool_advance(clpool_kernel *advance, clpool_buffer *buffer, size_t count);
+void pool_linear(clpool_kernel *linear, const float *lent, float *out, size_t count, clpool_op **op);
 void wait_and_release(clpool_op *op);
 
 /* Downloads `count` elements from `offset` on, and waits. */

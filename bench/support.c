@@ -16,10 +16,25 @@ void *allocate(size_t bytes) {
     return memory;
 }
 
-double seconds_now(void) {
+static double seconds_on(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+double seconds_now(void) {
+    return seconds_on(CLOCK_MONOTONIC);
+}
+
+double cpu_seconds_now(void) {
+    return seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+void sleep_until(double seconds) {
+    time_t whole = (time_t)seconds;
+    struct timespec until = {.tv_sec = whole, .tv_nsec = (long)((seconds - (double)whole) * 1e9)};
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
+        continue;
 }
 
 bool parse_whole_number(const char *text, uint64_t *number) {

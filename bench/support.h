@@ -1,4 +1,4 @@
-/* Errors, the clock and random data. Any error or wrong result ends the benchmark. */
+/* Errors, the clocks and random data. Any error or wrong result ends the benchmark. */
 #ifndef BENCH_SUPPORT_H
 #define BENCH_SUPPORT_H
 
@@ -37,6 +37,12 @@ static inline void expect(bool holds, const char *what) {
 void *allocate(size_t bytes);
 
 double seconds_now(void);
+
+/* Counts the processor time of all the process's threads. */
+double cpu_seconds_now(void);
+
+/* `seconds` is a time as seconds_now gives it. */
+void sleep_until(double seconds);
 
 /* Returns false unless the text is only decimal digits, of a number that fits. */
 bool parse_whole_number(const char *text, uint64_t *number);
