@@ -230,6 +230,8 @@ static struct result race_pattern(struct arrays *arrays, enum arrays_pattern pat
     switch (pattern) {
     case ARRAYS_STREAM:
         return race_on_one_pool(arrays, pooled_stream, plain_stream);
+    case ARRAYS_AWAITED:
+        return race_on_one_pool(arrays, pooled_awaited, plain_stream);
     case ARRAYS_FIRST_CALL:
         assert(arrays->batches.count == 1);
         return race(arrays, pooled_first_call, plain_first_call, 0);

@@ -8,6 +8,8 @@
 enum arrays_pattern {
     /* All batches are submitted and then finished, against plain code. */
     ARRAYS_STREAM,
+    /* Each launch is awaited before the next, against plain code. */
+    ARRAYS_AWAITED,
     /* One awaited launch runs on a new pool, against plain code on fresh buffers. */
     ARRAYS_FIRST_CALL,
     /* A batch arrives each millisecond, against plain code. The figure is the cores in use. */

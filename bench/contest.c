@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { MIN_ROUNDS = 5, MAX_ROUNDS = 201 };
+enum { MAX_ROUNDS = 201 };
 
 static int ascending(const void *left, const void *right) {
     double a = *(const double *)left;
@@ -35,12 +35,13 @@ static struct figures run_round(const struct contest *contest, void *state, bool
 }
 
 struct result contest_run(const struct rig *rig, const struct contest *contest, void *state) {
-    struct result result = {.cold = run_round(contest, state, true, WHOLE)};
+    struct result result = {.cold = run_round(contest, state, true, rig->effort.cold_coverage)};
     double clpool[MAX_ROUNDS];
     double baseline[MAX_ROUNDS];
-    double deadline = seconds_now() + rig->seconds_per_case;
+    double deadline = seconds_now() + rig->effort.seconds;
     int rounds = 0;
-    while (rounds < MIN_ROUNDS || rounds % 2 == 0 || (rounds < MAX_ROUNDS && seconds_now() < deadline)) {
+    while (rounds < rig->effort.least_rounds || rounds % 2 == 0 ||
+           (rounds < MAX_ROUNDS && seconds_now() < deadline)) {
         struct figures seconds = run_round(contest, state, rounds % 2 == 1, EVERY_PAGE);
         clpool[rounds] = seconds.clpool;
         baseline[rounds++] = seconds.baseline;

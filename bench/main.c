@@ -2,6 +2,7 @@
  * target. */
 #include "bench/replay.h"
 #include "bench/report.h"
+#include "bench/sweep.h"
 
 #include <getopt.h>
 #include <math.h>
@@ -9,13 +10,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { USAGE_STATUS = 2 };
+enum { LEAST_ROUNDS = 5 };
 
 struct options {
     bool quick;
     const char *device;
     const char *json;
     const char *trace;
+    struct core_counts sweep; /* This is empty unless a sweep was asked for. */
     uint64_t seed;
 };
 
@@ -23,6 +25,8 @@ static _Noreturn void exit_with_usage(int status) {
     FILE *to = status == EXIT_SUCCESS ? stdout : stderr;
     fputs("usage: bench [--quick] [--device cpu|gpu] [--json FILE] [--seed N] [CASE...]\n"
           "       bench --trace FILE [--device cpu|gpu] [--json FILE]\n"
+          "       bench --sweep[=CORES,...] [--device cpu|gpu] [--json FILE] [--seed N]\n"
+          "--sweep times the launch on host arrays from 4 KiB to 512 MiB, on 1, 2, 4 and all cores.\n"
           "--trace replays a file of lines \"a ID BYTES\" and \"f ID\" in place of the cases.\n"
           "cases:\n",
           to);
@@ -38,15 +42,22 @@ static uint64_t parse_seed(const char *text) {
     return seed;
 }
 
+static void check_mode(const struct options *options, const char *first_case) {
+    if (options->trace && options->sweep.count)
+        errx(USAGE_STATUS, "--trace and --sweep exclude each other");
+    if (options->trace && first_case)
+        errx(USAGE_STATUS, "--trace takes one file and no case, but \"%s\" follows", first_case);
+    if (options->sweep.count && first_case)
+        errx(USAGE_STATUS, "--sweep takes no case, and its cores as in --sweep=2,16, but \"%s\" follows",
+             first_case);
+}
+
 static struct options parse_options(int argc, char **argv) {
     static const struct option known[] = {
-        {"quick", no_argument, NULL, 'q'},
-        {"device", required_argument, NULL, 'd'},
-        {"json", required_argument, NULL, 'j'},
-        {"seed", required_argument, NULL, 's'},
-        {"trace", required_argument, NULL, 't'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"quick", no_argument, NULL, 'q'},       {"device", required_argument, NULL, 'd'},
+        {"json", required_argument, NULL, 'j'},  {"seed", required_argument, NULL, 's'},
+        {"trace", required_argument, NULL, 't'}, {"sweep", optional_argument, NULL, 'w'},
+        {"help", no_argument, NULL, 'h'},        {0},
     };
     struct options options = {.seed = (uint64_t)(seconds_now() * 1e6) % 1000000000};
     for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
@@ -58,13 +69,14 @@ static struct options parse_options(int argc, char **argv) {
             options.json = optarg;
         else if (option == 't')
             options.trace = optarg;
+        else if (option == 'w')
+            options.sweep = sweep_core_counts(optarg);
         else if (option == 's')
             options.seed = parse_seed(optarg);
         else
             exit_with_usage(option == 'h' ? EXIT_SUCCESS : USAGE_STATUS);
     }
-    if (options.trace && optind < argc)
-        errx(USAGE_STATUS, "--trace takes one file and no case, but \"%s\" follows", argv[optind]);
+    check_mode(&options, optind < argc ? argv[optind] : NULL);
     return options;
 }
 
@@ -86,7 +98,7 @@ static double seconds_per_case(const struct options *options, const struct rig *
 static void run_cases(const struct options *options, struct outcome *outcomes, size_t count) {
     struct rig rig = {.random = options->seed};
     rig_open(&rig, options->device);
-    rig.seconds_per_case = seconds_per_case(options, &rig);
+    rig.effort = (struct effort){LEAST_ROUNDS, seconds_per_case(options, &rig), WHOLE};
     report_heading(&rig);
     for (size_t i = 0; i < count; i++) {
         double start = seconds_now();
@@ -146,10 +158,19 @@ static void run_trace(const struct options *options) {
     free(trace.events);
 }
 
+static void run_sweep(const struct options *options) {
+    struct rig rig = {.random = options->seed};
+    rig_open(&rig, options->device);
+    sweep_run(&rig, &options->sweep, options->json);
+    rig_close(&rig);
+}
+
 int main(int argc, char **argv) {
     struct options options = parse_options(argc, argv);
     if (options.trace)
         run_trace(&options);
+    else if (options.sweep.count)
+        run_sweep(&options);
     else
         run_named_cases(&options, argv + optind, (size_t)(argc - optind));
     return EXIT_SUCCESS;

@@ -30,9 +30,13 @@ static void print_figure(double value) {
         printf(" %11.4g", value);
 }
 
-void report_heading(const struct rig *rig) {
+void report_device(const struct rig *rig) {
     printf("%s (%s, driver %s), seed %" PRIu64 "\n\n", rig->device.name, rig->device.platform,
            rig->device.driver, rig->random);
+}
+
+void report_heading(const struct rig *rig) {
+    report_device(rig);
     printf("%-23s %11s %11s %11s %-14s %11s %11s %6s %6s  %s\n", "case", "clpool", "baseline", "ratio",
            " target", "clpool cold", "base cold", "rounds", "took", "unit");
 }

@@ -10,6 +10,7 @@ struct outcome {
     double seconds; /* that the whole case took */
 };
 
+void report_device(const struct rig *rig);
 void report_heading(const struct rig *rig);
 void report_row(const struct rig *rig, const struct outcome *outcome);
 void report_summary(const struct rig *rig, const struct outcome *outcomes, size_t count);

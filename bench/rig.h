@@ -15,6 +15,13 @@ struct pinned {
     void *address;
 };
 
+/* How much work a contest puts into its figures. */
+struct effort {
+    int least_rounds; /* This many warm rounds run, however long they take. */
+    double seconds;   /* More are added until the warm rounds have taken this long. */
+    enum coverage cold_coverage;
+};
+
 struct rig {
     clpool_device_info device;
     bool is_gpu;
@@ -25,7 +32,7 @@ struct rig {
     cl_program program;
     cl_kernel spin;
     uint64_t random;
-    double seconds_per_case;
+    struct effort effort;
     size_t array_bytes;
     float *host[HOST_ARRAYS];
     struct pinned pinned[PINNED_ARRAYS];

@@ -16,6 +16,9 @@
 #define MUST(function, ...) must_succeed(function(__VA_ARGS__, &last_error), #function)
 #define MUST_CL(function, ...) must_succeed_cl(function(__VA_ARGS__), #function)
 
+/* The benchmark exits with this status after a mistake on the command line. */
+enum { USAGE_STATUS = 2 };
+
 extern clpool_error last_error;
 
 static inline void must_succeed(clpool_status status, const char *function) {

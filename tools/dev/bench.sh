@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# [CASE... | --trace FILE]: runs the benchmarks, or replays a trace of allocations; --help says more.
+# [CASE... | --sweep | --trace FILE]: runs the benchmarks, sweeps sizes, or replays a trace; --help says more.
 source "$(dirname "$0")/common.sh"
 
 if [[ ${1:-} == @(haskell|julia) ]]; then
