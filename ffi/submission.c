@@ -1,6 +1,7 @@
 #include "ffi/submission.h"
 
-static clpool_status read_options(clpool_submit *options, const clpool_submit *given, clpool_error *error) {
+clpool_status submission_read_options(clpool_submit *options, const clpool_submit *given,
+                                      clpool_error *error) {
     if (!given) {
         *options = (clpool_submit){0};
         return CLPOOL_OK;
@@ -19,7 +20,7 @@ clpool_status submission_begin(struct submission *submission, const void *handle
     submission->operation.engine = NULL;
     struct call *call = &submission->call;
     TRY(call_enter(call, handle, kind, NEED_DEVICE, value, error));
-    TRY(read_options(&submission->options, submit, error));
+    TRY(submission_read_options(&submission->options, submit, error));
     if (op)
         TRY(call_reserve_handle(call, HANDLE_OPERATION, submission->options.label, &submission->reserved));
     TRY(operation_begin(&submission->operation, call->pool->engine, &call->held, &submission->options,

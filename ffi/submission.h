@@ -13,6 +13,10 @@ struct submission {
     struct handle_slot *reserved; /* This is for the result. */
 };
 
+/* `given` may be null. */
+clpool_status submission_read_options(clpool_submit *options, const clpool_submit *given,
+                                      clpool_error *error);
+
 /* Whatever it returns, submission_end or submission_leave must follow. */
 clpool_status submission_begin(struct submission *submission, const void *handle, enum handle_kind kind,
                                struct handle_value *value, const clpool_submit *submit, clpool_op **op,

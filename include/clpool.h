@@ -183,12 +183,12 @@ CLPOOL_API clpool_status clpool_device_list(clpool_device_info *devices, uint32_
 /* How ordinary host memory travels. Every route gives the same results. The others than the first force one wherever
  * it is possible at all, which is for tests and measurements. */
 enum {
-    CLPOOL_TRANSFER_AUTO = 0,    /* by size, device, cores and what the pool has moved so far */
-    CLPOOL_TRANSFER_STAGED = 1,  /* through pinned rings */
-    CLPOOL_TRANSFER_DIRECT = 2,  /* straight to the driver */
-    CLPOOL_TRANSFER_PINNED = 3,  /* pinned in place for the operation; else staged */
-    CLPOOL_TRANSFER_MERGED = 4,  /* launches on small host arrays share their transfers; else staged */
-    CLPOOL_TRANSFER_WRAPPED = 5  /* kernels use lent host arrays where they lie; else direct */
+    CLPOOL_TRANSFER_AUTO = 0,   /* by size, device, cores and what the pool has moved so far */
+    CLPOOL_TRANSFER_STAGED = 1, /* through pinned rings */
+    CLPOOL_TRANSFER_DIRECT = 2, /* straight to the driver */
+    CLPOOL_TRANSFER_PINNED = 3, /* pinned in place for the operation; else staged */
+    CLPOOL_TRANSFER_MERGED = 4, /* launches on small host arrays share their transfers; else staged */
+    CLPOOL_TRANSFER_WRAPPED = 5 /* kernels use lent host arrays where they lie; else direct */
 };
 
 enum {
@@ -408,9 +408,10 @@ typedef struct clpool_host {
  * submitted before then is complete, and the memory is unpinned. A clpool_pool_finish after the release waits for that.
  *
  * Any range will do. `is_pinned`, which may be null, is set to 0 if transfers will take the usual routes after all:
- * the driver cannot pin, some pages are read-only or belong to a file, or the range is empty or partly overlaps another
- * registration. Every registration counts in full against `registered_budget`. Over that, the call waits for those that
- * have been released, and gives CLPOOL_ERROR_OUT_OF_MEMORY if that is not enough. */
+ * the driver cannot pin, some pages are read-only or shared with a file, or the range is empty, exceeds the device's
+ * `max_buffer_bytes` or partly overlaps another registration. Every registration counts in full against
+ * `registered_budget`. Over that, the call waits for those that have been released, and gives
+ * CLPOOL_ERROR_OUT_OF_MEMORY if that is not enough. */
 CLPOOL_API clpool_status clpool_host_register(clpool_pool *pool, const void *data, uint64_t bytes,
                                               const clpool_submit *submit, clpool_registration **registration,
                                               uint32_t *is_pinned, clpool_error *error);

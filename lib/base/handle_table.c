@@ -14,9 +14,9 @@ static struct handle_slot *unused_slots;
 static size_t page_count;
 
 const char *handle_kind_name(enum handle_kind kind) {
-    static const char *const names[HANDLE_KINDS] = {"pool",           "buffer", "image",     "sampler",
-                                                    "staging region", "kernel", "operation", "mapping",
-                                                    "loan",           "token"};
+    static const char *const names[HANDLE_KINDS] = {"pool",           "buffer",       "image",     "sampler",
+                                                    "staging region", "kernel",       "operation", "mapping",
+                                                    "loan",           "registration", "token"};
     ASSERT(kind < HANDLE_KINDS);
     return names[kind];
 }

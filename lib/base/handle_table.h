@@ -23,6 +23,7 @@ enum handle_kind {
     HANDLE_OPERATION,
     HANDLE_MAPPING,
     HANDLE_LOAN,
+    HANDLE_REGISTRATION,
     HANDLE_TOKEN, /* The caller never sees one. It makes an unreturned token a leak like any other. */
     HANDLE_KINDS
 };

@@ -3,10 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/event_count.h"
 
-#include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 atomic_bool process_is_forked_child;
@@ -66,39 +63,6 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
     if (started)
         pthread_setname_np(*thread, name);
     return started;
-}
-
-/* Reads the first two numbers of a small file; those it lacks are 0. */
-static void read_numbers(const char *path, long *first, long *second) {
-    char content[64] = "";
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file >= 0) {
-        if (read(file, content, sizeof content - 1) < 0)
-            content[0] = '\0';
-        close(file);
-    }
-    char *rest;
-    *first = strtol(content, &rest, 10);
-    *second = strtol(rest, NULL, 10);
-}
-
-static uint64_t quota_in_cores(void) {
-    long quota;
-    long period;
-    long unused;
-    read_numbers("/sys/fs/cgroup/cpu.max", &quota, &period);
-    if (quota <= 0) {
-        read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota, &unused);
-        read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period, &unused);
-    }
-    return quota > 0 && period > 0 ? (uint64_t)(quota / period) : UINT32_MAX;
-}
-
-uint32_t process_usable_cores(void) {
-    cpu_set_t allowed;
-    long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                                     : sysconf(_SC_NPROCESSORS_ONLN);
-    return (uint32_t)larger(1, smaller(cores > 0 ? (uint64_t)cores : 1, quota_in_cores()));
 }
 
 uint64_t process_host_memory(void) {

@@ -1,4 +1,4 @@
-/* The process around the library: fork, exit, threads, cores and memory. */
+/* The process around the library: fork, exit, threads and memory. */
 #ifndef LIB_BASE_PROCESS_H
 #define LIB_BASE_PROCESS_H
 
@@ -26,8 +26,6 @@ void process_stop_background(void);
 /* Starts a thread that takes no asynchronous signal, since language runtimes expect those on their own. */
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
-/* Cores that affinity and the control group's quota allow. */
-uint32_t process_usable_cores(void);
 uint64_t process_host_memory(void);
 
 #endif

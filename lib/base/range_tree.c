@@ -10,7 +10,9 @@ static uint64_t priority_of(const struct range *range) {
 }
 
 static bool precedes(const struct range *a, const struct range *b) {
-    return a->begin != b->begin ? a->begin < b->begin : a->stamp < b->stamp;
+    if (a->begin != b->begin)
+        return a->begin < b->begin;
+    return a->stamp != b->stamp ? a->stamp < b->stamp : (uintptr_t)a < (uintptr_t)b;
 }
 
 static void absorb(struct range *parent, const struct range *child) {

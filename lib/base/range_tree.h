@@ -7,7 +7,7 @@
 
 struct range {
     uintptr_t begin, end;
-    uint64_t stamp; /* This is above 0, and unique among the ranges with one beginning. */
+    uint64_t stamp; /* This is above 0. */
     struct range *left, *right;
     uintptr_t furthest_end;
     uint64_t newest_stamp;

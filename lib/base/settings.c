@@ -17,24 +17,18 @@
 enum { DEFAULT_COMPUTE_STREAMS = 8, DEFAULT_TRIM_DELAY_MS = 4000, LONGEST_TRIM_DELAY_MS = 1000000000 };
 
 /* Each list ends in null. CLPOOL_LIBRARY is read by the bindings. */
-static const char *const variables[] = {"CLPOOL_BUDGET",
-                                        "CLPOOL_CACHE",
-                                        "CLPOOL_DEBUG",
-                                        "CLPOOL_DEVICE",
-                                        "CLPOOL_LIBRARY",
-                                        "CLPOOL_RING",
-                                        "CLPOOL_SPILL_BUDGET",
-                                        "CLPOOL_STAGING_BUDGET",
-                                        "CLPOOL_STREAMS",
-                                        "CLPOOL_TRACE",
-                                        "CLPOOL_TRACE_ALLOCATIONS",
-                                        "CLPOOL_TRANSFER",
-                                        "CLPOOL_TRIM_DELAY",
-                                        "CLPOOL_WORKERS",
-                                        NULL};
+static const char *const variables[] = {"CLPOOL_BUDGET",         "CLPOOL_CACHE",
+                                        "CLPOOL_DEBUG",          "CLPOOL_DEVICE",
+                                        "CLPOOL_LIBRARY",        "CLPOOL_REGISTERED_BUDGET",
+                                        "CLPOOL_RING",           "CLPOOL_SPILL_BUDGET",
+                                        "CLPOOL_STAGING_BUDGET", "CLPOOL_STREAMS",
+                                        "CLPOOL_TRACE",          "CLPOOL_TRACE_ALLOCATIONS",
+                                        "CLPOOL_TRANSFER",       "CLPOOL_TRIM_DELAY",
+                                        "CLPOOL_WORKERS",        NULL};
 static const char *const debug_modes[] = {"leaks", "guard", "poison", "lent",
-                                          NULL};                                /* The index is the bit. */
-static const char *const transfer_paths[] = {"auto", "staged", "direct", NULL}; /* The index is the value. */
+                                          NULL}; /* The index is the bit. */
+static const char *const transfer_paths[] = {"auto",   "staged",  "direct", "pinned",
+                                             "merged", "wrapped", NULL}; /* The index is the value. */
 
 static const char *variable(const char *name) {
     const char *value = getenv(name);
@@ -114,7 +108,7 @@ static clpool_status read_debug(uint32_t *flags, clpool_error *error) {
 }
 
 static clpool_status read_transfer(uint32_t *transfer, clpool_error *error) {
-    if (*transfer > CLPOOL_TRANSFER_DIRECT)
+    if (*transfer > CLPOOL_TRANSFER_WRAPPED)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "unknown transfer path %" PRIu32, *transfer);
     const char *value = variable("CLPOOL_TRANSFER");
     if (*transfer || !value)
@@ -210,6 +204,7 @@ clpool_status settings_complete(clpool_config *config, clpool_error *error) {
     TRY(read_streams(&config->compute_streams, error));
     TRY(read_bytes("CLPOOL_BUDGET", 0, &config->budget, error));
     TRY(read_bytes("CLPOOL_STAGING_BUDGET", process_host_memory() / 4, &config->staging_budget, error));
+    TRY(read_bytes("CLPOOL_REGISTERED_BUDGET", process_host_memory() / 2, &config->registered_budget, error));
     TRY(read_bytes("CLPOOL_SPILL_BUDGET", 0, &config->spill_budget, error));
     TRY(read_trim_delay(&config->trim_delay_ms, error));
     TRY(read_bytes("CLPOOL_RING", 64 * MIB, &config->ring_bytes, error));

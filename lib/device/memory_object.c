@@ -69,6 +69,14 @@ clpool_status memory_create_sub_buffer(struct device *device, cl_mem parent, uin
     return memory_keep_if_sound(device, made, code, "creating a sub-buffer", memory, error);
 }
 
+clpool_status memory_wrap(const struct device *device, void *address, uint64_t bytes, uint32_t access,
+                          cl_mem *memory, clpool_error *error) {
+    cl_int code;
+    cl_mem_flags flags = CL_MEM_USE_HOST_PTR | (access & CLPOOL_WRITE ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY);
+    *memory = clCreateBuffer(device->context, flags, bytes, address, &code);
+    return driver_check(error, code, "wrapping host memory");
+}
+
 void memory_unmap(struct device *device, cl_mem memory, void *mapped) {
     cl_event event;
     memory_await_service(clEnqueueUnmapMemObject(device->service_queue, memory, mapped, 0, NULL, &event),

@@ -15,6 +15,11 @@ clpool_status memory_create_image(struct device *device, const clpool_image_form
 clpool_status memory_create_sub_buffer(struct device *device, cl_mem parent, uint64_t offset, uint64_t bytes,
                                        cl_mem *memory, clpool_error *error);
 
+/* Makes a CL_MEM_USE_HOST_PTR buffer of the caller's memory, to which kernels may have `access`. It owns no
+ * memory, and so does not count among the objects that were created. */
+clpool_status memory_wrap(const struct device *device, void *address, uint64_t bytes, uint32_t access,
+                          cl_mem *memory, clpool_error *error);
+
 /* Undoes a map whose own unmap was never enqueued, and waits for that. */
 void memory_unmap(struct device *device, cl_mem memory, void *mapped);
 

@@ -10,8 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Wherever it starts, so much memory contains a whole huge page. */
-#define LEAST_HUGE_BYTES (4 * MIB)
+#define HUGE_PAGE_BYTES (2 * MIB)
 
 static const char pinning[] = "pinning host memory";
 
@@ -38,7 +37,7 @@ static struct wrapped_pages *pages_create(const struct device *device, uint64_t 
         host_free(pages);
         return NULL;
     }
-    if (bytes >= LEAST_HUGE_BYTES)
+    if (bytes >= HUGE_PAGE_BYTES)
         (void)madvise(address, bytes, MADV_HUGEPAGE);
     /* After a fork, copy-on-write could give the process new pages while the device kept the old ones. */
     if (!device->traits.runs_on_host_threads)
@@ -66,10 +65,26 @@ static cl_int retain_for_wrapper(struct wrapped_pages *pages, cl_mem wrapper) {
     return code;
 }
 
-static clpool_status pin_by_wrapping(struct device *device, struct pinned *pinned, clpool_error *error) {
+/* Most of the price of pinning is faulting the pages in, which would otherwise happen under the driver's
+ * lock. Returns false if it was cancelled. */
+static bool pages_touch(const struct wrapped_pages *pages, const atomic_bool *is_cancelled) {
+    for (uint64_t at = 0, step = pinned_page_bytes(); at < pages->bytes; at += step) {
+        if (is_cancelled && atomic_load_explicit(is_cancelled, memory_order_relaxed))
+            return false;
+        ((volatile char *)pages->address)[at] = 0;
+    }
+    return true;
+}
+
+static clpool_status pin_by_wrapping(struct device *device, const atomic_bool *is_cancelled,
+                                     struct pinned *pinned, clpool_error *error) {
     struct wrapped_pages *pages = pinned->pages = pages_create(device, pinned->bytes);
     if (!pages)
         return FAIL_HOST_MEMORY(error, "a pinned slab");
+    if (!device->traits.runs_on_host_threads && !pages_touch(pages, is_cancelled)) {
+        pages_release(pages);
+        return FAIL(error, CLPOOL_ERROR_CLOSED, "the pool is closed");
+    }
     pinned->address = pages->address;
     cl_int code;
     cl_mem made = clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, pages->bytes,
@@ -104,11 +119,11 @@ static clpool_status pin_by_mapping(struct device *device, struct pinned *pinned
     return memory_keep_if_sound(device, made, code, pinning, &pinned->memory, error);
 }
 
-clpool_status pinned_create(struct device *device, uint64_t bytes, struct pinned *pinned,
-                            clpool_error *error) {
+clpool_status pinned_create(struct device *device, uint64_t bytes, const atomic_bool *is_cancelled,
+                            struct pinned *pinned, clpool_error *error) {
     ASSERT(bytes > 0 && bytes <= device->info.max_buffer_bytes);
     *pinned = (struct pinned){.bytes = bytes};
-    return device->traits.pins_wrapped_pages ? pin_by_wrapping(device, pinned, error)
+    return device->traits.pins_wrapped_pages ? pin_by_wrapping(device, is_cancelled, pinned, error)
                                              : pin_by_mapping(device, pinned, error);
 }
 

@@ -17,6 +17,7 @@ static const struct {
       .starts_unflushed = true,
       .delays_kernel_events = true,
       .pins_wrapped_pages = true,
+      .spins_for_callbacks = true,
       .races_on_sub_buffers = true,
       .binary_is_ptx = true}},
     {"Portable Computing Language",
@@ -24,6 +25,7 @@ static const struct {
      {.allows_disjoint_ranges = true,
       .runs_on_host_threads = true,
       .pins_wrapped_pages = true,
+      .wraps_in_place = true,
       .aborts_without_memory = true,
       .hangs_on_failed_wait = true}},
     /* PoCL also drives GPUs and remote devices, between which it moves whole buffers. */

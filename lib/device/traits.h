@@ -23,6 +23,11 @@ struct driver_traits {
     bool runs_on_host_threads;
     /* Pages that a CL_MEM_USE_HOST_PTR buffer wraps move at full speed, and take no device memory. */
     bool pins_wrapped_pages;
+    /* A CL_MEM_USE_HOST_PTR buffer is the caller's memory itself, at any address, and costs next to nothing.
+     */
+    bool wraps_in_place;
+    /* A thread of the driver's spins for as long as a callback is outstanding, and for a while after. */
+    bool spins_for_callbacks;
     /* The driver aborts the process if the system refuses it the memory for a buffer or an image. */
     bool aborts_without_memory;
     /* A command never starts if an event in its wait list, or a command before it, had already failed. */

@@ -28,6 +28,10 @@ static bool has_room(const struct admission *admission, const struct applicant *
            (!applicant->copied_bytes || (bytes_fit && !bytes_are_awaited));
 }
 
+bool admission_has_room(const struct admission *admission, uint64_t copied_bytes) {
+    return has_room(admission, &(struct applicant){.copied_bytes = copied_bytes});
+}
+
 static bool is_admitted(struct engine *engine, const struct goal *goal) {
     return has_room(&engine->admission, goal->subject);
 }

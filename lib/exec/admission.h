@@ -19,6 +19,9 @@ struct admission {
 
 void admission_init(struct admission *admission, const clpool_config *config);
 
+/* Whether admission_take could follow at once. */
+bool admission_has_room(const struct admission *admission, uint64_t copied_bytes);
+
 /* Waits for room, unless `flags` forbid that. The lock is dropped meanwhile. admission_take must follow. */
 clpool_status admission_await(struct engine *engine, uint64_t copied_bytes, uint32_t flags,
                               clpool_error *error);
@@ -28,9 +31,10 @@ static inline void admission_take(struct admission *admission, uint64_t copied_b
     admission->copied_bytes += copied_bytes;
 }
 
-static inline void admission_give_back(struct admission *admission, uint64_t copied_bytes) {
-    ASSERT(counter_read(&admission->in_flight) > 0 && admission->copied_bytes >= copied_bytes);
-    counter_subtract(&admission->in_flight, 1);
+static inline void admission_give_back(struct admission *admission, uint64_t operations,
+                                       uint64_t copied_bytes) {
+    ASSERT(counter_read(&admission->in_flight) >= operations && admission->copied_bytes >= copied_bytes);
+    counter_subtract(&admission->in_flight, operations);
     admission->copied_bytes -= copied_bytes;
 }
 

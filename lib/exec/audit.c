@@ -2,7 +2,7 @@
 #include "lib/exec/state.h"
 
 struct tally {
-    uint64_t nodes, operations, copied_bytes, watched, open_chunks, gates;
+    uint64_t nodes, operations, copied_bytes, watched, open_chunks, gates, host_uses;
 };
 
 static bool state_fits(const struct node *node) {
@@ -32,8 +32,13 @@ static void audit_node(struct audit *audit, struct tally *tally, const struct en
                       !timepoint_is_gated(dependency->point) || timepoint_is_gated(node_timepoint(node)),
                       "what depends on a gated node is gated");
     }
+    audit_require(
+        audit, !node_has_route(node, ROUTE_OPEN) || node->state == NODE_QUEUED || engine_has_failed(engine),
+        "no transfer is issued before it has a route");
+    for (const struct host_use_range *used = node->host_uses; used; used = used->next)
+        tally->host_uses++;
     tally->nodes++;
-    tally->operations += node->ends_operation;
+    tally->operations += node->operations;
     tally->copied_bytes += node->copied_bytes;
     tally->watched += node->is_watched;
     tally->open_chunks += node->transfer ? node->transfer->open_chunks : 0;
@@ -92,5 +97,7 @@ void engine_audit(struct engine *engine, struct audit *audit) {
     audit_require(audit, tally.open_chunks == engine->chunks.up.open_count + engine->chunks.down.open_count,
                   "each open chunk has a node");
     audit_require(audit, tally.gates == engine->gates.shut, "each shut gate has a node");
+    audit_require(audit, tally.host_uses == engine->order.host_uses, "each use of host memory has a node");
+    registry_audit(engine, audit);
     engine_unlock(engine);
 }

@@ -4,6 +4,7 @@
 #include "lib/exec/fit.h"
 #include "lib/exec/room.h"
 #include "lib/exec/state.h"
+#include "lib/exec/wrap.h"
 
 void bind_release_temporaries(struct operation *operation) {
     spin_lock(operation->engine->parts.pool_lock);
@@ -44,7 +45,7 @@ static void fit_pointer(const struct engine *engine, struct command *command, co
     }
 }
 
-static void bind_kernel(const struct engine *engine, struct command *command) {
+void bind_kernel(const struct engine *engine, struct command *command) {
     ASSERT(command->kind == COMMAND_KERNEL);
     const struct launch *launch = &command->launch;
     for (const struct pointer *pointer = launch->pointers; pointer < launch->pointers + launch->pointer_count;
@@ -52,7 +53,7 @@ static void bind_kernel(const struct engine *engine, struct command *command) {
         cl_mem memory = atomic_load_explicit(&pointer->buffer->block->memory, memory_order_acquire);
         ASSERT(memory || pointer->needs_sub_buffer);
         if (!pointer->needs_sub_buffer)
-            pointer_set_memory(launch, pointer, memory);
+            launch_set_memory(launch, pointer->slot, memory);
         fit_pointer(engine, command, pointer);
     }
 }
@@ -104,36 +105,39 @@ static struct reference host_reference(const struct command *command) {
     return command->references[resource_is_on_device(command->references[0].resource) ? 1 : 0];
 }
 
-static clpool_status choose_route(struct operation *operation, struct node *node) {
+static clpool_status choose_route(struct operation *operation, struct node *node, struct reference host) {
     struct engine *engine = operation->engine;
     bool is_upload = node->command->kind == COMMAND_UPLOAD;
     if (is_upload && mapped_upload_suits(engine, node->command))
         return mapped_upload_create(engine, node) ? CLPOOL_OK
                                                   : FAIL_HOST_MEMORY(operation->recording.error, "an upload");
+    if (host.resource.kind == RESOURCE_LENT)
+        node->transfer->pin = registry_borrow_pin(engine, host.offset, host.offset + host.bytes);
+    bool is_pinned = node->transfer->pin || host.resource.kind == RESOURCE_STAGING;
     /* Workers would read the source before the outside events, which may stand for its writing. */
-    bool suits_ring = host_reference(node->command).resource.kind != RESOURCE_STAGING &&
-                      !(is_upload && node->follows_outside);
-    node->transfer->route = engine->uses_rings && suits_ring ? ROUTE_RING : ROUTE_DIRECT;
+    bool suits_ring = !is_pinned && !(is_upload && node->follows_outside);
+    node->transfer->route = engine->routes.uses_rings && suits_ring ? ROUTE_OPEN : ROUTE_DIRECT;
     return CLPOOL_OK;
 }
 
-static void borrow_host_memory(struct engine *engine, struct node *node, struct reference host) {
-    struct transfer *transfer = node->transfer;
-    transfer->host_range = (struct range){.begin = host.offset, .end = host.offset + host.bytes};
-    if ((transfer->region = host.resource.region))
-        region_retain(transfer->region);
+static enum host_use host_use_of(const struct node *node) {
     if (node->command->kind == COMMAND_DOWNLOAD)
-        transfer->host_use = transfer->route == ROUTE_RING ? HOST_WRITE_BY_HOST : HOST_WRITE_BY_DEVICE;
-    else
-        transfer->host_use = node->follows_outside ? HOST_READ_AFTER_EVENT : HOST_READ;
-    if (transfer->host_use == HOST_READ && !node->is_move && engine->debug & CLPOOL_DEBUG_LENT)
+        return node->transfer->route == ROUTE_OPEN ? HOST_WRITE_BY_HOST : HOST_WRITE_BY_DEVICE;
+    return node->follows_outside ? HOST_READ_AFTER_EVENT : HOST_READ;
+}
+
+static void borrow_host_memory(struct engine *engine, struct node *node, struct reference host) {
+    enum host_use use = host_use_of(node);
+    node_use_host(node, &node->transfer->use, host.offset, host.offset + host.bytes, use,
+                  host.resource.region);
+    if (use == HOST_READ && !node->is_move && engine->debug & CLPOOL_DEBUG_LENT)
         source_take_digest(engine, node);
 }
 
 static clpool_status bind_transfer(struct operation *operation, struct node *node) {
     ASSERT(node->state == NODE_RECORDED && node->transfer);
     struct reference host = host_reference(node->command);
-    TRY(choose_route(operation, node));
+    TRY(choose_route(operation, node, host));
     if (host.resource.kind == RESOURCE_LENT || host.resource.kind == RESOURCE_STAGING)
         borrow_host_memory(operation->engine, node, host);
     if (host.resource.kind == RESOURCE_COPIED || host.resource.kind == RESOURCE_RELAY)
@@ -174,6 +178,10 @@ static clpool_status bind_next_command(struct operation *operation) {
         bind_memory(operation->engine, node);
     if (node->transfer)
         TRY(bind_transfer(operation, node));
+    else if (command->kind == COMMAND_READ_BACK)
+        wrap_bind_read_back(operation, node);
+    else if (node->wrapper_count)
+        TRY(wrap_bind_kernel(operation, node));
     node_advance(node, NODE_BOUND);
     return keep_label(operation, node);
 }

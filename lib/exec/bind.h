@@ -9,6 +9,9 @@
 /* Moves the recorded commands into a chain of bound nodes, which has at least one. */
 clpool_status bind_operation(struct operation *operation);
 
+/* Gives a launch's pointers their cl_mems and ranges. This may be repeated. */
+void bind_kernel(const struct engine *engine, struct command *command);
+
 /* Binds a node that has no pointers and no host memory. */
 void bind_plain_node(const struct engine *engine, struct node *node);
 

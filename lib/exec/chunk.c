@@ -1,3 +1,4 @@
+#include "lib/base/knob.h"
 #include "lib/exec/state.h"
 
 /* Handing a chunk this small to a worker takes longer than copying it. */
@@ -25,10 +26,6 @@ static bool is_upload(const struct node *node) {
     return node->command->kind == COMMAND_UPLOAD;
 }
 
-static struct channel *channel_of(struct chunks *chunks, const struct node *node) {
-    return is_upload(node) ? &chunks->up : &chunks->down;
-}
-
 static struct chunk *chunk_in(struct link *link) {
     return CONTAINER_OF(link, struct chunk, link);
 }
@@ -46,7 +43,7 @@ static bool is_cut(const struct node *node) {
 /* Each command costs the link a few microseconds, which argues for large chunks. The first and the last
  * overlap with nothing, which argues for small ones. Any chunk fits the ring's reserve. */
 static uint64_t chunk_bytes(const struct channel *channel, const struct node *node) {
-    uint64_t fitted = smaller(larger(node_transfer_bytes(node) / 8, MIB), 4 * MIB);
+    uint64_t fitted = smaller(larger(node_transfer_bytes(node) / 8, MIB), KNOB(CHUNK, 4 * MIB));
     return smaller(fitted, ring_reserve_of(counter_read(&channel->ring.capacity))) / KIB * KIB;
 }
 
@@ -62,6 +59,8 @@ static void plan_copy(struct chunk *chunk, const struct node *node, struct box b
     struct position host =
         position_after(command_host_operand(node->command)->position, node->command->copy.box, chunk->start);
     struct position pinned = position_at((uintptr_t)chunk->allocation.address, box_packed(box));
+    if (node->transfer->rows)
+        host.offset = 0;
     const struct position *to = is_upload(node) ? &pinned : &host;
     const struct position *from = is_upload(node) ? &host : &pinned;
     chunk->job = (struct copy_job){.to = (char *)to->offset,
@@ -69,7 +68,11 @@ static void plan_copy(struct chunk *chunk, const struct node *node, struct box b
                                    .from = (const char *)from->offset,
                                    .from_pitches = from->pitches,
                                    .box = box,
-                                   .streaming = node_transfer_bytes(node) >= LEAST_STREAMED_BYTES};
+                                   .streaming = node_transfer_bytes(node) >=
+                                                (is_upload(node) ? KNOB(USTREAM, LEAST_STREAMED_BYTES)
+                                                                 : KNOB(DSTREAM, LEAST_STREAMED_BYTES)),
+                                   .list = node->transfer->rows,
+                                   .list_offset = chunk->start};
 }
 
 static void start_copy(struct engine *engine, struct chunk *chunk) {
@@ -82,7 +85,7 @@ static void start_copy(struct engine *engine, struct chunk *chunk) {
 /* Cuts the node's next chunk, and starts to fill it if it is an upload's. Returns null if there is no room.
  */
 static struct chunk *cut_chunk(struct engine *engine, struct node *node, bool may_use_reserve) {
-    struct channel *channel = channel_of(&engine->chunks, node);
+    struct channel *channel = chunks_channel_of(&engine->chunks, node);
     struct transfer *transfer = node->transfer;
     ASSERT(!is_cut(node));
     if (channel->open_count >= MOST_CHUNKS - (may_use_reserve ? 0 : RESERVED_CHUNKS))
@@ -96,12 +99,13 @@ static struct chunk *cut_chunk(struct engine *engine, struct node *node, bool ma
     chunk->start = transfer->cut_bytes;
     plan_copy(chunk, node, box);
     transfer->cut_bytes += box_bytes(box);
+    counter_add(&engine->totals.staged_bytes, box_bytes(box));
     transfer->open_chunks++;
     channel->open_count++;
     channel->large_count += is_large(chunk);
     node->stream->large_downloads += is_large(chunk) && !is_upload(node);
     if (is_cut(node))
-        list_unlink(&transfer->in_fill_queue);
+        list_unlink(&transfer->in_queue);
     if (is_upload(node)) {
         list_append(&transfer->filled, &chunk->link);
         start_copy(engine, chunk);
@@ -111,7 +115,7 @@ static struct chunk *cut_chunk(struct engine *engine, struct node *node, bool ma
 
 static void free_chunk(struct chunks *chunks, struct chunk *chunk) {
     struct node *node = chunk->fence.node;
-    struct channel *channel = channel_of(chunks, node);
+    struct channel *channel = chunks_channel_of(chunks, node);
     ASSERT(copy_job_is_done(&chunk->job) && node->transfer->open_chunks > 0);
     ring_free(&channel->ring, &chunk->allocation);
     node->transfer->open_chunks--;
@@ -148,7 +152,7 @@ void chunks_note_queued(struct chunks *chunks, struct node *node) {
     node->transfer->fills_ahead = is_upload(node) && !timepoint_is_gated(node_timepoint(node));
     if (!node->transfer->fills_ahead)
         return;
-    list_append(&chunks->fill_queue, &node->transfer->in_fill_queue);
+    list_append(&chunks->fill_queue, &node->transfer->in_queue);
     chunks->unissued_uploads++;
     chunks->incomplete_uploads++;
 }
@@ -157,7 +161,7 @@ void chunks_note_issued(struct engine *engine, struct node *node) {
     struct transfer *transfer = node->transfer;
     ASSERT(node->state == NODE_SKIPPED || (is_cut(node) && list_is_empty(&transfer->filled)));
     engine->chunks.unissued_uploads -= transfer->fills_ahead;
-    list_unlink(&transfer->in_fill_queue);
+    list_unlink(&transfer->in_queue);
     for (struct link *link; (link = list_pop(&transfer->filled));)
         free_when_drained(&engine->chunks, chunk_in(link));
 }
@@ -173,7 +177,7 @@ bool chunks_fill_ahead(struct engine *engine) {
     struct link *queue = &engine->chunks.fill_queue;
     bool advanced = false;
     while (!list_is_empty(queue) && !engine_has_failed(engine)) {
-        struct node *node = CONTAINER_OF(queue->next, struct transfer, in_fill_queue)->node;
+        struct node *node = CONTAINER_OF(queue->next, struct transfer, in_queue)->node;
         if (dependencies_hold_host(&node->dependencies) || !cut_chunk(engine, node, false))
             break;
         advanced = true;
@@ -190,7 +194,7 @@ static bool is_free_to_run(struct engine *engine, const struct node *node) {
 
 static bool rest_fits_reserve(struct chunks *chunks, const struct node *node) {
     return node_transfer_bytes(node) - node->transfer->cut_bytes <=
-           ring_reserve_of(counter_read(&channel_of(chunks, node)->ring.capacity));
+           ring_reserve_of(counter_read(&chunks_channel_of(chunks, node)->ring.capacity));
 }
 
 /* A caller that waits for a gated node to be issued may be the one to open its gate. So gated transfers then

@@ -28,6 +28,7 @@ struct channel {
     uint32_t open_count;
     uint32_t large_count; /* So many of the open chunks are copied by the workers. */
     uint32_t used_records;
+    uint64_t bypassing_bytes; /* So many have gone straight to the driver since the ring was last used. */
     struct link spare;
     struct chunk records[MOST_CHUNKS];
 };
@@ -39,10 +40,14 @@ struct chunks {
     struct channel up, down;
 };
 
+static inline struct channel *chunks_channel_of(struct chunks *chunks, const struct node *node) {
+    return node->command->kind == COMMAND_UPLOAD ? &chunks->up : &chunks->down;
+}
+
 void chunks_init(struct chunks *chunks, uint64_t ring_bytes);
 
-/* These follow a node of the ring route: when it has been queued, when it has been issued or skipped, and, if
- * it fills ahead, when it completes. */
+/* These follow a node of the ring route: when it has been given that, when it has been issued or skipped,
+ * and, if it fills ahead, when it completes. */
 void chunks_note_queued(struct chunks *chunks, struct node *node);
 void chunks_note_issued(struct engine *engine, struct node *node);
 void chunks_note_complete(struct chunks *chunks);

@@ -110,8 +110,10 @@ static void pass_first_fence(struct engine *engine, struct stream *stream, uint6
         pass_node_fence(engine, node, through);
     else if (fence->kind == FENCE_CHUNK)
         chunk_pass_fence(engine, fence);
-    else
+    else if (fence->kind == FENCE_MAP)
         mapped_upload_pass_fence(engine, node);
+    else
+        event_release(fence->event);
 }
 
 enum run_outcome { RUN_PASSED, RUN_UNFINISHED, RUN_SUSPECT };
@@ -171,7 +173,8 @@ static void pass_unfenced(struct stream *stream) {
 
 static bool host_is_done(const struct node *node) {
     const struct transfer *transfer = node->transfer;
-    return !transfer || (!transfer->open_chunks && (!transfer->mapped || mapped_upload_is_quiet(node)));
+    return !transfer || (!transfer->open_chunks && !transfer->awaits_unpinning &&
+                         (!transfer->mapped || mapped_upload_is_quiet(node)));
 }
 
 /* This is apart, and not inline, for the sake of the error record on its stack. */
@@ -201,8 +204,8 @@ static void complete_head(struct engine *engine, struct stream *stream) {
         conclude_transfer(engine, node);
     gate_open(engine, node);
     order_forget(engine, node);
-    if (node->ends_operation)
-        admission_give_back(&engine->admission, node->copied_bytes);
+    if (node->operations)
+        admission_give_back(&engine->admission, node->operations, node->copied_bytes);
     engine->waiters.watched_count -= node->is_watched;
     engine->waiters.wake_pending |= node->is_watched;
     stream->watched_count -= node->is_watched;

@@ -1,5 +1,5 @@
+#include "lib/base/cores.h"
 #include "lib/base/host_alloc.h"
-#include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/exec/state.h"
 
@@ -12,15 +12,16 @@ clpool_status engine_create(const struct engine_parts *parts, const clpool_confi
     engine->parts = *parts;
     engine->debug = config->debug;
     engine->compute_streams = config->compute_streams;
-    engine->uses_rings = config->transfer == CLPOOL_TRANSFER_STAGED;
     /* A CPU device needs every core for itself. */
-    engine->may_spin = device->kind != CLPOOL_DEVICE_CPU && process_usable_cores() >= 4;
+    engine->may_spin = device->kind != CLPOOL_DEVICE_CPU && cores_usable() >= 4;
 
     uint64_t ring_bytes = smaller(config->ring_bytes, device->max_buffer_bytes);
     mutex_init(&engine->lock, RANK_ENGINE);
-    copier_init(&engine->copier, config->workers, engine->may_spin ? 200 * MICROSECOND : 0);
+    copier_init(&engine->copier, config->workers, engine->may_spin);
     ring_init(&engine->source_ring, ring_bytes);
     chunks_init(&engine->chunks, ring_bytes);
+    routes_init(engine, config->transfer);
+    registry_init(&engine->registry, config->registered_budget);
     streams_init(&engine->streams);
     admission_init(&engine->admission, config);
     list_init(&engine->device_line);
@@ -32,11 +33,8 @@ clpool_status engine_create(const struct engine_parts *parts, const clpool_confi
 
 /* ---- The rings and the bounce buffers ---- */
 
-enum { RINGS = 3 };
-
 static struct ring *ring_at(struct engine *engine, size_t index) {
-    struct ring *rings[RINGS] = {&engine->source_ring, &engine->chunks.up.ring, &engine->chunks.down.ring};
-    return rings[index];
+    return engine->routes.pinner.rings[index];
 }
 
 static uint64_t ring_bytes_of(const struct engine *engine) {
@@ -91,7 +89,9 @@ struct bounce_store *engine_bounce_store(const struct engine *engine) {
 
 void engine_close(struct engine *engine) {
     ASSERT(activity_is_idle(engine->parts.activity) && counter_read(&engine->admission.in_flight) == 0);
+    ASSERT(!counter_read(&engine->registry.bytes));
     copier_stop(&engine->copier);
+    pinner_stop(&engine->routes.pinner);
     engine_trim(engine);
 }
 
@@ -104,6 +104,7 @@ void engine_release_queues(struct engine *engine) {
 void engine_destroy(struct engine *engine) {
     retirement_destroy(engine);
     streams_destroy(&engine->streams);
+    copier_destroy(&engine->copier);
     for (size_t i = 0; i < RINGS; i++)
         ring_destroy(ring_at(engine, i));
     if (engine->bounce_store)
@@ -125,6 +126,7 @@ static void publish_failure(struct engine *engine) {
     atomic_store_explicit(&engine->parts.activity->failure, engine->cause.status, memory_order_release);
     for (struct stream *stream = engine->streams.newest; stream; stream = stream->older)
         atomic_store(&stream->succeeded, timeline_completed(&stream->timeline));
+    engine_release_holds(engine);
     event_count_signal(engine->parts.advanced);
     event_count_signal(engine->parts.wake);
 }
@@ -157,12 +159,21 @@ void engine_fail_node(struct engine *engine, const struct node *node, cl_int cod
 
 /* ---- Polling ---- */
 
+void engine_release_holds(struct engine *engine) {
+    ASSERT_HELD(RANK_ENGINE);
+    if (engine->merges.open)
+        merge_seal(engine);
+    routes_settle(engine, true);
+}
+
 bool engine_poll(struct engine *engine, enum poll_mode mode) {
     ASSERT_HELD(RANK_ENGINE);
     engine->now = clock_now();
     leases_adopt_deferred(engine);
     if (engine->pace.in_driver)
         return false;
+    if (engine->merges.open)
+        merge_seal_after_pause(engine);
     bool advanced = completion_poll(engine, mode);
     advanced |= issue_ready_nodes(engine);
     pace_flush(engine, false);
@@ -202,7 +213,7 @@ struct memory_levels engine_read_levels(const struct engine *engine) {
 }
 
 void engine_read_stats(const struct engine *engine, clpool_stats *stats) {
-    stats->workers = atomic_load(&engine->copier.started);
+    stats->workers = (uint32_t)counter_read(&engine->copier.started);
     stats->ring_bytes = ring_bytes_of(engine);
     stats->bounce_bytes = bounce_store_bytes(engine->bounce_store);
     stats->operations = counter_read(&engine->totals.operations);
@@ -212,6 +223,12 @@ void engine_read_stats(const struct engine *engine, clpool_stats *stats) {
     stats->moved_bytes = counter_read(&engine->totals.moved_bytes);
     stats->written_back_bytes = counter_read(&engine->totals.written_back_bytes);
     stats->fetched_bytes = counter_read(&engine->totals.fetched_bytes);
+    stats->registered_budget = engine->registry.budget;
+    stats->registered_bytes = counter_read(&engine->registry.bytes);
+    stats->staged_bytes = counter_read(&engine->totals.staged_bytes);
+    stats->pinned_bytes = counter_read(&engine->totals.pinned_bytes);
+    stats->wrapped_bytes = counter_read(&engine->totals.wrapped_bytes);
+    stats->merged_launches = counter_read(&engine->totals.merged_launches);
     stats->stalls = counter_read(&engine->totals.stalls);
     stats->streams = counter_read(&engine->streams.count);
 }

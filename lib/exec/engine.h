@@ -3,8 +3,8 @@
  * story.
  *
  * Its record is private to this folder. Other layers use this header, operation.h, lease.h, wait.h, token.h,
- * reclaim.h, give_back.h, progress.h and timing_log.h. Unless they say otherwise, their functions may be
- * called on any thread, with no lock held. */
+ * reclaim.h, registration.h, give_back.h, progress.h and timing_log.h. Unless they say otherwise, their
+ * functions may be called on any thread, with no lock held. */
 #ifndef LIB_EXEC_ENGINE_H
 #define LIB_EXEC_ENGINE_H
 
@@ -63,7 +63,7 @@ struct bounce_store *engine_bounce_store(const struct engine *engine);
 /* Returns CLPOOL_OK, or the cause that failed the pool. This takes no lock. */
 clpool_status engine_health(const struct engine *engine, clpool_error *error);
 
-/* Fills in the statistics of rings, workers, streams and operations. This takes no lock. */
+/* Fills in the statistics of routes, rings, workers, streams and operations. This takes no lock. */
 void engine_read_stats(const struct engine *engine, clpool_stats *stats);
 
 struct memory_levels engine_read_levels(const struct engine *engine);

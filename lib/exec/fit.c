@@ -88,7 +88,7 @@ static clpool_status fit_window(struct pass *pass, struct command ***link, struc
         return record_window_copy(&operation->recording, link, pointer);
     }
     pointer->needs_sub_buffer = true;
-    pointer_set_memory(&(**link)->launch, pointer, memory);
+    launch_set_memory(&(**link)->launch, pointer->slot, memory);
     return CLPOOL_OK;
 }
 

@@ -1,10 +1,13 @@
+#include "lib/base/knob.h"
 #include "lib/exec/progress.h"
 #include "lib/exec/state.h"
 
 #include <sched.h>
 
 #define SPINNING_POLLS (300 * MICROSECOND)
-#define YIELDING_POLLS (50 * MICROSECOND)
+
+/* A device on the host's cores needs them all. */
+#define POLLS_BESIDE_THE_DEVICE (50 * MICROSECOND)
 
 struct event_count any_pool_advanced;
 
@@ -59,24 +62,35 @@ static bool poll_reaches(struct engine *engine, const struct goal *goal) {
     return goal->is_reached(engine, goal);
 }
 
+static void pause_between_polls(struct engine *engine) {
+    uint32_t seen = event_count_read(engine->parts.advanced);
+    bool helps = pace_driver_copies(engine);
+    engine_unlock(engine);
+    if (!(helps && copier_help(&engine->copier))) {
+        if (engine->may_spin)
+            event_count_spin(engine->parts.advanced, seen, clock_now() + MICROSECOND / 2);
+        else
+            sched_yield();
+    }
+    engine_lock(engine);
+}
+
 /* One waiter polls at a time, since more would only fight over the lock. */
 static bool poll_briefly(struct engine *engine, const struct goal *goal, uint64_t deadline) {
     struct waiters *waiters = &engine->waiters;
     if (atomic_exchange(&waiters->is_spinning, true))
         return false;
     bool reached = false;
-    uint64_t end = smaller(deadline, engine->now + (engine->may_spin ? SPINNING_POLLS : YIELDING_POLLS));
+    bool shares_cores = engine->parts.device->info.kind == CLPOOL_DEVICE_CPU;
+    uint64_t end = smaller(
+        deadline, engine->now + (shares_cores ? POLLS_BESIDE_THE_DEVICE : KNOB(WSPIN, SPINNING_POLLS)));
     while (!reached && engine->now < end) {
-        uint32_t seen = event_count_read(engine->parts.advanced);
-        engine_unlock(engine);
-        if (engine->may_spin)
-            event_count_spin(engine->parts.advanced, seen, clock_now() + MICROSECOND / 2);
-        else
-            sched_yield();
-        engine_lock(engine);
+        pause_between_polls(engine);
         reached = poll_reaches(engine, goal);
     }
     atomic_store(&waiters->is_spinning, false);
+    if (reached && pace_needs_attention(engine))
+        event_count_signal(engine->parts.wake);
     return reached;
 }
 
@@ -128,16 +142,24 @@ clpool_status goal_await(struct engine *engine, const struct goal *goal, uint64_
                          clpool_error *error) {
     ASSERT_HELD(RANK_ENGINE);
     pace_note_wait(&engine->pace);
-    if (goal->is_reached(engine, goal) || poll_reaches(engine, goal))
+    engine->merges.unawaited = 0;
+    if (goal->is_reached(engine, goal))
+        return CLPOOL_OK;
+    if (deadline)
+        engine_release_holds(engine);
+    if (poll_reaches(engine, goal))
         return CLPOOL_OK;
     if (deadline == 0)
         return CLPOOL_PENDING;
     if (!goal->binds_any_thread)
         TRY(progress_check_may_wait(error));
     struct node *node = node_to_sleep_on(engine, goal);
+    copier_begin_hurry(&engine->copier);
     bool reached =
         node ? sleep_until_callback(engine, node, goal, deadline) : poll_briefly(engine, goal, deadline);
-    return reached || sleep_until_reached(engine, goal, deadline) ? CLPOOL_OK : CLPOOL_PENDING;
+    reached = reached || sleep_until_reached(engine, goal, deadline);
+    copier_end_hurry(&engine->copier);
+    return reached ? CLPOOL_OK : CLPOOL_PENDING;
 }
 
 clpool_status goal_await_to_proceed(struct engine *engine, const struct goal *goal, uint32_t flags,

@@ -125,10 +125,13 @@ static bool needs_fence(const struct engine *engine, const struct node *node) {
            node->stream->fences.uncovered_count >= LONGEST_UNCOVERED_RUN;
 }
 
-/* A trace needs each command's own event for its times, even where that ends late. */
-static bool gets_own_event(const struct engine *engine, const struct node *node) {
-    if (engine->parts.timing)
+/* A trace needs each command's own event for its times, even where that ends late. So does a kernel on host
+ * memory, since a fence that came later might be refused. */
+static bool gets_own_event(const struct engine *engine, const struct node *node, unsigned place) {
+    if (engine->parts.timing || node->wrapper_count)
         return true;
+    if (node->riders && !(place & CALL_LAST))
+        return !engine->parts.device->traits.spreads_failure;
     return !(engine->parts.device->traits.delays_kernel_events && command_computes(node->command)) &&
            needs_fence(engine, node);
 }
@@ -151,7 +154,8 @@ bool issue_begin_call(struct engine *engine, struct node *node, unsigned place, 
     }
     if (engine_has_failed(engine))
         return false;
-    call->target.event = gets_own_event(engine, node) ? &call->event : NULL;
+    call->place = place;
+    call->target.event = gets_own_event(engine, node, place) ? &call->event : NULL;
     pace_enter_driver(engine, node);
     device_lock_driver(engine->parts.device);
     return true;
@@ -170,7 +174,7 @@ bool issue_end_call(struct engine *engine, struct node *node, const struct drive
         fence->node = node;
         fence->event = call->event;
         stream_add_fence(stream, fence);
-    } else {
+    } else if (call->place & CALL_LAST) {
         stream->fences.last_uncovered = node;
         stream->fences.uncovered_count++;
     }
@@ -192,12 +196,26 @@ static cl_int enqueue_mapping(struct enqueue_target target, const struct node *n
     return code;
 }
 
+static cl_int enqueue_launch(struct enqueue_target target, const struct launch *launch) {
+    return enqueue_kernel(target, &launch->kernel->compiled, launch->packed_args, &launch->size);
+}
+
+/* The specification allows reading a wrapper into its own memory, and a driver that has no copy does nothing.
+ */
+static cl_int enqueue_read_back(struct enqueue_target target, const struct wrapper *wrapper) {
+    struct box box = box_of_bytes(wrapper->use.range.end - wrapper->use.range.begin);
+    return enqueue_copy(target,
+                        &(struct endpoint){NULL, position_at(wrapper->use.range.begin, box_packed(box))},
+                        &(struct endpoint){wrapper->memory, position_at(0, box_packed(box))}, box);
+}
+
 static cl_int enqueue_command(struct enqueue_target target, const struct node *node) {
     const struct command *command = node->command;
     switch (command->kind) {
     case COMMAND_KERNEL:
-        return enqueue_kernel(target, &command->launch.kernel->compiled, command->launch.packed_args,
-                              &command->launch.size);
+        return enqueue_launch(target, &command->launch);
+    case COMMAND_READ_BACK:
+        return enqueue_read_back(target, node->wrappers);
     case COMMAND_UPLOAD:
     case COMMAND_DOWNLOAD:
     case COMMAND_COPY:
@@ -217,16 +235,33 @@ static cl_int enqueue_command(struct enqueue_target target, const struct node *n
 static cl_int enqueue_or_refuse(struct engine *engine, struct enqueue_target target,
                                 const struct node *node) {
     cl_int code = enqueue_command(target, node);
-    if (code == CL_SUCCESS || engine->pace.in_driver || node->serial != engine->newest_move.serial)
+    if (code == CL_SUCCESS || engine->pace.in_driver || !node->is_move ||
+        node->serial != engine->newest_move.serial)
         return code;
     engine->newest_move.refusal = code;
     return enqueue_barrier(target);
 }
 
+/* Issues a group's launches but the last, whose node it returns; or null if the pool has failed. Each that
+ * needs a fence gets that of the next rider, since the node's own must come last. */
+static const struct node *issue_all_but_last(struct engine *engine, struct node *node) {
+    const struct node *launch = node;
+    for (struct node *next = node->riders; next; launch = next, next = next->next) {
+        struct driver_call call;
+        next->fence.kind = FENCE_RIDER;
+        if (!issue_begin_call(engine, node, launch == node ? CALL_FIRST : 0, &call) ||
+            !issue_end_call(engine, node, &call, enqueue_launch(call.target, &launch->command->launch),
+                            &next->fence))
+            return NULL;
+    }
+    return launch;
+}
+
 static void issue_whole(struct engine *engine, struct node *node) {
+    const struct node *last = issue_all_but_last(engine, node);
     struct driver_call call;
-    if (!issue_begin_call(engine, node, CALL_ONLY, &call) ||
-        !issue_end_call(engine, node, &call, enqueue_or_refuse(engine, call.target, node), &node->fence))
+    if (!last || !issue_begin_call(engine, node, last == node ? CALL_ONLY : CALL_LAST, &call) ||
+        !issue_end_call(engine, node, &call, enqueue_or_refuse(engine, call.target, last), &node->fence))
         return;
     node_advance(node, NODE_ISSUED);
     if (!call.target.event && needs_fence(engine, node))
@@ -237,7 +272,8 @@ static bool is_ready(struct engine *engine, const struct node *node) {
     DEPENDENCIES_EACH(dependency, &node->dependencies)
     if (dependency->point.value > stream_of(dependency->point)->issued)
         return false;
-    if (dependencies_hold_host(&node->dependencies))
+    if (dependencies_hold_host(&node->dependencies) || node_has_route(node, ROUTE_OPEN) ||
+        merge_holds(engine, node))
         return false;
     const struct relay *relay = node->command->kind == COMMAND_UPLOAD ? node_relay(node) : NULL;
     clpool_status state = relay ? relay_state(relay) : CLPOOL_OK;
@@ -269,6 +305,7 @@ static bool issue_node(struct engine *engine, struct node *node) {
 bool issue_ready_nodes(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     struct link *pending = &engine->streams.pending;
+    routes_settle(engine, false);
     bool advanced = chunks_fill_ahead(engine);
     size_t left = progress_is_driving(engine) ? LONGEST_PASS : SIZE_MAX;
     for (struct link *passed = pending; passed->next != pending && left;) {

@@ -44,6 +44,7 @@ clpool_status issue_reserve_waits(struct node *node, struct scratch *scratch, cl
 /* This is one call to the driver on a node's behalf. */
 struct driver_call {
     struct enqueue_target target;
+    unsigned place;
     cl_event event;
     cl_event short_list[SHORT_WAIT_LIST];
 };

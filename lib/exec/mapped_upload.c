@@ -18,7 +18,7 @@ bool mapped_upload_suits(const struct engine *engine, const struct command *comm
         copy->from.resource.kind == RESOURCE_LENT || copy->from.resource.kind == RESOURCE_STAGING;
     return box_bytes(copy->box) >= LEAST_MAPPED_BYTES && is_callers &&
            copy->to.resource.kind == RESOURCE_BUFFER && box_is_packed(copy->box, copy->to.position.pitches) &&
-           engine->parts.device->info.shares_host_memory && !engine->uses_rings &&
+           engine->parts.device->info.shares_host_memory && !engine->routes.uses_rings &&
            !(engine->debug & CLPOOL_DEBUG_LENT);
 }
 

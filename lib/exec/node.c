@@ -1,11 +1,19 @@
 #include "lib/base/text.h"
 #include "lib/exec/state.h"
+#include "lib/exec/wrap.h"
 
 #include <string.h>
 
+static uint16_t wrapper_count_of(const struct command *command) {
+    return command->kind == COMMAND_KERNEL ? command->launch.wrapped_count
+                                           : command->kind == COMMAND_READ_BACK;
+}
+
 struct node *node_create(struct scratch *scratch, struct command *command) {
     bool is_transfer = command_is_host_transfer(command);
-    size_t bytes = sizeof(struct node) + (is_transfer ? sizeof(struct transfer) : 0);
+    uint16_t wrapper_count = wrapper_count_of(command);
+    size_t bytes = sizeof(struct node) +
+                   (is_transfer ? sizeof(struct transfer) : wrapper_count * sizeof(struct wrapper));
     struct node *node = scratch_take(scratch, bytes);
     if (!node)
         return NULL;
@@ -13,15 +21,32 @@ struct node *node_create(struct scratch *scratch, struct command *command) {
     dependencies_init(&node->dependencies);
     node->command = command;
     node->gate = NO_GATE;
+    node->wrapper_count = wrapper_count;
+    node->wrappers = wrapper_count ? (struct wrapper *)(node + 1) : NULL;
     if (is_transfer) {
         struct transfer *transfer = node->transfer = (struct transfer *)(node + 1);
         transfer->node = node;
         list_init(&transfer->filled);
-        list_init(&transfer->in_fill_queue);
+        list_init(&transfer->in_queue);
     }
     if (command->kind == COMMAND_KERNEL)
         kernel_retain(command->launch.kernel);
     return node;
+}
+
+void node_discard_record(struct scratch *scratch, struct node *node) {
+    if (node->command->kind == COMMAND_KERNEL)
+        kernel_release(node->command->launch.kernel);
+    scratch_give(scratch, node);
+}
+
+void node_use_host(struct node *node, struct host_use_range *record, uintptr_t begin, uintptr_t end,
+                   enum host_use use, struct region *region) {
+    ASSERT(begin < end);
+    *record = (struct host_use_range){{.begin = begin, .end = end}, node->host_uses, use, region};
+    node->host_uses = record;
+    if (region)
+        region_retain(region);
 }
 
 void outside_events_release(struct outside_events *outside, struct scratch *scratch) {
@@ -32,12 +57,30 @@ void outside_events_release(struct outside_events *outside, struct scratch *scra
 }
 
 static void destroy_transfer(struct engine *engine, struct transfer *transfer) {
-    ASSERT(!transfer->open_chunks && !list_is_linked(&transfer->in_fill_queue));
-    if (transfer->region)
-        region_release(transfer->region);
+    ASSERT(!transfer->open_chunks && !list_is_linked(&transfer->in_queue));
+    if (transfer->pin)
+        pin_give_back(transfer->pin);
     if (transfer->mapped)
         mapped_upload_destroy(engine, transfer->node);
     source_release(engine, transfer);
+}
+
+/* A rider has only its command. */
+static void destroy_riders(struct scratch *scratch, struct node *rider) {
+    for (struct node *next; rider; rider = next) {
+        struct command *command = rider->command;
+        ASSERT(rider->state == NODE_BOUND);
+        next = rider->next;
+        node_discard_record(scratch, rider);
+        command_destroy(scratch, command);
+    }
+}
+
+static void release_host_memory(struct engine *engine, const struct node *node) {
+    wrap_release(engine, node);
+    for (const struct host_use_range *used = node->host_uses; used; used = used->next)
+        if (used->region)
+            region_release(used->region);
 }
 
 void node_destroy(struct engine *engine, struct node *node) {
@@ -49,6 +92,11 @@ void node_destroy(struct engine *engine, struct node *node) {
         outside_events_release(&node->outside, scratch);
     if (node->transfer)
         destroy_transfer(engine, node->transfer);
+    if (node->host_uses)
+        release_host_memory(engine, node);
+    destroy_riders(scratch, node->riders);
+    if (node->group)
+        merge_destroy_group(engine, node->group);
     if (node->lease)
         lease_destroy(engine, node->lease);
     if (node->command->kind == COMMAND_KERNEL)

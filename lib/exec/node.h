@@ -8,6 +8,8 @@
 
 #include "lib/exec/dependency.h"
 #include "lib/exec/timing_log.h"
+#include "lib/memory/copy_job.h"
+#include "lib/memory/pin.h"
 #include "lib/memory/ring.h"
 #include "lib/record/command.h"
 
@@ -23,7 +25,7 @@ enum node_state {
     NODE_COMPLETE     /* Its outcome is known, as is that of everything that it depends on. */
 };
 
-enum fence_kind { FENCE_NODE, FENCE_CHUNK, FENCE_MAP };
+enum fence_kind { FENCE_NODE, FENCE_CHUNK, FENCE_MAP, FENCE_RIDER };
 
 /* A fence is an event on a stream. When it passes, the device has finished everything before it there. */
 struct fence {
@@ -36,6 +38,7 @@ struct fence {
 
 enum route {
     ROUTE_DIRECT, /* The driver gets the host's address. */
+    ROUTE_OPEN,   /* It is yet to be one of the first and the next: see route.h. */
     ROUTE_RING,   /* The bytes pass through a pinned ring, in chunks. */
     ROUTE_MAPPED  /* The buffer is mapped, and the workers copy into it. */
 };
@@ -48,24 +51,39 @@ enum host_use {
     HOST_USES
 };
 
+/* This is memory that a node uses, and that the caller can reach meanwhile. */
+struct host_use_range {
+    struct range range;
+    struct host_use_range *next; /* This leads through the node's. */
+    enum host_use use;
+    struct region *region; /* This is retained, or null. */
+};
+
+/* A launch has one of these for each wrapped array, and a read-back has one. */
+struct wrapper {
+    cl_mem memory;
+    struct host_use_range use;
+};
+
 /* An upload or a download has this too. */
 struct transfer {
     struct node *node;
     enum route route;
-    enum host_use host_use;
-    struct range host_range; /* This is empty unless the caller can reach the memory while it is in flight. */
-    struct region *region;   /* This is retained. */
+    struct host_use_range use;
+    struct pin *pin;             /* This is borrowed, or null. */
+    bool awaits_unpinning;       /* See call_pin.h. */
+    const struct row_list *rows; /* In a group, these stand for the host's side. See merge.h. */
 
     struct ring_allocation pinned_copy; /* A copied source goes here, or if the ring is full into the next. */
     void *bounce_buffer;
     bool has_digest;
     uint64_t digest;
 
-    uint64_t cut_bytes;        /* So many bytes have been put into chunks. */
-    uint32_t open_chunks;      /* These have been cut, and not yet freed. */
-    bool fills_ahead;          /* It is an upload that may be copied into the ring before it can be issued. */
-    struct link filled;        /* These chunks of an upload have yet to be issued. */
-    struct link in_fill_queue; /* This is linked while there is more to fill ahead. */
+    uint64_t cut_bytes;   /* So many bytes have been put into chunks. */
+    uint32_t open_chunks; /* These have been cut, and not yet freed. */
+    bool fills_ahead;     /* It is an upload that may be copied into the ring before it can be issued. */
+    struct link filled;   /* These chunks of an upload have yet to be issued. */
+    struct link in_queue; /* This is linked while it awaits its ring, or has more to fill ahead. */
     struct mapped_upload *mapped;
 };
 
@@ -85,6 +103,10 @@ struct node {
     /* Binding sets these. */
     bool follows_outside; /* Its operation waits for outside events. */
     bool is_move;         /* The pool itself is moving a buffer. */
+    bool is_merged;       /* It stands for a group of launches. */
+    uint16_t wrapper_count;
+    struct wrapper *wrappers;
+    struct host_use_range *host_uses;
     cl_mem target, source;
     void **mapped_address;
     struct transfer *transfer;
@@ -102,10 +124,13 @@ struct node {
     uint8_t gate;
     struct node *next_in_bucket, **bucket_link;
 
-    bool ends_operation;
+    struct node *riders; /* These launches are issued after its own. They are never queued themselves. */
+    struct group *group; /* The last node of a group owns that. */
+
+    uint32_t operations;   /* It is the last node of so many. */
     bool has_handle;       /* The caller may wait for it. */
     bool is_watched;       /* A token, a sleeper or another pool waits for it. */
-    uint64_t copied_bytes; /* This is its operation's share of the limit. */
+    uint64_t copied_bytes; /* This is their share of the limit. */
     struct token *tokens;  /* The newest comes first. */
 
     uint64_t issued_at;
@@ -115,6 +140,15 @@ struct node {
 
 /* Returns a recorded node that owns the command, or null. */
 struct node *node_create(struct scratch *scratch, struct command *command);
+
+/* Undoes node_create, and leaves the command to the caller. */
+void node_discard_record(struct scratch *scratch, struct node *node);
+
+/* Notes that the node uses the host's bytes, in a record that must last as long as it does. `region` may be
+ * null.
+ */
+void node_use_host(struct node *node, struct host_use_range *record, uintptr_t begin, uintptr_t end,
+                   enum host_use use, struct region *region);
 
 /* This is the only function that changes a node's state. */
 static inline void node_advance(struct node *node, enum node_state next) {

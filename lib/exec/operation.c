@@ -1,5 +1,7 @@
 #include "lib/exec/bind.h"
 #include "lib/exec/state.h"
+#include "lib/exec/wrap.h"
+#include "lib/record/array.h"
 
 #include <inttypes.h>
 
@@ -41,11 +43,13 @@ static void abandon(struct operation *operation) {
     }
     if (operation->lease)
         lease_abandon(engine, operation->lease);
+    if (operation->group)
+        merge_destroy_group(engine, operation->group);
     if (operation->token)
         token_discard(engine, operation->token);
     if (operation->state == OPERATION_ADMITTED && !operation->is_move) {
         engine_lock(engine);
-        admission_give_back(&engine->admission, operation->copied_bytes);
+        admission_give_back(&engine->admission, 1, operation->copied_bytes);
         waiters_note_advance(engine);
         engine_unlock(engine);
     }
@@ -75,14 +79,23 @@ void operation_unpin(struct operation *operation) {
     spin_unlock(operation->engine->parts.pool_lock);
 }
 
-static clpool_status bind_with_token(struct operation *operation) {
-    const clpool_submit *options = operation->options;
+static clpool_status reserve_token(struct operation *operation) {
     ASSERT(operation->state == OPERATION_RECORDING && !operation->first);
-    TRY(bind_operation(operation));
-    if (!options->token && !options->release)
+    return token_reserve_for(operation->engine, operation->options, &operation->token,
+                             operation->recording.error);
+}
+
+/* A launch that joins a group is accepted here. */
+static clpool_status route_arrays(struct operation *operation) {
+    const struct routes *routes = &operation->engine->routes;
+    if (routes->wraps)
+        TRY(wrap_choose(operation));
+    else if (routes->merges)
+        TRY(merge_try_to_join(operation));
+    if (operation->state == OPERATION_ACCEPTED)
         return CLPOOL_OK;
-    return token_reserve(operation->engine, options->token, options->release, options->label,
-                         &operation->token, operation->recording.error);
+    TRY(record_array_transfers(&operation->recording));
+    return operation->group ? merge_make_seats(operation) : CLPOOL_OK;
 }
 
 static clpool_status admit(struct operation *operation) {
@@ -98,20 +111,15 @@ static clpool_status admit(struct operation *operation) {
     return CLPOOL_OK;
 }
 
-static bool uses_a_ring(const struct operation *operation) {
-    for (const struct node *node = operation->first; node; node = node->next)
-        if (node_copies_source(node) || node_has_route(node, ROUTE_RING))
-            return true;
-    return false;
+static bool pins_own_ring(const struct engine *engine, const struct node *node) {
+    return node_has_route(node, ROUTE_OPEN) && !engine->routes.pins_lazily;
 }
 
-/* If a ring cannot be pinned, the transfer does without. */
-static void fit_ring(struct engine *engine, struct node *node) {
-    ASSERT(node->state == NODE_BOUND && node_has_route(node, ROUTE_RING));
-    struct channel *channel =
-        node->command->kind == COMMAND_UPLOAD ? &engine->chunks.up : &engine->chunks.down;
-    if (!ring_fit(&channel->ring, engine->parts.device, node_transfer_bytes(node)))
-        node->transfer->route = ROUTE_DIRECT;
+static bool has_slow_preparation(const struct operation *operation) {
+    for (const struct node *node = operation->first; node; node = node->next)
+        if (node_copies_source(node) || pins_own_ring(operation->engine, node))
+            return true;
+    return false;
 }
 
 static clpool_status admit_and_copy(struct operation *operation) {
@@ -123,22 +131,37 @@ static clpool_status admit_and_copy(struct operation *operation) {
     for (struct node *node = operation->first; node; node = node->next) {
         if (node_copies_source(node))
             TRY(source_copy(engine, node, operation->recording.error));
-        if (node_has_route(node, ROUTE_RING))
-            fit_ring(engine, node);
+        if (pins_own_ring(engine, node))
+            route_fit_ring(engine, &chunks_channel_of(&engine->chunks, node)->ring,
+                           node_transfer_bytes(node));
     }
     return CLPOOL_OK;
 }
 
 clpool_status operation_prepare(struct operation *operation) {
-    TRY(bind_with_token(operation));
+    ASSERT(!operation->recording.launch);
+    TRY(reserve_token(operation));
+    TRY(bind_operation(operation));
     return admit_and_copy(operation);
 }
 
 /* ---- Accepting ---- */
 
-static void count_bytes(struct totals *totals, const struct node *node) {
+static void count_transfer(struct totals *totals, const struct node *node) {
+    uint64_t bytes = node_transfer_bytes(node);
     counter_add(node->command->kind == COMMAND_UPLOAD ? &totals->uploaded_bytes : &totals->downloaded_bytes,
-                node_transfer_bytes(node));
+                bytes);
+    counter_add(&totals->pinned_bytes, node->transfer->pin ? bytes : 0);
+    counter_add(&totals->staged_bytes, node->transfer->pinned_copy.address ? bytes : 0);
+}
+
+static void count_wrapped_arrays(struct totals *totals, const struct launch *launch) {
+    ARRAYS_EACH(array, launch) {
+        uint64_t bytes = array->is_wrapped ? array->host.bytes : 0;
+        counter_add(&totals->wrapped_bytes, bytes);
+        counter_add(&totals->uploaded_bytes, array->direction & CLPOOL_READ ? bytes : 0);
+        counter_add(&totals->downloaded_bytes, array->direction & CLPOOL_WRITE ? bytes : 0);
+    }
 }
 
 static void queue_node(struct engine *engine, struct node *node, const struct node *previous) {
@@ -155,14 +178,29 @@ static void queue_node(struct engine *engine, struct node *node, const struct no
                               awaits_check ? WAIT_ON_HOST : WAIT_ON_DEVICE);
     placement_queue(engine, node);
     order_record(engine, node);
-    if (node_has_route(node, ROUTE_RING))
-        chunks_note_queued(&engine->chunks, node);
+    if (node_has_route(node, ROUTE_OPEN) && !node->is_merged)
+        route_choose(engine, node);
     if (node->is_move)
         node->stream->last_move = node->value;
     else if (node->transfer)
-        count_bytes(&engine->totals, node);
+        count_transfer(&engine->totals, node);
+    else if (node->wrapper_count && node->command->kind == COMMAND_KERNEL)
+        count_wrapped_arrays(&engine->totals, &node->command->launch);
     if (node->command->kind == COMMAND_DOWNLOAD && node_relay(node))
         waiters_watch(engine, node);
+}
+
+static void end_with(struct operation *operation, struct node *last) {
+    struct engine *engine = operation->engine;
+    last->operations += !operation->is_move;
+    last->has_handle |= operation->has_handle;
+    last->copied_bytes += operation->copied_bytes;
+    operation->receipt = (struct receipt){node_timepoint(last), counter_read(&engine->totals.operations)};
+    if (operation->token)
+        token_park(engine, operation->token, last);
+    if (!operation->is_move)
+        call_pins_note_submitter(&engine->call_pins);
+    operation->state = OPERATION_ACCEPTED;
 }
 
 /* Nothing here can fail. The nodes stay queued until the end, so none of them can complete meanwhile. */
@@ -170,21 +208,25 @@ static void accept(struct operation *operation) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(operation->state == OPERATION_ADMITTED);
     struct engine *engine = operation->engine;
-    struct node *last = operation->last;
     counter_add(&engine->totals.operations, !operation->is_move);
+    merge_before_accepting(operation);
     for (struct node *node = operation->first, *previous = NULL, *next; node; previous = node, node = next) {
         next = node->next;
         queue_node(engine, node, previous);
     }
-    last->ends_operation = !operation->is_move;
-    last->has_handle = operation->has_handle;
-    last->copied_bytes = operation->copied_bytes;
-    operation->receipt = (struct receipt){node_timepoint(last), counter_read(&engine->totals.operations)};
-    if (operation->token)
-        token_park(engine, operation->token, last);
+    end_with(operation, operation->last);
     if (operation->lease)
-        lease_confirm(engine, operation->lease, last, operation->receipt);
-    operation->state = OPERATION_ACCEPTED;
+        lease_confirm(engine, operation->lease, operation->last, operation->receipt);
+    if (operation->group)
+        merge_after_accepting(operation);
+}
+
+void operation_accept_as_rider(struct operation *operation, struct node *last) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(operation->state == OPERATION_RECORDING && !operation->first);
+    admission_take(&operation->engine->admission, operation->copied_bytes);
+    counter_add(&operation->engine->totals.operations, 1);
+    end_with(operation, last);
 }
 
 static clpool_status check_and_reserve(struct operation *operation) {
@@ -246,8 +288,13 @@ clpool_status operation_commit(struct operation *operation) {
 
 /* An operation with nothing to do between admission and acceptance takes the lock only once. */
 clpool_status operation_submit(struct operation *operation) {
-    TRY(bind_with_token(operation));
-    if (uses_a_ring(operation)) {
+    TRY(reserve_token(operation));
+    if (operation->recording.launch)
+        TRY(route_arrays(operation));
+    if (operation->state == OPERATION_ACCEPTED)
+        return CLPOOL_OK;
+    TRY(bind_operation(operation));
+    if (has_slow_preparation(operation)) {
         TRY(admit_and_copy(operation));
         return operation_commit(operation);
     }

@@ -31,6 +31,8 @@ struct operation {
     struct token *token;
     struct lease *lease; /* The operation begins this one. */
     uint64_t copied_bytes;
+    uint64_t merge_key;  /* This and the next are for merge.c. */
+    struct group *group; /* The operation is to open this one. */
 };
 
 /* Whatever this returns, operation_end must follow. Until then `options` must stay, and so must the buffers
@@ -56,5 +58,9 @@ clpool_status operation_commit(struct operation *operation);
 
 /* Does both. */
 clpool_status operation_submit(struct operation *operation);
+
+/* This is for merge.c, which holds the engine's lock and has found room. The operation ends with `last`,
+ * which is queued already. */
+void operation_accept_as_rider(struct operation *operation, struct node *last);
 
 #endif

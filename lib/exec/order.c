@@ -8,16 +8,16 @@ static bool counts_as_write(const struct node *node, const struct reference *ref
            (node->follows_outside && reference->resource.buffer->is_adopted);
 }
 
-static bool prepare_reference(struct engine *engine, struct node *node, const struct reference *reference) {
+static bool prepare_reference(struct engine *engine, const struct reference *reference, bool is_write,
+                              struct dependencies *found) {
     struct hazards *hazards = &reference->resource.buffer->block->hazards;
-    bool is_write = counts_as_write(node, reference);
     ASSERT(reference->bytes > 0);
     if (!hazards_reserve(hazards))
         return false;
     for (const struct hazard *hazard = hazards->entries; hazard < hazards->entries + hazards->count; hazard++)
         if (hazard_conflicts(hazard, reference->offset, reference->offset + reference->bytes, is_write) &&
-            !dependencies_begin_with(&node->dependencies, hazard->point) &&
-            !dependencies_add(&node->dependencies, engine->parts.scratch, hazard->point, WAIT_ON_DEVICE))
+            !dependencies_begin_with(found, hazard->point) &&
+            !dependencies_add(found, engine->parts.scratch, hazard->point, WAIT_ON_DEVICE))
             return false;
     return true;
 }
@@ -25,7 +25,19 @@ static bool prepare_reference(struct engine *engine, struct node *node, const st
 static bool prepare_references(struct engine *engine, struct node *node, const struct command *command) {
     for (uint32_t i = 0; i < command->reference_count; i++)
         if (resource_is_on_device(command->references[i].resource) &&
-            !prepare_reference(engine, node, &command->references[i]))
+            !prepare_reference(engine, &command->references[i],
+                               counts_as_write(node, &command->references[i]), &node->dependencies))
+            return false;
+    return true;
+}
+
+bool order_find_buffer_uses(struct engine *engine, const struct command *command,
+                            struct dependencies *found) {
+    ASSERT_HELD(RANK_ENGINE);
+    for (const struct reference *reference = command->references;
+         reference < command->references + command->reference_count; reference++)
+        if (!reference->resource.buffer->is_temporary &&
+            !prepare_reference(engine, reference, reference->access & CLPOOL_WRITE, found))
             return false;
     return true;
 }
@@ -38,6 +50,12 @@ static void record_reference(struct engine *engine, const struct node *node,
     reference->resource.buffer->is_dirty |=
         reference->access & CLPOOL_WRITE && reference->resource.buffer->bytes;
     block->sequence = counter_read(&engine->totals.operations);
+}
+
+void order_record_references(struct engine *engine, const struct node *node, const struct command *command) {
+    for (uint32_t i = 0; i < command->reference_count; i++)
+        if (resource_is_on_device(command->references[i].resource))
+            record_reference(engine, node, &command->references[i]);
 }
 
 /* ---- Host memory ---- */
@@ -60,53 +78,65 @@ bool order_find_host_uses(struct engine *engine, uintptr_t begin, uintptr_t end,
     return true;
 }
 
-static bool uses_host_range(const struct node *node) {
-    return node->transfer && node->transfer->host_range.begin < node->transfer->host_range.end;
+bool order_has_host_use(const struct engine *engine, uintptr_t begin, uintptr_t end, unsigned uses) {
+    ASSERT_HELD(RANK_ENGINE);
+    LIST_EACH(link, &engine->streams.busy) {
+        for (unsigned rest = uses; rest; rest &= rest - 1) {
+            struct range *root = STREAM_IN(link, in_use)->host_ranges[__builtin_ctz(rest)];
+            if (root && range_tree_newest(root, begin, end))
+                return true;
+        }
+    }
+    return false;
 }
 
 /* Where the host touches the memory itself, or the driver may as soon as it is called, a wait on the device
  * is not enough. */
-static bool prepare_host_range(struct engine *engine, struct node *node) {
-    const struct transfer *transfer = node->transfer;
-    bool is_direct = transfer->route == ROUTE_DIRECT;
+static bool prepare_host_use(struct engine *engine, struct node *node, const struct host_use_range *used) {
+    bool is_write = HOST_WRITES >> used->use & 1;
+    unsigned conflicts = HOST_WRITES | (is_write ? HOST_READS : 1U << HOST_READ_AFTER_EVENT);
     unsigned on_host = HOST_WRITES;
-    unsigned on_device = 0;
-    if (node->command->kind == COMMAND_UPLOAD) {
-        *(transfer->route == ROUTE_RING ? &on_host : &on_device) |= 1U << HOST_READ_AFTER_EVENT;
-    } else {
-        /* A lent source is checked when its upload completes, so it must stay as it is until then. */
-        *(engine->debug & CLPOOL_DEBUG_LENT ? &on_host : &on_device) |= HOST_READS;
-        on_host &= is_direct ? ~(1U << HOST_WRITE_BY_DEVICE) : ~0U;
-        on_device |= is_direct ? 1U << HOST_WRITE_BY_DEVICE : 0;
-    }
-    const struct range *range = &transfer->host_range;
+    if (used->use == HOST_WRITE_BY_DEVICE || (node->wrapper_count && !is_write))
+        on_host &= ~(1U << HOST_WRITE_BY_DEVICE);
+    if (!is_write && node_has_route(node, ROUTE_OPEN))
+        on_host |= 1U << HOST_READ_AFTER_EVENT;
+    /* A lent source is checked when its upload completes, so it must stay as it is until then. */
+    if (is_write && engine->debug & CLPOOL_DEBUG_LENT)
+        on_host |= HOST_READS;
+    const struct range *range = &used->range;
     return order_find_host_uses(engine, range->begin, range->end, on_host, WAIT_ON_HOST,
                                 &node->dependencies) &&
-           order_find_host_uses(engine, range->begin, range->end, on_device, WAIT_ON_DEVICE,
+           order_find_host_uses(engine, range->begin, range->end, conflicts & ~on_host, WAIT_ON_DEVICE,
                                 &node->dependencies);
 }
 
-static void record_host_range(struct order *order, const struct node *node) {
-    struct transfer *transfer = node->transfer;
-    transfer->host_range.stamp = node->value;
-    range_tree_insert(&node->stream->host_ranges[transfer->host_use], &transfer->host_range);
+static void record_host_use(struct order *order, const struct node *node, struct host_use_range *used) {
+    used->range.stamp = node->value;
+    range_tree_insert(&node->stream->host_ranges[used->use], &used->range);
     order->host_uses++;
-    counter_add(&order->host_writes, HOST_WRITES >> transfer->host_use & 1);
+    counter_add(&order->host_writes, HOST_WRITES >> used->use & 1);
+}
+
+void order_add_host_use(struct engine *engine, struct node *node, struct host_use_range *record,
+                        const struct host_array *array, enum host_use use) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(node->state == NODE_QUEUED);
+    node_use_host(node, record, host_array_begin(array), host_array_end(array), use, array->region);
+    record_host_use(&engine->order, node, record);
 }
 
 void order_forget(struct engine *engine, struct node *node) {
     ASSERT_HELD(RANK_ENGINE);
-    if (!uses_host_range(node))
-        return;
     struct order *order = &engine->order;
-    struct transfer *transfer = node->transfer;
-    ASSERT(order->host_uses > 0);
-    range_tree_remove(&node->stream->host_ranges[transfer->host_use], &transfer->host_range);
-    order->host_uses--;
-    /* A reader that sees no writes left goes on to read the memory. */
-    if (HOST_WRITES >> transfer->host_use & 1)
-        atomic_store_explicit(&order->host_writes, counter_read(&order->host_writes) - 1,
-                              memory_order_release);
+    for (struct host_use_range *used = node->host_uses; used; used = used->next) {
+        ASSERT(order->host_uses > 0);
+        range_tree_remove(&node->stream->host_ranges[used->use], &used->range);
+        order->host_uses--;
+        /* A reader that sees no writes left goes on to read the memory. */
+        if (HOST_WRITES >> used->use & 1)
+            atomic_store_explicit(&order->host_writes, counter_read(&order->host_writes) - 1,
+                                  memory_order_release);
+    }
 }
 
 /* ---- Launches that affect each other in other ways ---- */
@@ -128,7 +158,7 @@ static struct timepoint *last_launch_for(struct engine *engine, const struct nod
 /* The check of a lent source ends with its upload. That is held back as long as its kernel, or a change made
  * while the launch is queued would go unseen. */
 static bool prepare_checked_upload(struct engine *engine, struct node *node) {
-    if (!node->transfer->has_digest)
+    if (!node->transfer || !node->transfer->has_digest)
         return true;
     const struct node *kernel = node->next;
     while (kernel && kernel->command->kind != COMMAND_KERNEL)
@@ -143,20 +173,17 @@ clpool_status order_prepare(struct engine *engine, struct node *node, clpool_err
                       dependencies_add(&node->dependencies, engine->parts.scratch,
                                        *last_launch_for(engine, node), WAIT_ON_DEVICE);
     has_memory = has_memory && prepare_references(engine, node, node->command);
-    if (has_memory && uses_host_range(node))
-        has_memory = prepare_host_range(engine, node) && prepare_checked_upload(engine, node);
+    for (const struct host_use_range *used = node->host_uses; used && has_memory; used = used->next)
+        has_memory = prepare_host_use(engine, node, used) && prepare_checked_upload(engine, node);
     return has_memory ? CLPOOL_OK : FAIL_HOST_MEMORY(error, "the order of an operation");
 }
 
 void order_record(struct engine *engine, struct node *node) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(node->state == NODE_QUEUED);
-    const struct command *command = node->command;
     if (follows_last_launch(engine, node))
         *last_launch_for(engine, node) = node_timepoint(node);
-    for (uint32_t i = 0; i < command->reference_count; i++)
-        if (resource_is_on_device(command->references[i].resource))
-            record_reference(engine, node, &command->references[i]);
-    if (uses_host_range(node))
-        record_host_range(&engine->order, node);
+    order_record_references(engine, node, node->command);
+    for (struct host_use_range *used = node->host_uses; used; used = used->next)
+        record_host_use(&engine->order, node, used);
 }

@@ -6,8 +6,8 @@
 #include "lib/exec/node.h"
 
 struct order {
-    counter host_writes; /* So many incomplete nodes write the caller's memory. */
-    uint64_t host_uses;  /* So many read or write it. */
+    counter host_writes; /* So many ranges of the caller's memory are written by incomplete nodes. */
+    uint64_t host_uses;  /* So many are read or written. */
     struct timepoint
         last_launch; /* This is the last of the launches that keep their order in the whole pool. */
 };
@@ -19,6 +19,13 @@ clpool_status order_prepare(struct engine *engine, struct node *node, clpool_err
 /* Makes a node that has just been queued known to later ones. */
 void order_record(struct engine *engine, struct node *node);
 
+/* These three are for a launch that rides on nodes which are queued already. The first leaves out
+ * temporaries, reserves what the second needs, and returns false if memory has run out. */
+bool order_find_buffer_uses(struct engine *engine, const struct command *command, struct dependencies *found);
+void order_record_references(struct engine *engine, const struct node *node, const struct command *command);
+void order_add_host_use(struct engine *engine, struct node *node, struct host_use_range *record,
+                        const struct host_array *array, enum host_use use);
+
 /* Forgets a node that is about to complete. */
 void order_forget(struct engine *engine, struct node *node);
 
@@ -26,6 +33,9 @@ void order_forget(struct engine *engine, struct node *node);
  * out. */
 bool order_find_host_uses(struct engine *engine, uintptr_t begin, uintptr_t end, unsigned uses,
                           enum wait_kind kind, struct dependencies *found);
+
+/* Whether there is any such work. */
+bool order_has_host_use(const struct engine *engine, uintptr_t begin, uintptr_t end, unsigned uses);
 
 enum {
     HOST_READS = 1U << HOST_READ | 1U << HOST_READ_AFTER_EVENT,

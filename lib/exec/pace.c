@@ -1,3 +1,4 @@
+#include "lib/base/knob.h"
 #include "lib/exec/progress.h"
 #include "lib/exec/state.h"
 
@@ -60,7 +61,7 @@ static bool is_batching(const struct engine *engine) {
 }
 
 static bool is_lone_brief_kernel(const struct node *node) {
-    return node->command->kind == COMMAND_KERNEL && node->ends_operation && node->weight != WEIGHT_HEAVY &&
+    return node->command->kind == COMMAND_KERNEL && node->operations && node->weight != WEIGHT_HEAVY &&
            !node->is_watched;
 }
 
@@ -126,6 +127,11 @@ void pace_leave_driver(struct engine *engine) {
         return;
     engine_lock(engine);
     engine->pace.in_driver = false;
+}
+
+bool pace_driver_copies(const struct engine *engine) {
+    return engine->routes.uses_rings &&
+           (!engine->may_spin || counter_read(&engine->admission.in_flight) <= KNOB(FEW, FEW_OPERATIONS));
 }
 
 bool pace_holds_batch(const struct engine *engine) {

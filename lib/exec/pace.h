@@ -17,7 +17,8 @@
 /* Submissions closer together than this are a burst. */
 #define BURST_GAP (60 * MICROSECOND)
 
-enum { LONG_BURST = 8 };
+/* An upload, a launch and a download are few, and more are a stream. */
+enum { LONG_BURST = 8, FEW_OPERATIONS = 3 };
 
 struct pace {
     _Atomic uint64_t submitted_at; /* This is 0 once the last submitter has turned to waiting. */
@@ -54,6 +55,10 @@ void pace_flush(struct engine *engine, bool may_defer);
 /* These go around a call to the driver for the node. */
 void pace_enter_driver(struct engine *engine, const struct node *node);
 void pace_leave_driver(struct engine *engine);
+
+/* Whether the thread that drives should copy slices between its polls. In a stream with cores to spare, its
+ * time is better spent on the driver. */
+bool pace_driver_copies(const struct engine *engine);
 
 /* Whether kernels that could be issued are waiting for their batch to fill. */
 bool pace_holds_batch(const struct engine *engine);

@@ -185,7 +185,9 @@ clpool_status placement_prepare(struct engine *engine, clpool_error *error) {
 void placement_queue(struct engine *engine, struct node *node) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(engine->streams.newest);
-    uint32_t weight = own_weight(engine, node->command);
+    if (engine->merges.open)
+        merge_seal(engine);
+    uint32_t weight = node->is_merged ? WEIGHT_HEAVY : own_weight(engine, node->command);
     struct request request = request_of(node, weight);
     struct stream *stream = choose_stream(engine, &request);
     bool may_wait = node_is_gate(node) || request.gates & ~stream->gates.mask ||

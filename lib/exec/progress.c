@@ -3,12 +3,16 @@
  * stream only for the next fence that somebody cares about. */
 #include "lib/exec/progress.h"
 
+#include "lib/base/knob.h"
 #include "lib/exec/state.h"
 
-#define SPINNING_POLLS (500 * MICROSECOND)
+#include <sys/prctl.h>
+
+#define SPINNING_IN_A_STREAM KNOB(PSPIN, 500 * MICROSECOND)
+#define SPINNING_FOR_FEW KNOB(PFEW, 20 * MICROSECOND)
 #define LONGEST_STAND_BY (200 * MICROSECOND)
 #define SHORTEST_NAP (1 * MILLISECOND)
-#define SHORTEST_WATCHFUL_NAP (100 * MICROSECOND)
+#define SHORTEST_WATCHFUL_NAP KNOB(NAP, 60 * MICROSECOND)
 #define LONGEST_NAP (20 * MILLISECOND)
 
 /* Napping this long after the last work saves a loop of short operations from waking the thread for each. */
@@ -20,6 +24,8 @@ static _Thread_local const struct engine *driven;
 
 void progress_begin(const struct engine *engine) {
     driven = engine;
+    /* By default, a nap may last 50 µs longer than was asked. */
+    (void)prctl(PR_SET_TIMERSLACK, 5 * MICROSECOND);
 }
 
 bool progress_is_driving(const struct engine *engine) {
@@ -38,6 +44,10 @@ clpool_status progress_check_may_wait(clpool_error *error) {
 
 /* ---- Rounds ---- */
 
+static bool has_few_operations(const struct engine *engine) {
+    return counter_read(&engine->admission.in_flight) <= FEW_OPERATIONS;
+}
+
 /* Whether a submitter or a waiter is driving. This needs no lock. */
 static bool is_in_other_hands(struct engine *engine) {
     return atomic_load_explicit(&engine->waiters.is_spinning, memory_order_relaxed) ||
@@ -45,10 +55,13 @@ static bool is_in_other_hands(struct engine *engine) {
             !atomic_load_explicit(&engine->pace.is_delegated, memory_order_relaxed));
 }
 
-/* Taking over promptly means spinning, so without cores to spare it stands back only while nothing is urgent.
- */
+/* Taking over promptly means spinning, so unless it has a core to spare and a stream to spend it on, it
+ * stands back from a submitter only while nothing is urgent. A waiter wakes it as it leaves. */
 static bool stands_back(struct engine *engine) {
-    return (engine->may_spin || !pace_needs_attention(engine)) && is_in_other_hands(engine);
+    bool has_poller = atomic_load_explicit(&engine->waiters.is_spinning, memory_order_relaxed);
+    return has_poller ||
+           (((engine->may_spin && !has_few_operations(engine)) || !pace_needs_attention(engine)) &&
+            is_in_other_hands(engine));
 }
 
 enum progress_state progress_round(struct engine *engine, struct progress *progress) {
@@ -59,16 +72,18 @@ enum progress_state progress_round(struct engine *engine, struct progress *progr
     bool stood_back = stands_back(engine);
     bool advanced = !stood_back && engine_poll(engine, POLL_FULLY);
     advanced |= retirement_call(engine);
+    advanced |= registry_serve(engine);
     /* The advances of others count too, since a waiter may be retiring everything itself. */
     if (progress->advances != engine->waiters.advances + engine->streams.serial) {
         progress->advances = engine->waiters.advances + engine->streams.serial;
         progress->active_at = clock_now();
     }
-    if (stood_back && engine->may_spin && pace_needs_attention(engine))
+    if (stood_back && engine->may_spin && pace_needs_attention(engine) && !has_few_operations(engine))
         progress->last_round = ROUND_STANDS_BY;
     else
         progress->last_round = advanced ? ROUND_ADVANCED : stood_back ? ROUND_STOOD_BACK : ROUND_QUIET;
-    bool is_busy = !engine_is_idle(engine) || !retirement_is_done(&engine->retirement);
+    bool is_busy = !engine_is_idle(engine) || !retirement_is_done(&engine->retirement) ||
+                   !registry_is_at_rest(&engine->registry);
     engine_unlock(engine);
     if (is_busy)
         return PROGRESS_BUSY;
@@ -76,6 +91,12 @@ enum progress_state progress_round(struct engine *engine, struct progress *progr
 }
 
 /* ---- Callbacks ---- */
+
+/* Where a callback can be held up by unrelated work, or costs a core, short naps take its place. */
+static bool naps_watchfully(const struct engine *engine) {
+    const struct driver_traits *traits = &engine->parts.device->traits;
+    return traits->delays_kernel_events || traits->spins_for_callbacks;
+}
 
 static uint64_t first_watched_value(const struct stream *stream) {
     const struct node *node = stream->head;
@@ -112,11 +133,11 @@ static size_t choose_callbacks(struct engine *engine, cl_event events[CALLBACKS_
         struct stream *stream = STREAM_IN(link, in_use);
         const struct fence *fence =
             pace_stream_needs_attention(engine, stream) ? fence_of_interest(engine, stream) : NULL;
-        if (fence && fence->number != stream->fences.with_callback &&
-            event_retain(fence->event) == CL_SUCCESS) {
-            stream->fences.with_callback = fence->number;
+        if (!fence || fence->number == stream->fences.with_callback)
+            continue;
+        if (!naps_watchfully(engine) && event_retain(fence->event) == CL_SUCCESS)
             events[count++] = fence->event;
-        }
+        stream->fences.with_callback = fence->number;
     }
     return count;
 }
@@ -136,11 +157,10 @@ static void stand_by(struct engine *engine) {
     }
 }
 
-/* Where a callback can be held up by unrelated work, only a poll tells of an end in time. */
 static uint64_t nap_for(const struct engine *engine, const struct progress *progress, uint64_t quiet_for) {
     if (progress->last_round == ROUND_STOOD_BACK || pace_holds_batch(engine))
         return SHORTEST_NAP;
-    if (engine->parts.device->traits.delays_kernel_events && pace_needs_attention(engine))
+    if (naps_watchfully(engine) && pace_needs_attention(engine))
         return smaller(larger(quiet_for / 16, SHORTEST_WATCHFUL_NAP), LONGEST_NAP);
     return smaller(larger(quiet_for / 2, SHORTEST_NAP), LONGEST_NAP);
 }
@@ -158,7 +178,15 @@ void progress_pause(struct engine *engine, const struct progress *progress, uint
     uint64_t quiet_for = now - progress->active_at;
     cl_event events[CALLBACKS_AT_ONCE];
     engine_lock(engine);
-    bool keeps_polling = engine->may_spin && quiet_for < SPINNING_POLLS &&
+    bool is_driving = progress->last_round == ROUND_QUIET;
+    if (is_driving && pace_driver_copies(engine) && counter_read(&engine->copier.backlog)) {
+        engine_unlock(engine);
+        for (uint64_t i = 0; i < KNOB(HELPS, 2); i++)
+            copier_help(&engine->copier);
+        return;
+    }
+    bool keeps_polling = engine->may_spin && is_driving &&
+                         quiet_for < (has_few_operations(engine) ? SPINNING_FOR_FEW : SPINNING_IN_A_STREAM) &&
                          (pace_needs_attention(engine) || pace_expects_delegation(&engine->pace, now));
     size_t count = keeps_polling ? 0 : choose_callbacks(engine, events);
     uint64_t wake_at = engine->pace.thread_wakes_at =

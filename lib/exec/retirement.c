@@ -83,6 +83,10 @@ static void give_back(struct engine *engine, struct token *token, clpool_status 
     mutex_unlock(&retirement->lock);
 }
 
+void token_give_back(struct engine *engine, struct token *token) {
+    give_back(engine, token, activity_failure(engine->parts.activity));
+}
+
 void token_park(struct engine *engine, struct token *token, struct node *node) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(node->state >= NODE_QUEUED && node->state != NODE_COMPLETE);
@@ -100,14 +104,14 @@ void tokens_give_back(struct engine *engine, struct token *parked) {
     }
     for (struct token *next; oldest; oldest = next) {
         next = oldest->next;
-        give_back(engine, oldest, activity_failure(engine->parts.activity));
+        token_give_back(engine, oldest);
     }
 }
 
 void retirement_note_progress(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     for (struct token *token; (token = pop(&engine->retirement.awaiting_progress));)
-        give_back(engine, token, activity_failure(engine->parts.activity));
+        token_give_back(engine, token);
 }
 
 /* ---- Retiring ---- */
@@ -138,7 +142,7 @@ void retirement_note_completions(struct engine *engine) {
     uint64_t serial = streams_completed_serial(&engine->streams);
     atomic_store_explicit(&engine->parts.activity->completed_serial, serial, memory_order_release);
     while (retirement->awaiting_all.first && retirement->awaiting_all.first->serial <= serial)
-        give_back(engine, pop(&retirement->awaiting_all), activity_failure(engine->parts.activity));
+        token_give_back(engine, pop(&retirement->awaiting_all));
     if (retirement_is_done(retirement)) {
         begin_retiring(&engine->streams);
         end_retiring(engine, serial);
@@ -203,6 +207,7 @@ clpool_status token_notify(struct engine *engine, const struct receipt *receipt,
     struct token *token;
     TRY(token_reserve(engine, value, release, "notification", &token, error));
     engine_lock(engine);
+    engine_release_holds(engine);
     if (receipt)
         await_operation(engine, token, receipt->point);
     else if (when == CLPOOL_WHEN_FINISHED)

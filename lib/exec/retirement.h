@@ -40,6 +40,14 @@ void retirement_destroy(struct engine *engine);
 
 clpool_status token_reserve(struct engine *engine, void *value, clpool_release_fn release, const char *label,
                             struct token **reserved, clpool_error *error);
+/* Leaves `reserved` alone if the options ask for no token. */
+static inline clpool_status token_reserve_for(struct engine *engine, const clpool_submit *options,
+                                              struct token **reserved, clpool_error *error) {
+    if (!options->token && !options->release)
+        return CLPOOL_OK;
+    return token_reserve(engine, options->token, options->release, options->label, reserved, error);
+}
+
 void token_discard(struct engine *engine, struct token *token);
 
 /* ---- These need the engine's lock ---- */
@@ -49,6 +57,9 @@ static inline bool retirement_is_done(const struct retirement *retirement) {
 }
 
 void token_park(struct engine *engine, struct token *token, struct node *node);
+
+/* Gives back a token that was never parked, with the pool's status. */
+void token_give_back(struct engine *engine, struct token *token);
 
 /* Gives back the tokens that were parked on a node that is now complete. */
 void tokens_give_back(struct engine *engine, struct token *parked);

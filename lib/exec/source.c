@@ -31,7 +31,10 @@ clpool_status source_await_writers(struct engine *engine, const void *address, u
 
 static bool allocate_pinned(struct engine *engine, struct transfer *transfer, uint64_t bytes) {
     struct ring *ring = &engine->source_ring;
-    if (bytes > ring->most_bytes || !ring_fit(ring, engine->parts.device, bytes))
+    if (bytes > ring->most_bytes)
+        return false;
+    route_fit_ring(engine, ring, bytes);
+    if (bytes > counter_read(&ring->capacity))
         return false;
     if (ring_allocate(ring, bytes, true, &transfer->pinned_copy))
         return true;
@@ -67,7 +70,7 @@ clpool_status source_copy(struct engine *engine, struct node *node, clpool_error
         return FAIL_HOST_MEMORY(error, "a copy of the source");
     if (copy->repeat_bytes)
         repeat_pattern(job.to, box_bytes(copy->box), job.from, copy->repeat_bytes);
-    else if (engine->uses_rings)
+    else if (engine->routes.uses_rings)
         copier_run(&engine->copier, &job);
     else
         copy_job_run(&job);
@@ -106,7 +109,7 @@ void source_take_digest(struct engine *engine, struct node *node) {
     struct dependencies writers;
     dependencies_init(&writers);
     engine_lock(engine);
-    order_find_host_uses(engine, transfer->host_range.begin, transfer->host_range.end,
+    order_find_host_uses(engine, transfer->use.range.begin, transfer->use.range.end,
                          HOST_WRITES | 1U << HOST_READ_AFTER_EVENT, WAIT_ON_HOST, &writers);
     engine_unlock(engine);
     dependencies_destroy(&writers, engine->parts.scratch);

@@ -8,6 +8,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/exec/admission.h"
+#include "lib/exec/call_pin.h"
 #include "lib/exec/chunk.h"
 #include "lib/exec/completion.h"
 #include "lib/exec/duration.h"
@@ -16,30 +17,37 @@
 #include "lib/exec/issue.h"
 #include "lib/exec/lease_node.h"
 #include "lib/exec/mapped_upload.h"
+#include "lib/exec/merge.h"
 #include "lib/exec/order.h"
 #include "lib/exec/pace.h"
 #include "lib/exec/placement.h"
+#include "lib/exec/registry.h"
 #include "lib/exec/retirement.h"
+#include "lib/exec/route.h"
 #include "lib/exec/source.h"
 
 struct totals {
     counter operations, uploaded_bytes, downloaded_bytes, stalls;
     counter moved_bytes, written_back_bytes, fetched_bytes;
+    counter staged_bytes, pinned_bytes, wrapped_bytes, merged_launches;
 };
+
+/* A route that is forced waits this long for its occasion, so that it is taken in a slow build too. */
+#define FORCED_ROUTE_PATIENCE (2 * MILLISECOND)
 
 struct engine {
     /* These are constant. */
     struct engine_parts parts;
     uint32_t debug;
     uint64_t compute_streams;
-    bool uses_rings; /* Ordinary host memory travels through the rings. */
-    bool may_spin;   /* There are cores to spare for polling. */
+    bool may_spin; /* There are cores to spare for polling. */
 
     /* These have locks of their own, or need none. */
     struct copier copier;
     struct ring source_ring; /* This holds the copies of copied sources. */
     struct bounce_store *bounce_store;
     struct leases leases;
+    struct registry registry;
     clpool_error cause; /* This is constant once the pool has failed. */
 
     /* The block cache's growth lock guards these. */
@@ -60,6 +68,9 @@ struct engine {
     struct waiters waiters;
     struct totals totals;
     struct durations durations;
+    struct routes routes;
+    struct call_pins call_pins;
+    struct merges merges;
     struct streams streams;
     struct chunks chunks;
 };
@@ -97,6 +108,9 @@ static inline bool engine_is_idle(const struct engine *engine) {
 COLD void engine_fail(struct engine *engine, const clpool_error *cause);
 COLD void engine_fail_call(struct engine *engine, cl_int code, const char *what);
 COLD void engine_fail_node(struct engine *engine, const struct node *node, cl_int code);
+
+/* Lets go of the nodes that are held back for a better route, since somebody is waiting. */
+void engine_release_holds(struct engine *engine);
 
 /* Completes and issues what it can, without waiting. Returns whether anything advanced. */
 bool engine_poll(struct engine *engine, enum poll_mode mode);

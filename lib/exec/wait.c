@@ -12,6 +12,8 @@ static clpool_status explain_pending(clpool_status status, clpool_error *error) 
 static clpool_status wait_for(struct engine *engine, const struct goal *goal, uint64_t deadline,
                               clpool_error *error) {
     engine_lock(engine);
+    if (deadline == NO_DEADLINE && goal->point_count == 1)
+        call_pins_serve(engine, goal->points);
     clpool_status status = goal_await(engine, goal, deadline, error);
     engine_unlock(engine);
     return explain_pending(status, error);
@@ -68,6 +70,7 @@ uint32_t wait_across_pools_read(void) {
 
 void wait_across_pools_watch(struct engine *engine, struct receipt receipt, bool polls) {
     engine_lock(engine);
+    engine_release_holds(engine);
     if (polls)
         engine_poll_in_passing(engine);
     struct node *node =
@@ -98,7 +101,12 @@ clpool_status wait_for_all_work(struct engine *engine, uint64_t deadline, clpool
     struct goal goal = {
         .is_reached = serial_has_retired, .interest = INTEREST_SERIAL, .amount = engine->streams.serial};
     uint64_t sequence = counter_read(&engine->totals.operations);
+    struct goal unpinning = registry_goal(&engine->registry);
+    if (deadline == NO_DEADLINE)
+        call_pins_serve(engine, NULL);
     clpool_status status = goal_await(engine, &goal, deadline, error);
+    if (status == CLPOOL_OK)
+        status = goal_await(engine, &unpinning, deadline, error);
     engine_unlock(engine);
     TRY(explain_pending(status, error));
     note_seen(engine, sequence);
@@ -108,7 +116,8 @@ clpool_status wait_for_all_work(struct engine *engine, uint64_t deadline, clpool
 static bool is_at_rest(struct engine *engine, const struct goal *goal) {
     (void)goal;
     return engine_is_idle(engine) && retirement_is_done(&engine->retirement) &&
-           !engine->retirement.awaiting_progress.first && !atomic_load(&engine->leases.deferred);
+           registry_is_at_rest(&engine->registry) && !engine->retirement.awaiting_progress.first &&
+           !atomic_load(&engine->leases.deferred);
 }
 
 void wait_for_rest(struct engine *engine) {

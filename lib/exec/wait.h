@@ -12,7 +12,7 @@ clpool_status wait_for_operation(struct engine *engine, struct receipt receipt, 
 clpool_status wait_for_any(struct engine *engine, const struct timepoint *points, size_t count,
                            uint64_t deadline, clpool_error *error);
 
-/* Waits for everything that has been submitted so far. */
+/* Waits for everything that has been submitted so far, and for the registrations that have been released. */
 clpool_status wait_for_all_work(struct engine *engine, uint64_t deadline, clpool_error *error);
 
 /* Waits until the host may have `access` to its bytes. */

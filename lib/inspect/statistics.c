@@ -102,7 +102,13 @@ static const struct field pool_fields[] = {POOL_FIELD(budget),
                                            POOL_FIELD(written_back_bytes),
                                            POOL_FIELD(fetched_bytes),
                                            POOL_FIELD(bounce_bytes),
-                                           POOL_FIELD(host_bytes)};
+                                           POOL_FIELD(host_bytes),
+                                           POOL_FIELD(registered_budget),
+                                           POOL_FIELD(registered_bytes),
+                                           POOL_FIELD(staged_bytes),
+                                           POOL_FIELD(pinned_bytes),
+                                           POOL_FIELD(wrapped_bytes),
+                                           POOL_FIELD(merged_launches)};
 _Static_assert(offsetof(clpool_stats, budget) + COUNT_OF(pool_fields) * sizeof(uint64_t) ==
                    sizeof(clpool_stats),
                "every field is listed");

@@ -1,57 +1,37 @@
 #include "lib/memory/copier.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/knob.h"
 #include "lib/base/process.h"
-#include "lib/memory/stream_copy.h"
 
-#include <string.h>
+#include <sched.h>
 
 #define SLICE (128 * KIB)
+
+/* One worker is awake for so much backlog. */
+#define BACKLOG_EACH KNOB(EACH, MIB)
+#define HURRIED_BACKLOG_EACH KNOB(HEACH, 256 * KIB)
+
+#define LONGEST_SPIN (200 * MICROSECOND)
+#define WORK_PER_SPIN KNOB(WPS, 4)
+
+/* Several pools that copy at once share the cores, so this counts the workers of all of them. */
+static atomic_uint awake_in_process;
 
 struct slice {
     struct copy_job *job;
     uint64_t begin, end; /* These lie in the box, counted as if it were packed. */
 };
 
-void copier_init(struct copier *copier, uint32_t most_workers, uint64_t spin_ns) {
+void copier_init(struct copier *copier, uint32_t most_workers, bool may_spin) {
     copier->most_workers = most_workers;
-    copier->spin_ns = spin_ns;
+    copier->may_spin = may_spin;
+    sem_init(&copier->wakes, 0, 0);
     spin_init(&copier->lock, RANK_LEAF);
     list_init(&copier->jobs);
 }
 
-static void copy_slice(struct slice slice) {
-    const struct copy_job *job = slice.job;
-    struct box box = job->box;
-    if (box_is_packed(box, job->to_pitches) && box_is_packed(box, job->from_pitches))
-        box = box_of_bytes(box_bytes(box));
-    for (uint64_t at = slice.begin, bytes; at < slice.end; at += bytes) {
-        uint64_t row = at / box.width;
-        uint64_t column = at % box.width;
-        bytes = smaller(box.width - column, slice.end - at);
-        char *to = job->to + box_row_offset(box, job->to_pitches, row) + column;
-        const char *from = job->from + box_row_offset(box, job->from_pitches, row) + column;
-        if (job->streaming)
-            stream_copy(to, from, bytes);
-        else
-            memcpy(to, from, bytes);
-    }
-    if (job->streaming)
-        stream_fence();
-}
-
-void copy_job_run(struct copy_job *job) {
-    copy_slice((struct slice){job, 0, box_bytes(job->box)});
-    atomic_store_explicit(&job->remaining, 0, memory_order_release);
-}
-
-static void finish_slice(struct slice slice) {
-    copy_slice(slice);
-    struct event_count *done = slice.job->done; /* The job may be gone once nothing remains. */
-    uint64_t bytes = slice.end - slice.begin;
-    if (atomic_fetch_sub_explicit(&slice.job->remaining, bytes, memory_order_acq_rel) == bytes)
-        event_count_signal(done);
-}
+/* ---- Slices ---- */
 
 /* Takes the next slice of `job`, or with null of the oldest job. Returns false if there is none. */
 static bool take_slice(struct copier *copier, struct copy_job *job, struct slice *slice) {
@@ -62,7 +42,7 @@ static bool take_slice(struct copier *copier, struct copy_job *job, struct slice
     if (found) {
         *slice = (struct slice){job, job->taken, smaller(job->taken + SLICE, box_bytes(job->box))};
         job->taken = slice->end;
-        copier->backlog--;
+        counter_subtract(&copier->backlog, slice->end - slice->begin);
         if (job->taken == box_bytes(job->box))
             list_remove(&job->link);
     }
@@ -70,76 +50,138 @@ static bool take_slice(struct copier *copier, struct copy_job *job, struct slice
     return found;
 }
 
-static bool is_stopping(struct copier *copier) {
+static void copy_slice(struct slice slice) {
+    copy_job_run_part(slice.job, slice.begin, slice.end);
+    struct event_count *done = slice.job->done; /* The job may be gone once nothing remains. */
+    uint64_t bytes = slice.end - slice.begin;
+    if (atomic_fetch_sub_explicit(&slice.job->remaining, bytes, memory_order_acq_rel) == bytes)
+        event_count_signal(done);
+}
+
+static void copy_untaken(struct copier *copier, struct copy_job *job) {
+    for (struct slice slice; take_slice(copier, job, &slice);)
+        copy_slice(slice);
+}
+
+/* ---- Waking and sleeping ---- */
+
+static void *work(void *argument);
+
+static void count_awake(struct copier *copier, bool is_awake) {
+    ASSERT_HELD(RANK_LEAF);
+    copier->awake += is_awake ? 1 : -1U;
+    atomic_fetch_add_explicit(&awake_in_process, is_awake ? 1 : -1U, memory_order_relaxed);
+}
+
+static bool wants_worker(const struct copier *copier) {
+    ASSERT_HELD(RANK_LEAF);
+    bool is_hurried = atomic_load_explicit(&copier->hurrying, memory_order_relaxed) > 0;
+    uint64_t served = copier->awake * (is_hurried ? HURRIED_BACKLOG_EACH : BACKLOG_EACH);
+    return counter_read(&copier->backlog) > served &&
+           (!copier->awake ||
+            atomic_load_explicit(&awake_in_process, memory_order_relaxed) < copier->most_workers);
+}
+
+static bool start_worker(struct copier *copier) {
+    pthread_t thread;
+    bool has_started = thread_start(&thread, "clpool-copy", work, copier);
     spin_lock(&copier->lock);
-    bool stopping = copier->stopping;
+    if (has_started) {
+        copier->workers[counter_read(&copier->started)] = thread;
+        counter_add(&copier->started, 1);
+    } else {
+        count_awake(copier, false);
+    }
+    copier->starting--;
     spin_unlock(&copier->lock);
-    return stopping;
+    return has_started;
+}
+
+/* Wakes or starts a worker if the backlog warrants one, and returns whether it did. */
+static bool call_worker(struct copier *copier, bool only_first) {
+    spin_lock(&copier->lock);
+    bool is_wanted = wants_worker(copier) && !(only_first && copier->awake);
+    bool has_sleeper = copier->asleep > 0;
+    if (is_wanted) {
+        count_awake(copier, true);
+        copier->asleep -= has_sleeper;
+        copier->starting += !has_sleeper;
+    }
+    spin_unlock(&copier->lock);
+    if (is_wanted && has_sleeper)
+        sem_post(&copier->wakes);
+    return is_wanted && (has_sleeper || start_worker(copier));
+}
+
+static void call_workers(struct copier *copier) {
+    while (call_worker(copier, false))
+        continue;
+}
+
+/* Sleeps unless there is work after all. Returns false if the worker is to stop. */
+static bool rest(struct copier *copier) {
+    spin_lock(&copier->lock);
+    bool stops = copier->stopping;
+    bool sleeps = !stops && list_is_empty(&copier->jobs);
+    if (stops || sleeps)
+        count_awake(copier, false);
+    copier->asleep += sleeps;
+    spin_unlock(&copier->lock);
+    while (sleeps && sem_wait(&copier->wakes) != 0)
+        continue;
+    return !stops;
+}
+
+/* ---- Working ---- */
+
+bool copier_help(struct copier *copier) {
+    struct slice slice;
+    if (!counter_read(&copier->backlog) || !take_slice(copier, NULL, &slice))
+        return false;
+    call_workers(copier);
+    copy_slice(slice);
+    return true;
+}
+
+/* Looks for work until the credit has run out, and returns what is left of that. */
+static uint64_t look_for_work(const struct copier *copier, uint64_t credit) {
+    uint64_t end = clock_now() + credit;
+    for (uint64_t now; (now = clock_now()) < end; cpu_relax())
+        if (counter_read(&copier->backlog))
+            return end - now;
+    return 0;
 }
 
 static void *work(void *argument) {
     struct copier *copier = argument;
-    uint64_t awake_until = 0;
-    for (;;) {
-        uint32_t seen = event_count_read(&copier->work);
-        struct slice slice;
-        if (take_slice(copier, NULL, &slice)) {
-            finish_slice(slice);
-            awake_until = clock_now() + copier->spin_ns;
+    for (uint64_t credit = 0;;) {
+        uint64_t began = clock_now();
+        while (copier_help(copier))
             continue;
-        }
-        if (is_stopping(copier))
+        if (copier->may_spin)
+            credit =
+                look_for_work(copier, smaller(credit + (clock_now() - began) / WORK_PER_SPIN, LONGEST_SPIN));
+        if (!credit && !rest(copier))
             return NULL;
-        atomic_fetch_add(&copier->looking, 1);
-        bool was_signalled = event_count_spin(&copier->work, seen, awake_until);
-        atomic_fetch_sub(&copier->looking, 1);
-        if (!was_signalled)
-            event_count_sleep(&copier->work, seen, NO_DEADLINE);
     }
 }
 
-static void start_workers(struct copier *copier, uint32_t count) {
-    for (; count > 0; count--) {
-        pthread_t thread;
-        if (thread_start(&thread, "clpool-copy", work, copier)) {
-            copier->workers[atomic_fetch_add(&copier->started, 1)] = thread;
-        } else {
-            spin_lock(&copier->lock);
-            copier->promised--;
-            spin_unlock(&copier->lock);
-        }
-    }
-}
+/* ---- Posting ---- */
 
-/* `helpers` is how many slices the caller will see to itself. */
-static void post(struct copier *copier, struct copy_job *job, struct event_count *done, uint64_t helpers) {
+static void post(struct copier *copier, struct copy_job *job, struct event_count *done) {
     job->taken = 0;
     job->done = done;
     atomic_store_explicit(&job->remaining, box_bytes(job->box), memory_order_relaxed);
     spin_lock(&copier->lock);
     list_append(&copier->jobs, &job->link);
-    copier->backlog += round_up(box_bytes(job->box), SLICE) / SLICE;
-    uint32_t wanted = (uint32_t)smaller(copier->backlog - helpers, copier->most_workers);
-    uint32_t missing = wanted > copier->promised ? wanted - copier->promised : 0;
-    copier->promised += missing;
+    counter_add(&copier->backlog, box_bytes(job->box));
     spin_unlock(&copier->lock);
-    /* Waking a thread costs more than a small copy, so count on those that are awake. Each of them looks at
-     * the event count again before it sleeps, which is why it is signalled before they are counted. */
-    event_count_signal_some(&copier->work, 0);
-    uint32_t looking = atomic_load(&copier->looking);
-    if (wanted > looking)
-        event_count_signal_some(&copier->work, wanted - looking);
-    start_workers(copier, missing);
-}
-
-static void copy_untaken(struct copier *copier, struct copy_job *job) {
-    for (struct slice slice; take_slice(copier, job, &slice);)
-        finish_slice(slice);
+    call_worker(copier, true);
 }
 
 void copier_start(struct copier *copier, struct copy_job *job, struct event_count *done) {
-    post(copier, job, done, 0);
-    if (atomic_load(&copier->started) == 0)
+    post(copier, job, done);
+    if (counter_read(&copier->started) == 0)
         copy_untaken(copier, job);
 }
 
@@ -148,23 +190,40 @@ void copier_run(struct copier *copier, struct copy_job *job) {
         copy_job_run(job);
         return;
     }
-    post(copier, job, &copier->helped, 1);
+    copier_begin_hurry(copier);
+    post(copier, job, &copier->helped);
     copy_untaken(copier, job);
+    copier_end_hurry(copier);
     for (;;) {
         uint32_t seen = event_count_read(&copier->helped);
         if (copy_job_is_done(job))
             return;
-        if (!event_count_spin(&copier->helped, seen, clock_now() + copier->spin_ns))
+        if (!copier->may_spin || !event_count_spin(&copier->helped, seen, clock_now() + LONGEST_SPIN))
             event_count_sleep(&copier->helped, seen, NO_DEADLINE);
     }
 }
 
+/* ---- The end ---- */
+
 void copier_stop(struct copier *copier) {
     spin_lock(&copier->lock);
-    bool first = !copier->stopping;
+    ASSERT(list_is_empty(&copier->jobs));
+    bool is_first = !copier->stopping;
     copier->stopping = true;
+    for (; copier->asleep; copier->asleep--) {
+        count_awake(copier, true);
+        sem_post(&copier->wakes);
+    }
+    while (copier->starting) {
+        spin_unlock(&copier->lock);
+        sched_yield();
+        spin_lock(&copier->lock);
+    }
     spin_unlock(&copier->lock);
-    event_count_signal(&copier->work);
-    for (uint32_t i = 0; first && i < atomic_load(&copier->started); i++)
+    for (uint32_t i = 0; is_first && i < counter_read(&copier->started); i++)
         pthread_join(copier->workers[i], NULL);
+}
+
+void copier_destroy(struct copier *copier) {
+    sem_destroy(&copier->wakes);
 }

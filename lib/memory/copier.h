@@ -1,47 +1,39 @@
 /* Worker threads that copy host memory. They share out the oldest job in small slices, so jobs end in order
- * and soon. They never call the driver, and none starts before there is work for it. */
+ * and soon. They never call the driver, and none starts before there is work for it.
+ *
+ * Waking a thread costs about as much as copying a slice. So the number that are awake follows the backlog,
+ * and settles where one more would not raise the rate. Whoever posts a job wakes at most one, which wakes the
+ * rest. An idle worker looks for more for at most a quarter of the time that it has just worked. */
 #ifndef LIB_MEMORY_COPIER_H
 #define LIB_MEMORY_COPIER_H
 
-#include "lib/base/box.h"
-#include "lib/base/event_count.h"
-#include "lib/base/list.h"
 #include "lib/base/lock.h"
 #include "lib/base/settings.h"
+#include "lib/memory/copy_job.h"
 
-struct copy_job {
-    char *to;
-    const char *from;
-    struct pitches to_pitches, from_pitches;
-    struct box box;
-    bool streaming;
-
-    struct link link;           /* The copier's lock guards this and the next. */
-    uint64_t taken;             /* Threads have taken slices up to this byte. */
-    _Atomic uint64_t remaining; /* So many bytes have yet to be copied. */
-    struct event_count *done;
-};
+#include <semaphore.h>
 
 struct copier {
     uint32_t most_workers;
-    uint64_t spin_ns;    /* An idle worker looks for more for this long before it sleeps. */
-    atomic_uint looking; /* So many idle workers are awake. */
-    atomic_uint started;
-    struct event_count work, helped;
-    pthread_t workers[MAX_WORKERS];
+    bool may_spin;
+    atomic_uint hurrying; /* So many callers are waiting, which makes time dearer than cores. */
+    sem_t wakes;
+    struct event_count helped;
 
-    struct spin lock;  /* This guards the rest. */
-    struct link jobs;  /* These have slices that no thread has taken. */
-    uint64_t backlog;  /* This counts those slices. */
-    uint32_t promised; /* So many workers have started or are starting. */
+    struct spin lock; /* This guards the rest. */
+    struct link jobs; /* These have slices that no thread has taken. */
+    counter backlog;  /* This counts the bytes of those slices. */
+    uint32_t awake;   /* This includes the workers that are being woken or started. */
+    uint32_t asleep;
+    uint32_t starting;
     bool stopping;
+    counter started;
+    pthread_t workers[MAX_WORKERS];
 };
 
-void copier_init(struct copier *copier, uint32_t most_workers, uint64_t spin_ns);
+void copier_init(struct copier *copier, uint32_t most_workers, bool may_spin);
 void copier_stop(struct copier *copier);
-
-/* Copies on this thread. */
-void copy_job_run(struct copy_job *job);
+void copier_destroy(struct copier *copier);
 
 /* Leaves the job to the workers, who signal `done` when it is. */
 void copier_start(struct copier *copier, struct copy_job *job, struct event_count *done);
@@ -49,8 +41,16 @@ void copier_start(struct copier *copier, struct copy_job *job, struct event_coun
 /* Copies with the workers' help, and returns when it is done. */
 void copier_run(struct copier *copier, struct copy_job *job);
 
-static inline bool copy_job_is_done(const struct copy_job *job) {
-    return atomic_load_explicit(&job->remaining, memory_order_acquire) == 0;
+/* This is for a thread that would otherwise spin. It copies one slice, or returns false if there is none. */
+bool copier_help(struct copier *copier);
+
+/* These go around a caller's wait. */
+static inline void copier_begin_hurry(struct copier *copier) {
+    atomic_fetch_add_explicit(&copier->hurrying, 1, memory_order_relaxed);
+}
+
+static inline void copier_end_hurry(struct copier *copier) {
+    atomic_fetch_sub_explicit(&copier->hurrying, 1, memory_order_relaxed);
 }
 
 #endif

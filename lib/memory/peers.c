@@ -38,3 +38,16 @@ bool peers_yield_to(const struct block_cache *cache) {
     mutex_unlock(&lock);
     return has_released;
 }
+
+bool peers_are_idle(const struct block_cache *cache) {
+    if (!mutex_try_lock(&lock))
+        return false;
+    bool are_idle = true;
+    LIST_EACH(link, &caches) {
+        const struct block_cache *peer = CONTAINER_OF(link, struct block_cache, in_process);
+        if (peer != cache && peer->device->info.id == cache->device->info.id)
+            are_idle &= activity_is_idle(peer->activity);
+    }
+    mutex_unlock(&lock);
+    return are_idle;
+}

@@ -12,4 +12,7 @@ void peers_leave(struct block_cache *cache);
  * there were any. */
 bool peers_yield_to(const struct block_cache *cache);
 
+/* Whether no other pool on the same device has work in flight. This gives false rather than wait. */
+bool peers_are_idle(const struct block_cache *cache);
+
 #endif

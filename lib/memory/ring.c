@@ -14,37 +14,106 @@ void ring_destroy(struct ring *ring) {
     mutex_destroy(&ring->growth);
 }
 
+/* ---- Growing ---- */
+
+/* The sizes are few, since each is pinned anew. */
+#define SMALL_RING_BYTES (2 * MIB)
+#define MEDIUM_RING_BYTES (20 * MIB)
+
+/* A ring saves a small transfer more time than its size suggests. */
+#define LEAST_TRAFFIC_EACH (256 * KIB)
+
 /* A stream slows down if the ring has room for fewer than a dozen or so of its transfers beside the reserve.
- * The sizes are few, since each is pinned anew. */
+ */
 static uint64_t size_for(const struct ring *ring, uint64_t bytes) {
-    uint64_t wanted = bytes <= 128 * KIB ? 2 * MIB : bytes <= MIB ? 20 * MIB : UINT64_MAX;
+    uint64_t wanted = bytes <= 128 * KIB ? SMALL_RING_BYTES : bytes <= MIB ? MEDIUM_RING_BYTES : UINT64_MAX;
     return smaller(wanted, ring->most_bytes);
 }
 
-static void add_slab(struct ring *ring, struct pinned pinned) {
+static uint64_t size_paid_for(const struct ring *ring, uint64_t traffic) {
+    if (traffic >= ring->most_bytes)
+        return ring->most_bytes;
+    return traffic >= MEDIUM_RING_BYTES  ? MEDIUM_RING_BYTES
+           : traffic >= SMALL_RING_BYTES ? SMALL_RING_BYTES
+                                         : 0;
+}
+
+void ring_note_traffic(struct ring *ring, uint64_t bytes) {
+    age_reset(&ring->age);
+    if (counter_read(&ring->traffic) < ring->most_bytes)
+        atomic_fetch_add_explicit(&ring->traffic, larger(bytes, LEAST_TRAFFIC_EACH), memory_order_relaxed);
+}
+
+static bool want_size(struct ring *ring, uint64_t size) {
+    if (size <= counter_read(&ring->wanted))
+        return false;
     spin_lock(&ring->lock);
-    ASSERT(ring->slab_count < RING_SIZES);
-    struct ring_slab *slab = &ring->slabs[ring->slab_count++];
-    slab->pinned = pinned;
-    list_init(&slab->allocations);
-    slab->cursor = &slab->allocations;
-    atomic_store(&ring->capacity, pinned.bytes);
-    counter_add(&ring->pinned_bytes, pinned.bytes);
+    atomic_store(&ring->wanted, larger(size, counter_read(&ring->wanted)));
+    spin_unlock(&ring->lock);
+    return true;
+}
+
+bool ring_want(struct ring *ring, uint64_t bytes, bool must) {
+    uint64_t traffic = larger(counter_read(&ring->traffic), must ? SMALL_RING_BYTES : 0);
+    return want_size(ring, smaller(size_for(ring, bytes), size_paid_for(ring, traffic)));
+}
+
+uint64_t ring_next_size(const struct ring *ring) {
+    uint64_t wanted = atomic_load(&ring->wanted);
+    uint64_t capacity = atomic_load(&ring->capacity);
+    return wanted <= capacity ? 0 : capacity ? wanted : smaller(wanted, SMALL_RING_BYTES);
+}
+
+void ring_stop_growing(struct ring *ring) {
+    spin_lock(&ring->lock);
+    atomic_store(&ring->wanted, counter_read(&ring->capacity));
+    atomic_store(&ring->traffic, 0);
     spin_unlock(&ring->lock);
 }
 
-bool ring_fit(struct ring *ring, struct device *device, uint64_t bytes) {
-    uint64_t wanted = size_for(ring, bytes);
-    age_reset(&ring->age);
-    if (counter_read(&ring->capacity) >= wanted)
-        return true;
-    mutex_lock(&ring->growth);
-    struct pinned pinned;
-    if (counter_read(&ring->capacity) < wanted && pinned_create(device, wanted, &pinned, NULL) == CLPOOL_OK)
-        add_slab(ring, pinned);
-    mutex_unlock(&ring->growth);
-    return counter_read(&ring->capacity) > 0;
+/* Returns false if the ring was emptied while the slab was being pinned. */
+static bool add_slab(struct ring *ring, struct pinned pinned) {
+    spin_lock(&ring->lock);
+    bool is_wanted = counter_read(&ring->wanted) >= pinned.bytes;
+    if (is_wanted) {
+        ASSERT(ring->slab_count < RING_SIZES && pinned.bytes > counter_read(&ring->capacity));
+        struct ring_slab *slab = &ring->slabs[ring->slab_count++];
+        slab->pinned = pinned;
+        list_init(&slab->allocations);
+        slab->cursor = &slab->allocations;
+        atomic_store(&ring->capacity, pinned.bytes);
+        counter_add(&ring->pinned_bytes, pinned.bytes);
+    }
+    spin_unlock(&ring->lock);
+    return is_wanted;
 }
+
+static void grow_to(struct ring *ring, struct device *device, uint64_t size,
+                    const atomic_bool *is_cancelled) {
+    struct pinned pinned;
+    mutex_lock(&ring->growth);
+    if (size > counter_read(&ring->capacity)) {
+        if (pinned_create(device, size, is_cancelled, &pinned, NULL) != CLPOOL_OK)
+            ring_stop_growing(ring);
+        else if (!add_slab(ring, pinned))
+            pinned_release(device, &pinned);
+    }
+    mutex_unlock(&ring->growth);
+}
+
+void ring_grow(struct ring *ring, struct device *device, const atomic_bool *is_cancelled) {
+    grow_to(ring, device, ring_next_size(ring), is_cancelled);
+}
+
+void ring_fit(struct ring *ring, struct device *device, uint64_t bytes) {
+    uint64_t size = size_for(ring, bytes);
+    if (counter_read(&ring->capacity) >= size)
+        return;
+    want_size(ring, size);
+    grow_to(ring, device, size, NULL);
+}
+
+/* ---- Using ---- */
 
 size_t ring_take_slabs(struct ring *ring, struct pinned slabs[RING_SIZES]) {
     spin_lock(&ring->lock);
@@ -56,6 +125,8 @@ size_t ring_take_slabs(struct ring *ring, struct pinned slabs[RING_SIZES]) {
     ring->slab_count = 0;
     atomic_store(&ring->capacity, 0);
     atomic_store(&ring->pinned_bytes, 0);
+    atomic_store(&ring->wanted, 0);
+    atomic_store(&ring->traffic, 0);
     spin_unlock(&ring->lock);
     return count;
 }

@@ -1,5 +1,5 @@
-/* A ring is pinned memory for the library's own transfers. Its size follows from the size of the transfers
- * alone, and never from timing, so that a warm loop pins nothing more.
+/* A ring is pinned memory for the library's own transfers. Its size follows from the size and number of the
+ * transfers alone, and never from timing, so that a warm loop pins nothing more.
  *
  * Allocations go round in address order, and step over any that is still held, because transfers on different
  * streams end in any order. Its end is a reserve, which a caller may keep for work that is sure to
@@ -35,6 +35,9 @@ struct ring {
     uint32_t slab_count;
     counter capacity; /* This is the size of the slab in use. */
     counter pinned_bytes;
+    counter wanted; /* It is to grow to this size, if that is more than its capacity. */
+    _Atomic uint64_t
+        traffic; /* This weighs the transfers that could have used it, up to its greatest size. */
 };
 
 struct ring_allocation {
@@ -47,12 +50,35 @@ struct ring_allocation {
 void ring_init(struct ring *ring, uint64_t most_bytes);
 void ring_destroy(struct ring *ring);
 
-/* Grows the ring to suit transfers of `bytes`. Returns whether it has any memory: if pinning fails, the
- * caller does without. */
-bool ring_fit(struct ring *ring, struct device *device, uint64_t bytes);
+/* ---- Growing ---- */
+
+/* Counts a transfer, whether or not the ring has memory for it. */
+void ring_note_traffic(struct ring *ring, uint64_t bytes);
+
+/* Notes the size that transfers of `bytes` and the traffic so far warrant, which if it `must` is not 0.
+ * Returns whether that is news. */
+bool ring_want(struct ring *ring, uint64_t bytes, bool must);
+
+static inline bool ring_is_growing(const struct ring *ring) {
+    return atomic_load(&ring->wanted) > atomic_load(&ring->capacity);
+}
+
+/* Returns the size that ring_grow would pin, or 0. */
+uint64_t ring_next_size(const struct ring *ring);
+
+/* Takes one step towards the size that is wanted. If pinning fails, the ring stops growing. */
+void ring_grow(struct ring *ring, struct device *device, const atomic_bool *is_cancelled);
+
+/* The ring stays as it is until there has been enough traffic again. */
+void ring_stop_growing(struct ring *ring);
+
+/* Grows the ring at once, on this thread, to suit transfers of `bytes`. If pinning fails, they do without. */
+void ring_fit(struct ring *ring, struct device *device, uint64_t bytes);
+
+/* ---- Using ---- */
 
 /* Takes the slabs out of the ring for the caller to release, and counts them. Nothing may be allocated or
- * about to be, and no ring_fit may be under way. */
+ * about to be. */
 size_t ring_take_slabs(struct ring *ring, struct pinned slabs[RING_SIZES]);
 
 /* Returns false if there is no room now. */

@@ -10,7 +10,7 @@ clpool_status staging_slab_create(struct device *device, enum staging_kind kind,
     if (!slab)
         return FAIL_HOST_MEMORY(error, "a staging slab");
     slab->kind = kind;
-    clpool_status status = pinned_create(device, bytes, &slab->pinned, error);
+    clpool_status status = pinned_create(device, bytes, NULL, &slab->pinned, error);
     if (status != CLPOOL_OK) {
         host_free(slab);
         return status;

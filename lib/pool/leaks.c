@@ -67,6 +67,9 @@ static void describe(struct text *line, const struct leak *leak) {
     case HANDLE_LOAN:
         text_add(line, " of %" PRIu64 " bytes", value->bytes);
         break;
+    case HANDLE_REGISTRATION:
+        text_add(line, " of %" PRIu64 " bytes at %p", value->bytes, (void *)value->offset);
+        break;
     case HANDLE_TOKEN:
         text_add(line, " %p", value->object);
         break;

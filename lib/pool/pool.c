@@ -1,12 +1,14 @@
 #include "lib/pool/pool.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/cores.h"
 #include "lib/base/host_alloc.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/exec/give_back.h"
 #include "lib/exec/lease.h"
 #include "lib/exec/progress.h"
+#include "lib/exec/registration.h"
 #include "lib/exec/token.h"
 #include "lib/exec/wait.h"
 #include "lib/memory/age.h"
@@ -35,10 +37,16 @@ static void destroy(struct pool *pool) {
 
 /* ---- Opening ---- */
 
-static uint32_t default_workers(const clpool_config *config) {
-    uint32_t cores = process_usable_cores();
+static uint32_t transfer_in_use(const clpool_config *config, const clpool_device_info *device) {
+    if (config->transfer != CLPOOL_TRANSFER_AUTO)
+        return config->transfer;
+    return device->shares_host_memory ? CLPOOL_TRANSFER_DIRECT : CLPOOL_TRANSFER_STAGED;
+}
+
+static uint32_t default_workers(uint32_t transfer) {
+    uint32_t cores = cores_usable();
     /* Staging needs cores for the caller, the pool's thread and the driver's, too. */
-    if (config->transfer == CLPOOL_TRANSFER_STAGED)
+    if (transfer != CLPOOL_TRANSFER_DIRECT && transfer != CLPOOL_TRANSFER_WRAPPED)
         cores = cores > 8 ? cores - 2 : (uint32_t)larger(1, cores * 3 / 4);
     return (uint32_t)smaller(cores, 16);
 }
@@ -46,10 +54,8 @@ static uint32_t default_workers(const clpool_config *config) {
 static void fit_to_device(clpool_config *config, const clpool_device_info *device) {
     if (!config->budget)
         config->budget = device->memory_bytes / 10 * 9;
-    if (config->transfer == CLPOOL_TRANSFER_AUTO)
-        config->transfer = device->shares_host_memory ? CLPOOL_TRANSFER_DIRECT : CLPOOL_TRANSFER_STAGED;
     if (!config->workers)
-        config->workers = default_workers(config);
+        config->workers = default_workers(transfer_in_use(config, device));
 }
 
 static clpool_status create_engine(struct pool *pool, const clpool_config *config, clpool_error *error) {
@@ -92,7 +98,7 @@ static uint64_t tick_length_for(uint64_t delay_ms) {
 static clpool_status assemble(struct pool *pool, const clpool_config *config, const clpool_config *given,
                               clpool_error *error) {
     pool->debug = config->debug;
-    pool->transfer = config->transfer;
+    pool->transfer = transfer_in_use(config, &pool->device.info);
     pool->tick_length = tick_length_for(config->trim_delay_ms);
     mutex_init(&pool->close_lock, RANK_CLOSE);
     mutex_init(&pool->sampler_lock, RANK_GROWTH);
@@ -220,6 +226,7 @@ bool pool_free_remains(struct pool *pool) {
 
 static clpool_status close_once(struct pool *pool, clpool_error *error) {
     bar_entry(pool, POOL_DRAINING);
+    registrations_release_all(pool->engine);
     wait_for_all_work(pool->engine, NO_DEADLINE, NULL);
     bar_entry(pool, POOL_STOPPING);
     wait_for_rest(pool->engine);

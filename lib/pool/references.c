@@ -1,6 +1,17 @@
 #include "lib/pool/references.h"
 
 #include "lib/exec/lease.h"
+#include "lib/exec/registration.h"
+
+/* The end of these takes the driver, and so another thread. A close ends every registration by itself. */
+NOINLINE static void end_later(struct pool *pool, enum handle_kind kind, void *object) {
+    ASSERT(kind == HANDLE_MAPPING || kind == HANDLE_LOAN || kind == HANDLE_REGISTRATION);
+    bool is_open = pool->state == POOL_OPEN;
+    if (kind == HANDLE_REGISTRATION && is_open)
+        registration_release(pool->engine, object);
+    else if (kind != HANDLE_REGISTRATION)
+        (is_open ? lease_end_later : lease_end_late)(pool->engine, object);
+}
 
 /* Calls would be a fifth of the price of releasing a buffer. */
 FLATTEN void handle_release(void *handle) {
@@ -27,11 +38,9 @@ FLATTEN void handle_release(void *handle) {
         pool_unlock_and_reap(pool);
         return;
     }
-    if (kind != HANDLE_MAPPING && kind != HANDLE_LOAN)
+    if (kind < HANDLE_MAPPING)
         object_release(pool, kind, object);
-    else if (pool->state == POOL_OPEN)
-        lease_end_later(pool->engine, object);
     else
-        lease_end_late(pool->engine, object);
+        end_later(pool, kind, object);
     pool_unlock_and_reap(pool);
 }

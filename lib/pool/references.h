@@ -1,4 +1,5 @@
-/* What a handle holds: a reference to a buffer, a region or a kernel, or the duty to end a lease. */
+/* What a handle holds: a reference to a buffer, a region or a kernel, or the duty to end a lease or a
+ * registration. */
 #ifndef LIB_POOL_REFERENCES_H
 #define LIB_POOL_REFERENCES_H
 

@@ -4,6 +4,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/host_alloc.h"
+#include "lib/program/alignment.h"
 #include "lib/program/include_scan.h"
 #include "lib/program/sha256.h"
 #include "lib/program/whole_file.h"
@@ -34,6 +35,7 @@ struct walk {
     struct included *files; /* These are scanned in the order in which they were found. */
     struct included **files_end;
     size_t file_count;
+    struct alignment_scan alignment;
     bool incomplete;
     bool out_of_memory;
 };
@@ -139,6 +141,7 @@ static void follow_include(struct walk *walk, const char *including_folder, cons
 
 static void scan_text(struct walk *walk, const char *folder, char *text) {
     include_splice_lines(text);
+    alignment_scan_add(&walk->alignment, text);
     const char *cursor = text;
     char name[PATH_MAX];
     while (walk_goes_on(walk)) {
@@ -211,6 +214,7 @@ clpool_status program_key_compute(const char *source, const char *folder, const 
     if (!options)
         options = "";
     struct walk walk = {.files_end = &walk.files};
+    alignment_scan_add(&walk.alignment, options);
     sha256_start(&walk.hash);
     hash_field(&walk, 'd', device_identity, strlen(device_identity));
     hash_field(&walk, 'o', options, strlen(options));
@@ -224,5 +228,6 @@ clpool_status program_key_compute(const char *source, const char *folder, const 
     walk_free(&walk);
     sha256_finish(&walk.hash, key->hex);
     key->complete = walk_goes_on(&walk);
+    key->alignment = key->complete ? alignment_scan_result(&walk.alignment) : UINT32_MAX;
     return walk.out_of_memory ? FAIL_HOST_MEMORY(error, "following the source's includes") : CLPOOL_OK;
 }

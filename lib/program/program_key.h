@@ -11,6 +11,7 @@ struct program_key {
     /* False if an include could not be followed (it is named by a macro, say): such a program is never
      * cached. */
     bool complete;
+    uint32_t alignment; /* Its kernels need no more of a pointer. See alignment.h. */
 };
 
 /* Hashes the source, the options, the files they include, and `device_identity` (device and driver version).

@@ -15,7 +15,7 @@ struct argument {
     };
 
     /* The check sets the rest. */
-    struct view window; /* The kernel gets this memory. A host array's buffer comes when it is recorded. */
+    struct view window; /* The kernel gets this memory. A host array has no buffer. */
     uint32_t access;    /* This is what the kernel may do to the window. */
     bool needs_sub_buffer;
     uint64_t bytes; /* This is the size of the value, or of the local memory. */

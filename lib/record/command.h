@@ -15,6 +15,7 @@ enum command_kind {
     COMMAND_COPY, /* This one is from the device to the device. */
     COMMAND_FILL,
     COMMAND_KERNEL,
+    COMMAND_READ_BACK, /* This brings a wrapped array up to date, where the driver may have used a copy. */
     COMMAND_MAP,
     COMMAND_UNMAP,
     COMMAND_LOAN_BEGIN,
@@ -43,19 +44,37 @@ struct pointer {
     bool is_copy; /* The buffer is a temporary copy of the window that the caller gave. */
 };
 
+/* This is a host array that a kernel takes. */
+struct array_argument {
+    struct host_array host;
+    uint32_t direction; /* It is an input with CLPOOL_READ, and an output with CLPOOL_WRITE. */
+    uint32_t access;    /* This is what the kernel may do to it. */
+    uint32_t slot;      /* See struct pointer. */
+    uint16_t argument;
+    bool is_wrapped;
+    struct buffer *buffer; /* This is its temporary, if it has one. */
+};
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared
+#define ARRAYS_EACH(name, launch)                                                                            \
+    for (struct array_argument *name = (launch)->arrays; name < (launch)->arrays + (launch)->array_count;    \
+         name++)
+// NOLINTEND(bugprone-macro-parentheses)
+
 struct launch {
     struct kernel *kernel;
     struct work_size size;
     char *packed_args;
     struct pointer *pointers;
+    struct array_argument *arrays; /* Each has room for a pointer and a reference. */
     uint32_t pointer_count;
+    uint16_t array_count, wrapped_count;
     uint64_t signature; /* Launches that have the same one are likely to take about as long. */
 };
 
-static inline void pointer_set_memory(const struct launch *launch, const struct pointer *pointer,
-                                      cl_mem memory) {
+static inline void launch_set_memory(const struct launch *launch, uint32_t slot, cl_mem memory) {
     ASSERT(memory);
-    __builtin_memcpy(launch->packed_args + pointer->slot, (const void *)&memory, sizeof(cl_mem));
+    __builtin_memcpy(launch->packed_args + slot, (const void *)&memory, sizeof(cl_mem));
 }
 
 struct map {
@@ -74,6 +93,8 @@ struct command {
         struct fill fill; /* The buffer is that of the one reference. */
         struct launch launch;
         struct map map;
+        const struct array_argument
+            *read_back; /* This is the launch's, and lasts only until that is bound. */
     };
 };
 
@@ -96,7 +117,8 @@ static inline bool command_computes(const struct command *command) {
 }
 
 static inline bool command_moves_to_host(const struct command *command) {
-    return command->kind == COMMAND_DOWNLOAD || command->kind == COMMAND_MAP;
+    return command->kind == COMMAND_DOWNLOAD || command->kind == COMMAND_READ_BACK ||
+           command->kind == COMMAND_MAP;
 }
 
 static inline bool command_begins_lease(const struct command *command) {

@@ -1,40 +1,12 @@
 #include "lib/record/launch.h"
 
 #include "lib/base/element_type.h"
-#include "lib/record/fill.h"
 #include "lib/record/guard.h"
+#include "lib/record/transfer.h"
 
 #include <string.h>
 
 #define MOST_PACKED_BYTES (48 * KIB)
-
-/* Gives a host array its buffer, and sends up what the kernel is to read. */
-static clpool_status record_input(struct recording *recording, struct argument *argument,
-                                  uint32_t array_count) {
-    ASSERT(argument->given.kind == CLPOOL_ARG_HOST && array_count > 0);
-    /* The arrays of one launch often share a size class, and each needs a block in every stage of a pipeline.
-     */
-    struct block_request request = {.bytes = argument->host.bytes,
-                                    .depth = (PIPELINE_DEPTH - 1) * array_count + 1};
-    TRY(recording_add_temporary(recording, request, &argument->window.buffer));
-    if (argument->given.access != CLPOOL_WRITE)
-        return record_upload(recording, argument->window.buffer, 0, &argument->host);
-    return recording->debug & CLPOOL_DEBUG_POISON ? record_poison(recording, argument->window.buffer)
-                                                  : CLPOOL_OK;
-}
-
-static clpool_status record_inputs(struct recording *recording, struct argument *arguments, uint32_t count,
-                                   uint32_t array_count) {
-    for (uint32_t i = 0; i < count; i++) {
-        if (arguments[i].given.kind != CLPOOL_ARG_HOST)
-            continue;
-        recording->argument = (int32_t)i;
-        clpool_status status = record_input(recording, &arguments[i], array_count);
-        recording->argument = -1;
-        TRY(recording_blame(recording, (int32_t)i, status));
-    }
-    return CLPOOL_OK;
-}
 
 static uint64_t mix(uint64_t signature, uint64_t value) {
     return fibonacci_hash(signature ^ value);
@@ -98,6 +70,16 @@ static void add_pointer(struct command *command, const struct argument *argument
                          .needs_sub_buffer = argument->needs_sub_buffer};
 }
 
+static void add_array(struct launch *launch, const struct argument *argument, uint32_t index,
+                      const char *value) {
+    launch->arrays[launch->array_count++] =
+        (struct array_argument){.host = argument->host,
+                                .direction = argument->given.access ? argument->given.access : CLPOOL_READ,
+                                .access = argument->access,
+                                .slot = (uint32_t)(value - launch->packed_args),
+                                .argument = (uint16_t)index};
+}
+
 static uint64_t packed_bytes(const struct argument *argument) {
     return sizeof(struct packed_arg) +
            (argument->given.kind == CLPOOL_ARG_LOCAL ? 0 : round_up(argument->bytes, 8));
@@ -111,6 +93,8 @@ static void pack_arguments(struct command *command, const struct argument *argum
         *packed = (struct packed_arg){(uint32_t)argument->bytes, argument->given.kind != CLPOOL_ARG_LOCAL};
         if (argument->window.buffer)
             add_pointer(command, argument, i, (char *)(packed + 1));
+        else if (argument->given.kind == CLPOOL_ARG_HOST)
+            add_array(&command->launch, argument, i, (char *)(packed + 1));
         else if (packed->has_value)
             pack_value(&command->launch, &command->launch.kernel->parameters[i], argument, packed + 1);
     }
@@ -142,17 +126,23 @@ static clpool_status record_kernel(struct recording *recording, const struct wor
     struct command *command;
     void *extra;
     TRY(recording_add(recording, COMMAND_KERNEL, tally.references,
-                      tally.pointers * sizeof(struct pointer) + tally.packed_bytes, &extra, &command));
+                      tally.pointers * sizeof(struct pointer) + tally.arrays * sizeof(struct array_argument) +
+                          tally.packed_bytes,
+                      &extra, &command));
     struct launch *launch = &command->launch;
     launch->kernel = kernel;
     launch->size = *size;
     launch->pointers = extra;
     launch->pointer_count = 0;
-    launch->packed_args = (char *)(launch->pointers + tally.pointers);
+    launch->arrays = (struct array_argument *)(launch->pointers + tally.pointers);
+    launch->array_count = launch->wrapped_count = 0;
+    launch->packed_args = (char *)(launch->arrays + tally.arrays);
     launch->signature =
         mix((uintptr_t)kernel, bit_length(size->global[0] * size->global[1] * size->global[2]));
     pack_arguments(command, arguments, kernel->compiled.parameter_count);
-    ASSERT(launch->pointer_count == tally.pointers && command->reference_count <= tally.references);
+    ASSERT(launch->pointer_count + launch->array_count == tally.pointers &&
+           command->reference_count <= tally.references);
+    recording->launch = tally.arrays ? command : NULL;
     if (!(recording->debug & CLPOOL_DEBUG_GUARD))
         return CLPOOL_OK;
     recording->cursor = link;
@@ -165,7 +155,7 @@ static clpool_status record_kernel(struct recording *recording, const struct wor
 }
 
 clpool_status record_launch(struct recording *recording, const struct work_size *size,
-                            struct argument *arguments) {
+                            const struct argument *arguments) {
     const struct kernel *kernel = recording->kernel;
     uint32_t count = kernel->compiled.parameter_count;
     struct tally tally = tally_of(arguments, count);
@@ -173,13 +163,7 @@ clpool_status record_launch(struct recording *recording, const struct work_size 
         return FAIL(recording->error, CLPOOL_ERROR_LIMIT,
                     "the arguments of kernel %.256s exceed the limit of %d bytes", kernel->name,
                     (int)MOST_PACKED_BYTES);
-    if (tally.arrays)
-        TRY(record_inputs(recording, arguments, count, tally.arrays));
-    TRY(record_kernel(recording, size, arguments, tally));
-    for (uint32_t i = 0; i < count && tally.arrays; i++)
-        if (argument_is_output(&arguments[i]))
-            TRY(record_download(recording, &arguments[i].host, arguments[i].window.buffer, 0));
-    return CLPOOL_OK;
+    return record_kernel(recording, size, arguments, tally);
 }
 
 /* Points every pointer that has the window of `home` at the copy instead, and returns their joint access. */

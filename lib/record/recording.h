@@ -23,8 +23,9 @@ struct recording {
     struct command **cursor;       /* The next command goes here, which is normally the end. */
     struct temporary *temporaries; /* The oldest comes first. */
     struct temporary **temporaries_end;
-    struct kernel *kernel; /* This is null unless the operation is a launch. */
-    int32_t argument;      /* What is recorded now is for this argument, unless it is -1. */
+    struct kernel *kernel;  /* This is null unless the operation is a launch. */
+    struct command *launch; /* This is the kernel's command, if that has host arrays. See array.h. */
+    int32_t argument;       /* What is recorded now is for this argument, unless it is -1. */
 };
 
 void recording_begin(struct recording *recording, const struct device *device, struct scratch *scratch,

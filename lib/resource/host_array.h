@@ -2,6 +2,7 @@
 #ifndef LIB_RESOURCE_HOST_ARRAY_H
 #define LIB_RESOURCE_HOST_ARRAY_H
 
+#include "lib/memory/bounce.h"
 #include "lib/memory/staging.h"
 
 struct host_array {
@@ -10,7 +11,17 @@ struct host_array {
     clpool_type type;
     bool is_lent;
     struct region *region; /* This is null unless the array lies in staging memory. */
+    struct bounce_store
+        *store; /* If this is not null, the array is by now a copy, in a bounce buffer from here. */
 };
+
+static inline uintptr_t host_array_begin(const struct host_array *array) {
+    return (uintptr_t)array->address;
+}
+
+static inline uintptr_t host_array_end(const struct host_array *array) {
+    return (uintptr_t)array->address + array->bytes;
+}
 
 /* `region` and its type are those of `given->staging`, or null and 0. `fallback` is the other side's type. */
 clpool_status host_array_check(const clpool_host *given, struct region *region, clpool_type region_type,

@@ -48,8 +48,8 @@ DIVERT(bool, thread_start, (pthread_t * thread, const char *name, void *(*run)(v
     return !allocation_fails() && real_thread_start(thread, name, run, argument);
 }
 
-DIVERT(uint32_t, process_usable_cores, (void)) {
+DIVERT(uint32_t, cores_usable, (void)) {
     enum { ENOUGH_TO_POLL = 4 };
-    uint32_t cores = real_process_usable_cores();
+    uint32_t cores = real_cores_usable();
     return poses_as_gpu() && cores < ENOUGH_TO_POLL ? ENOUGH_TO_POLL : cores;
 }

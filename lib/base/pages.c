@@ -1,0 +1,43 @@
+#include "lib/base/pages.h"
+
+#include "lib/base/basics.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Linux does not pin pages that it may have to write back to a disk. */
+static bool is_only_in_memory(const char *description) {
+    static const char *const names[] = {" /dev/zero", " /dev/shm/", " /memfd:", " /SYSV", " /anon_hugepage"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strstr(description, names[i]))
+            return true;
+    return !strchr(description, '/');
+}
+
+/* The description begins with the permissions, such as "rw-p". */
+static enum page_kind kind_of(const char *description) {
+    bool is_pinnable =
+        strncmp(description, "rw", 2) == 0 && (description[3] == 'p' || is_only_in_memory(description));
+    return is_pinnable ? PAGES_PINNABLE : PAGES_UNPINNABLE;
+}
+
+enum page_kind pages_inspect(uintptr_t begin, uintptr_t end) {
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return PAGES_PINNABLE;
+    enum page_kind worst = PAGES_PINNABLE;
+    char line[256];
+    /* The mappings come in address order. The end of a long line is of no interest. */
+    while (begin < end && fscanf(maps, " %255[^\n]%*[^\n]", line) == 1) {
+        char *rest;
+        uintptr_t first = strtoull(line, &rest, 16);
+        uintptr_t last = strtoull(rest + 1, &rest, 16);
+        if (first <= begin && begin < last) {
+            worst = (enum page_kind)smaller(worst, kind_of(rest + 1));
+            begin = last;
+        }
+    }
+    (void)fclose(maps);
+    return begin < end ? PAGES_UNMAPPED : worst;
+}

@@ -1,0 +1,17 @@
+/* What the system says of the pages behind the caller's memory. */
+#ifndef LIB_BASE_PAGES_H
+#define LIB_BASE_PAGES_H
+
+#include <stdint.h>
+
+/* The kinds are in the order of their use for pinning, and a range has the worst of its pages'. */
+enum page_kind {
+    PAGES_UNMAPPED,
+    PAGES_UNPINNABLE, /* They are read-only, or shared with a file on a disk. */
+    PAGES_PINNABLE
+};
+
+/* Where the system does not tell, this assumes the best. */
+enum page_kind pages_inspect(uintptr_t begin, uintptr_t end);
+
+#endif

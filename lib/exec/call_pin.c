@@ -1,0 +1,133 @@
+#include "lib/exec/progress.h"
+#include "lib/exec/state.h"
+#include "lib/memory/peers.h"
+
+/* Unpinning that takes longer than this, and a nanosecond for so many bytes, has waited for something. */
+#define LONGEST_UNPINNING (2 * MILLISECOND)
+enum { BYTES_PER_NANOSECOND = 4 };
+
+/* This lies on the stack of the caller that pins. */
+struct service {
+    struct node *nodes[MOST_PIN_CANDIDATES];
+    uint32_t node_count;
+    struct pin pins[MOST_PIN_CANDIDATES];
+    uint32_t pin_count;
+    uint64_t bytes;
+};
+
+bool call_pins_are_safe(const struct engine *engine) {
+    return !engine->call_pins.is_unsafe && !engine->gates.shut && !counter_read(&engine->leases.count);
+}
+
+/* ---- Whether the caller waits for everything ---- */
+
+static bool stream_follows(const struct stream *stream, const struct node *earlier) {
+    for (const struct node *node = stream->head; node; node = node->next)
+        if (dependencies_imply(&node->dependencies, node_timepoint(earlier)))
+            return true;
+    return false;
+}
+
+/* A node that waits on the host for a pinned one could not end before the unpinning. */
+static bool runs_without_host(const struct stream *stream) {
+    for (const struct node *node = stream->head; node; node = node->next)
+        if (dependencies_hold_host(&node->dependencies))
+            return false;
+    return true;
+}
+
+static bool awaits_everything(const struct engine *engine, const struct timepoint *point) {
+    const struct stream *awaited = point ? stream_of(*point) : NULL;
+    if (awaited && point->value != awaited->queued)
+        return false;
+    LIST_EACH(link, &engine->streams.busy) {
+        const struct stream *stream = STREAM_IN(link, in_use);
+        if (!runs_without_host(stream) ||
+            (awaited && stream != awaited && !stream_follows(awaited, stream->tail)))
+            return false;
+    }
+    return true;
+}
+
+/* ---- Pinning and unpinning ---- */
+
+/* An in-out array has two nodes, and one pin. */
+static bool pin_range(struct service *service, struct device *device, uintptr_t begin, uintptr_t end) {
+    for (uint32_t i = 0; i < service->pin_count; i++)
+        if (pin_contains(&service->pins[i], begin, end))
+            return true;
+    if (pin_create(&service->pins[service->pin_count], device, begin, end) != PIN_MADE)
+        return false;
+    service->pin_count++;
+    service->bytes += end - begin;
+    return true;
+}
+
+/* The transfer starts at once, and so overlaps with pinning the next. */
+static void pin_node(struct engine *engine, struct service *service, struct node *node) {
+    uintptr_t begin = command_host_operand(node->command)->position.offset;
+    uint64_t bytes = node_transfer_bytes(node);
+    engine_unlock(engine);
+    bool is_pinned = pin_range(service, engine->parts.device, begin, begin + bytes);
+    engine_lock(engine);
+    if (is_pinned) {
+        node->transfer->route = ROUTE_DIRECT;
+        counter_add(&engine->totals.pinned_bytes, bytes);
+    } else {
+        route_choose_unpinned(engine, node);
+    }
+    engine_poll_in_passing(engine);
+}
+
+static bool device_has_finished(struct engine *engine, const struct goal *goal) {
+    LIST_EACH(link, &engine->streams.busy) {
+        const struct node *unfinished = STREAM_IN(link, in_use)->unfinished;
+        if (unfinished && unfinished->serial <= goal->amount)
+            return false;
+    }
+    return true;
+}
+
+static void unpin(struct engine *engine, struct service *service) {
+    engine_unlock(engine);
+    uint64_t deadline = deadline_after(LONGEST_UNPINNING + service->bytes / BYTES_PER_NANOSECOND);
+    for (uint32_t i = 0; i < service->pin_count; i++)
+        pin_destroy(&service->pins[i], engine->parts.device);
+    bool has_stalled = clock_now() > deadline;
+    engine_lock(engine);
+    engine->call_pins.is_unsafe |= has_stalled;
+    for (uint32_t i = 0; i < service->node_count; i++)
+        service->nodes[i]->transfer->awaits_unpinning = false;
+    engine_poll_in_passing(engine);
+}
+
+/* This is not inline, so that an ordinary wait needs little stack. */
+NOINLINE static void serve(struct engine *engine) {
+    struct routes *routes = &engine->routes;
+    struct service service = {.node_count = routes->candidate_count};
+    struct goal goal = {.is_reached = device_has_finished,
+                        .interest = INTEREST_EVERY_ADVANCE,
+                        .amount = engine->streams.serial};
+    for (uint32_t i = 0; i < service.node_count; i++) {
+        service.nodes[i] = routes->candidates[i];
+        service.nodes[i]->transfer->awaits_unpinning = true;
+    }
+    routes->candidate_count = 0;
+    for (uint32_t i = 0; i < service.node_count; i++)
+        pin_node(engine, &service, service.nodes[i]);
+    goal_await(engine, &goal, NO_DEADLINE, NULL);
+    unpin(engine, &service);
+}
+
+void call_pins_serve(struct engine *engine, const struct timepoint *point) {
+    ASSERT_HELD(RANK_ENGINE);
+    if (!engine->routes.candidate_count || !progress_allows_waiting(0))
+        return;
+    engine_unlock(engine);
+    bool is_alone = peers_are_idle(engine->parts.cache);
+    engine_lock(engine);
+    bool is_safe = engine->routes.forced == CLPOOL_TRANSFER_PINNED ? !engine->gates.shut
+                                                                   : is_alone && call_pins_are_safe(engine);
+    if (engine->routes.candidate_count && is_safe && awaits_everything(engine, point))
+        serve(engine);
+}

@@ -1,0 +1,136 @@
+#include "lib/base/knob.h"
+#include "lib/exec/state.h"
+
+/* A smaller array is copied sooner than it is pinned and unpinned. */
+#define LEAST_PINNED_BYTES KNOB(LEASTPIN, MIB)
+
+/* Beyond this much traffic, or this many transfers of a size, a ring is the better buy. */
+#define MOST_PINNED_TRAFFIC (32 * MIB)
+enum { MOST_PINNED_TRANSFERS = 4 };
+
+/* A candidate waits this long for a caller, and a nanosecond for so many bytes, which is little beside its
+ * own time. */
+#define SHORTEST_GRACE (150 * MICROSECOND)
+#define LONGEST_GRACE MILLISECOND
+enum { BYTES_PER_NANOSECOND = 16 };
+
+/* Moving more than this straight through the driver takes longer than pinning the smallest ring. On NVIDIA, a
+ * large transfer of that kind also waits for unrelated kernels. */
+#define MOST_BYPASSING_BYTES KNOB(BYPASS, 2 * MIB)
+
+void routes_init(struct engine *engine, uint32_t transfer) {
+    const struct device *device = engine->parts.device;
+    struct routes *routes = &engine->routes;
+    bool is_auto = transfer == CLPOOL_TRANSFER_AUTO;
+    routes->forced = transfer;
+    routes->wraps = is_auto ? device->info.shares_host_memory : transfer == CLPOOL_TRANSFER_WRAPPED;
+    routes->uses_rings = !routes->wraps && transfer != CLPOOL_TRANSFER_DIRECT;
+    routes->pins_lazily = routes->uses_rings && (is_auto || transfer == CLPOOL_TRANSFER_PINNED);
+    routes->merges = routes->uses_rings && (is_auto || transfer == CLPOOL_TRANSFER_MERGED);
+    routes->pinner.device = engine->parts.device;
+    routes->pinner.done = engine->parts.wake;
+    routes->pinner.rings[0] = &engine->source_ring;
+    routes->pinner.rings[1] = &engine->chunks.up.ring;
+    routes->pinner.rings[2] = &engine->chunks.down.ring;
+    list_init(&routes->awaiting_ring);
+}
+
+void route_fit_ring(struct engine *engine, struct ring *ring, uint64_t bytes) {
+    ring_note_traffic(ring, bytes);
+    if (engine->routes.pins_lazily)
+        pinner_request(&engine->routes.pinner, ring, bytes, false);
+    else
+        ring_fit(ring, engine->parts.device, bytes);
+}
+
+/* ---- The ring, or else the driver ---- */
+
+static void settle(struct engine *engine, struct node *node) {
+    ASSERT(node_has_route(node, ROUTE_OPEN));
+    struct channel *channel = chunks_channel_of(&engine->chunks, node);
+    if (counter_read(&channel->ring.capacity) && !engine_has_failed(engine)) {
+        node->transfer->route = ROUTE_RING;
+        channel->bypassing_bytes = 0;
+        chunks_note_queued(&engine->chunks, node);
+    } else {
+        node->transfer->route = ROUTE_DIRECT;
+        channel->bypassing_bytes += node_transfer_bytes(node);
+    }
+}
+
+static bool awaits_ring(const struct engine *engine, const struct ring *ring) {
+    return ring_is_growing(ring) && !counter_read(&ring->capacity) && !engine_has_failed(engine);
+}
+
+void route_choose_unpinned(struct engine *engine, struct node *node) {
+    ASSERT_HELD(RANK_ENGINE);
+    struct channel *channel = chunks_channel_of(&engine->chunks, node);
+    uint64_t bytes = node_transfer_bytes(node);
+    bool needs_ring = channel->bypassing_bytes + bytes > MOST_BYPASSING_BYTES;
+    if (engine->routes.pins_lazily && !engine_has_failed(engine))
+        pinner_request(&engine->routes.pinner, &channel->ring, bytes, needs_ring);
+    if (needs_ring && awaits_ring(engine, &channel->ring))
+        list_append(&engine->routes.awaiting_ring, &node->transfer->in_queue);
+    else
+        settle(engine, node);
+}
+
+/* ---- Candidates for pinning ---- */
+
+static bool pinning_pays(const struct ring *ring, uint64_t bytes) {
+    return bytes >= LEAST_PINNED_BYTES && !counter_read(&ring->wanted) &&
+           counter_read(&ring->traffic) < smaller(MOST_PINNED_TRANSFERS * bytes, MOST_PINNED_TRAFFIC);
+}
+
+static bool is_candidate(const struct engine *engine, const struct node *node, const struct ring *ring) {
+    bool is_chosen = engine->routes.forced == CLPOOL_TRANSFER_AUTO
+                         ? pinning_pays(ring, node_transfer_bytes(node)) && call_pins_are_safe(engine)
+                         : engine->routes.forced == CLPOOL_TRANSFER_PINNED;
+    return is_chosen && engine->parts.device->traits.pins_wrapped_pages && !node->transfer->rows &&
+           box_is_packed(node->command->copy.box, command_host_operand(node->command)->position.pitches) &&
+           !node_relay(node) && !engine_has_failed(engine);
+}
+
+static void dismiss_candidates(struct engine *engine) {
+    struct routes *routes = &engine->routes;
+    for (uint32_t i = 0; i < routes->candidate_count; i++)
+        route_choose_unpinned(engine, routes->candidates[i]);
+    routes->candidate_count = 0;
+}
+
+static void add_candidate(struct routes *routes, struct node *node) {
+    uint64_t grace =
+        smaller(SHORTEST_GRACE + node_transfer_bytes(node) / BYTES_PER_NANOSECOND, LONGEST_GRACE);
+    if (!routes->candidate_count)
+        routes->candidates_until =
+            deadline_after(routes->forced == CLPOOL_TRANSFER_PINNED ? FORCED_ROUTE_PATIENCE : grace);
+    routes->candidates[routes->candidate_count++] = node;
+}
+
+void route_choose(struct engine *engine, struct node *node) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(node->state == NODE_QUEUED && node_has_route(node, ROUTE_OPEN));
+    struct ring *ring = &chunks_channel_of(&engine->chunks, node)->ring;
+    if (engine->routes.candidate_count == MOST_PIN_CANDIDATES)
+        dismiss_candidates(engine);
+    bool may_be_pinned = is_candidate(engine, node, ring);
+    ring_note_traffic(ring, node_transfer_bytes(node));
+    if (may_be_pinned)
+        add_candidate(&engine->routes, node);
+    else
+        route_choose_unpinned(engine, node);
+}
+
+void routes_settle(struct engine *engine, bool is_awaited) {
+    ASSERT_HELD(RANK_ENGINE);
+    struct routes *routes = &engine->routes;
+    if (routes->candidate_count && (is_awaited || engine->now >= routes->candidates_until))
+        dismiss_candidates(engine);
+    while (!list_is_empty(&routes->awaiting_ring)) {
+        struct node *node = CONTAINER_OF(routes->awaiting_ring.next, struct transfer, in_queue)->node;
+        if (awaits_ring(engine, &chunks_channel_of(&engine->chunks, node)->ring))
+            break;
+        list_unlink(&node->transfer->in_queue);
+        settle(engine, node);
+    }
+}

@@ -1,0 +1,48 @@
+/* How ordinary host memory gets to and from a device that does not share it. Such a transfer is ordered as if
+ * the host copied it, which is the strictest way, so its route can stay open until it is issued.
+ *
+ *   - It goes through its ring, if that has memory.
+ *   - One of the first few large ones waits a moment for a caller who could pin it in place: see call_pin.h.
+ *   - The first small ones go straight to the driver, while the ring is not worth pinning or is being pinned.
+ *   - Any other waits for the ring, and goes straight to the driver only if that cannot be pinned.
+ *
+ * All of it needs the engine's lock, unless it says otherwise. */
+#ifndef LIB_EXEC_ROUTE_H
+#define LIB_EXEC_ROUTE_H
+
+#include "lib/exec/node.h"
+#include "lib/memory/pinner.h"
+
+enum { MOST_PIN_CANDIDATES = 8 };
+
+struct routes {
+    /* These are constant. */
+    uint32_t forced;  /* This is the setting, which may be CLPOOL_TRANSFER_AUTO. */
+    bool uses_rings;  /* Ordinary memory travels through the rings. */
+    bool pins_lazily; /* The pinner grows the rings. Otherwise a submitter does, at once. */
+    bool wraps, merges;
+
+    struct pinner pinner;
+    struct link awaiting_ring; /* The oldest comes first. */
+    struct node *candidates[MOST_PIN_CANDIDATES];
+    uint32_t candidate_count;
+    uint64_t candidates_until; /* They take another route if nobody has pinned them by then. */
+};
+
+void routes_init(struct engine *engine, uint32_t transfer);
+
+/* Sees to the ring for a transfer that is about to use it. This needs no lock, and takes none of the
+ * engine's.
+ */
+void route_fit_ring(struct engine *engine, struct ring *ring, uint64_t bytes);
+
+/* This is for a transfer that has just been queued with its route open. */
+void route_choose(struct engine *engine, struct node *node);
+
+/* This is for a candidate that is not to be pinned after all. */
+void route_choose_unpinned(struct engine *engine, struct node *node);
+
+/* Settles the routes that can be settled now, and with `is_awaited` those of the candidates too. */
+void routes_settle(struct engine *engine, bool is_awaited);
+
+#endif

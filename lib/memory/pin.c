@@ -1,0 +1,77 @@
+#include "lib/memory/pin.h"
+
+#include "lib/device/memory_object.h"
+
+static struct spin lock = {.rank = RANK_LEAF};
+static struct range *pins;
+static counter destroyed;
+
+static void unlist(struct pin *pin) {
+    spin_lock(&lock);
+    ASSERT(!pin->is_shared && !pin->borrowers);
+    range_tree_remove(&pins, &pin->range);
+    counter_add(&destroyed, 1);
+    spin_unlock(&lock);
+}
+
+enum pin_outcome pin_create(struct pin *pin, struct device *device, uintptr_t begin, uintptr_t end) {
+    ASSERT(begin < end && !pin->wrapper);
+    if (!device->traits.pins_wrapped_pages || end - begin > device->info.max_buffer_bytes)
+        return PIN_REFUSED;
+    *pin = (struct pin){.range = {.begin = begin, .end = end, .stamp = 1}};
+    spin_lock(&lock);
+    bool overlaps = range_tree_newest(pins, begin, end) != NULL;
+    if (!overlaps)
+        range_tree_insert(&pins, &pin->range);
+    spin_unlock(&lock);
+    if (overlaps)
+        return PIN_OVERLAPS;
+    if (memory_wrap(device, (void *)begin, end - begin, CLPOOL_READ_WRITE, &pin->wrapper, NULL) == CLPOOL_OK)
+        return PIN_MADE;
+    unlist(pin);
+    return PIN_REFUSED;
+}
+
+void pin_destroy(struct pin *pin, struct device *device) {
+    ASSERT(pin->wrapper);
+    memory_release(device, pin->wrapper, NULL);
+    pin->wrapper = NULL;
+    unlist(pin);
+}
+
+void pin_share(struct pin *pin) {
+    ASSERT(pin->wrapper);
+    spin_lock(&lock);
+    pin->is_shared = true;
+    spin_unlock(&lock);
+}
+
+bool pin_close(struct pin *pin) {
+    spin_lock(&lock);
+    pin->is_shared = false;
+    bool is_unused = pin->borrowers == 0;
+    spin_unlock(&lock);
+    return is_unused;
+}
+
+struct pin *pin_borrow(uintptr_t begin, uintptr_t end) {
+    spin_lock(&lock);
+    struct range *found = range_tree_newest(pins, begin, end);
+    struct pin *pin = found ? CONTAINER_OF(found, struct pin, range) : NULL;
+    bool serves = pin && pin->is_shared && pin_contains(pin, begin, end);
+    if (serves)
+        pin->borrowers++;
+    spin_unlock(&lock);
+    return serves ? pin : NULL;
+}
+
+void pin_give_back(struct pin *pin) {
+    spin_lock(&lock);
+    ASSERT(pin->borrowers > 0);
+    pin->borrowers--;
+    spin_unlock(&lock);
+}
+
+uint64_t pins_destroyed(void) {
+    return counter_read(&destroyed);
+}
