@@ -20,6 +20,7 @@ const struct driver *real(void);
 void *record_alloc(size_t bytes);
 
 bool poses_as_gpu(void);
+bool poses_as_discrete(void);
 bool tells_free_memory(void);
 enum layer_driver posed_driver(void);
 

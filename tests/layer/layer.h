@@ -19,6 +19,9 @@ void layer_reset(void);
  */
 void layer_pose_as_gpu(bool poses);
 
+/* Pools opened from now on see a GPU that does not share the host's memory. */
+void layer_pose_as_discrete(bool poses);
+
 enum layer_driver {
     LAYER_REAL_DRIVER,
     /* Promises only what the specification does. So it is a violation if commands of two queues use one

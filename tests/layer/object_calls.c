@@ -120,8 +120,10 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t capacity
     if (tells_free_memory())
         return amd_device_query(device, what, capacity, value, bytes);
     cl_int code = real()->clGetDeviceInfo(device, what, capacity, value, bytes);
-    if (code == CL_SUCCESS && value && what == CL_DEVICE_TYPE && poses_as_gpu())
+    if (code == CL_SUCCESS && value && what == CL_DEVICE_TYPE && (poses_as_gpu() || poses_as_discrete()))
         *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+    if (code == CL_SUCCESS && value && what == CL_DEVICE_HOST_UNIFIED_MEMORY && poses_as_discrete())
+        *(cl_bool *)value = CL_FALSE;
     return code;
 }
 

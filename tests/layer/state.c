@@ -16,6 +16,16 @@ bool poses_as_gpu(void) {
     return atomic_load_explicit(&posing, memory_order_relaxed);
 }
 
+static atomic_bool discrete;
+
+void layer_pose_as_discrete(bool poses) {
+    discrete = poses;
+}
+
+bool poses_as_discrete(void) {
+    return atomic_load_explicit(&discrete, memory_order_relaxed);
+}
+
 static atomic_bool telling;
 
 void layer_tell_free_memory(bool tells) {
@@ -66,6 +76,7 @@ void layer_reset(void) {
     layer_fail((struct layer_fault){0});
     layer_heal();
     layer_pose_as_gpu(false);
+    layer_pose_as_discrete(false);
     layer_tell_free_memory(false);
     layer_pose_as_driver(LAYER_REAL_DRIVER);
     layer_hold(0);
