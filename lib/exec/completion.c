@@ -230,8 +230,10 @@ static bool complete_nodes(struct engine *engine, struct stream *stream) {
     return false;
 }
 
+/* Skipped nodes pass no fence, and may not be complete yet. A caller that has pinned them waits for just
+ * that. */
 static uint64_t advances_of(const struct stream *stream) {
-    return stream->fences.passed + timeline_completed(&stream->timeline);
+    return stream->fences.passed + stream->device_done + timeline_completed(&stream->timeline);
 }
 
 /* Sets `is_held` if the stream has to wait for another. Returns whether it advanced. */
