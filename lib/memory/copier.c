@@ -89,6 +89,10 @@ static bool start_worker(struct copier *copier) {
     if (has_started) {
         copier->workers[counter_read(&copier->started)] = thread;
         counter_add(&copier->started, 1);
+    } else if (copier->asleep) {
+        /* A job that was posted meanwhile has counted on this worker, so a sleeper takes its place. */
+        copier->asleep--;
+        sem_post(&copier->wakes);
     } else {
         count_awake(copier, false);
     }
