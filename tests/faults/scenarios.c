@@ -296,6 +296,108 @@ static void trace(struct trial *trial) {
     await_output(trial, 16, 1, 1);
 }
 
+/* ---- Routes for host memory ---- */
+
+enum { FEW = 256, FEW_BYTES = FEW * sizeof(uint32_t), MERGED_LAUNCHES = 3 };
+
+static clpool_arg lent_input(const struct trial *trial, uint32_t first) {
+    return on_host(trial->input + first, FEW, CLPOOL_READ, CLPOOL_LENT);
+}
+
+static clpool_status upload_lent(struct trial *trial, uint64_t count) {
+    return clpool_upload(FIRST, 0, CLPOOL_HOST(.data = trial->input, .count = count, .flags = CLPOOL_LENT),
+                         SUBMIT);
+}
+
+/* The second registration overlaps the first, and gets its pin when that has gone. The third has to wait for
+ * the same, since the budget is full. */
+static void register_memory(struct trial *trial) {
+    clpool_registration **held = trial->registrations;
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, 2 * FEW, 0, NULL, &FIRST, ERROR));
+    STEP(clpool_host_register(POOL, trial->input, FEW_BYTES, trial_token(trial), &held[0], NULL, ERROR));
+    STEP(clpool_host_register(POOL, trial->input, 2 * FEW_BYTES, trial_token(trial), &held[1], NULL, ERROR));
+    STEP(upload_lent(trial, FEW));
+    clpool_release(held[0]);
+    STEP(clpool_host_register(POOL, trial->output, FEW_BYTES, trial_token(trial), &held[0], NULL, ERROR));
+    STEP(clpool_pool_finish(POOL, CLPOOL_FOREVER, ERROR));
+    STEP(upload_lent(trial, 2 * FEW));
+    STEP(clpool_download(CLPOOL_HOST(.data = trial->output, .count = FEW), FIRST, FEW, SUBMIT));
+    clpool_release(held[1]);
+    STEP(clpool_pool_close(POOL, ERROR));
+    expect_ramp(trial->output, FEW, FEW, FEW);
+}
+
+static bool all_was_pinned(const clpool_stats *stats) {
+    return stats->pinned_bytes == 4 * FEW_BYTES;
+}
+
+static void launch_on_lent_arrays(struct trial *trial) {
+    clpool_arg out = on_host(trial->output, FEW, CLPOOL_WRITE, 0);
+    STEP(adder_launch(trial->kernel, out, lent_input(trial, 0), 5, FEW, SUBMIT));
+    await_output(trial, FEW, 5, FEW);
+}
+
+static bool both_were_wrapped(const clpool_stats *stats) {
+    return stats->wrapped_bytes == 2 * FEW_BYTES;
+}
+
+static bool both_were_pinned(const clpool_stats *stats) {
+    return stats->pinned_bytes == 2 * FEW_BYTES;
+}
+
+/* Rows with gaps are never pinned, and these exceed their ring. So a fault can strike on the pool's thread
+ * while the caller sleeps, with the pinned upload still to be unpinned. */
+static void pin_beside_a_ring(struct trial *trial) {
+    enum { ROWS = RING_BYTES / FEW_BYTES };
+    const uint64_t extent[] = {FEW, ROWS, 1};
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, ROWS * FEW, 0, NULL, &FIRST, ERROR));
+    const clpool_rect *from = CLPOOL_RECT(.buffer = FIRST);
+    const clpool_rect *to = CLPOOL_RECT(.host = OUTPUT, .row_pitch = FEW + 1);
+    STEP(clpool_copy_rect(to, from, extent, SUBMIT));
+    STEP(clpool_pool_finish(POOL, CLPOOL_FOREVER, ERROR));
+    STEP(clpool_upload(FIRST, 0, CLPOOL_HOST(.data = trial->input + 1, .count = FEW, .flags = CLPOOL_LENT),
+                       SUBMIT));
+    STEP(clpool_copy_rect(to, from, extent, SUBMIT));
+    await_output(trial, FEW, 1, FEW);
+}
+
+static bool one_was_pinned_beside_a_ring(const clpool_stats *stats) {
+    return stats->pinned_bytes == FEW_BYTES && stats->staged_bytes >= RING_BYTES;
+}
+
+/* The launch in the middle has a copied input. */
+static void launch_in_a_burst(struct trial *trial) {
+    for (uint32_t first = 0; first < MERGED_LAUNCHES * FEW; first += FEW) {
+        clpool_arg in = lent_input(trial, first);
+        in.flags = first == FEW ? 0 : in.flags;
+        STEP(adder_launch(trial->kernel, on_host(trial->output + first, FEW, CLPOOL_WRITE, 0), in, 5, FEW,
+                          SUBMIT));
+    }
+    STEP(clpool_pool_finish(POOL, CLPOOL_FOREVER, ERROR));
+    expect_ramp(trial->output, MERGED_LAUNCHES * FEW, 5, COUNT);
+}
+
+static bool all_were_merged(const clpool_stats *stats) {
+    return stats->merged_launches == MERGED_LAUNCHES - 1;
+}
+
+/* The upload is too large to go without a ring, so it waits for the thread that pins one. The wait has a
+ * timeout, or it would pin the array instead. */
+static void await_a_ring(struct trial *trial) {
+    enum { LARGE = (2 << 20) / sizeof(uint32_t) + FEW };
+    static uint32_t large[LARGE];
+    memcpy(large + LARGE - FEW, trial->input, FEW_BYTES);
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, LARGE, 0, NULL, &FIRST, ERROR));
+    STEP(clpool_upload(FIRST, 0, CLPOOL_HOST(.data = large, .count = LARGE, .flags = CLPOOL_LENT), SUBMIT));
+    STEP(clpool_download(CLPOOL_HOST(.data = trial->output, .count = FEW), FIRST, LARGE - FEW, SUBMIT));
+    STEP(clpool_op_wait(trial->op, CLPOOL_FOREVER / 2, ERROR));
+    expect_ramp(trial->output, FEW, 0, FEW);
+}
+
+static bool some_was_staged(const clpool_stats *stats) {
+    return stats->staged_bytes > 0;
+}
+
 /* ---- Waiting, mapping and other OpenCL code ---- */
 
 static void notify(struct trial *trial) {
@@ -394,6 +496,30 @@ const struct scenario scenarios[] = {
     SCENARIO(launch_with_debug_checks, .needs = USUAL | WITH_ADDER,
              .config = {.debug = CLPOOL_DEBUG_GUARD | CLPOOL_DEBUG_POISON | CLPOOL_DEBUG_LENT}),
     SCENARIO(trace),
+    SCENARIO(register_memory, .needs = WITH_POOL, .config = {.registered_budget = 3 * FEW_BYTES},
+             .settings = IF_STAGED | IF_NVIDIA, .has_taken_route = all_was_pinned),
+    {.name = "wrapped_launch",
+     .run = launch_on_lent_arrays,
+     .needs = WITH_POOL | WITH_ADDER,
+     .config = {.transfer = CLPOOL_TRANSFER_WRAPPED},
+     .settings = IF_DIRECT | IF_UNKNOWN,
+     .has_taken_route = both_were_wrapped},
+    {.name = "pinned_for_the_call",
+     .run = launch_on_lent_arrays,
+     .needs = WITH_POOL | WITH_ADDER,
+     .config = {.transfer = CLPOOL_TRANSFER_PINNED},
+     .settings = IF_STAGED | IF_NVIDIA,
+     .has_taken_route = both_were_pinned},
+    SCENARIO(pin_beside_a_ring, .needs = WITH_POOL, .config = {.transfer = CLPOOL_TRANSFER_PINNED},
+             .settings = IF_STAGED, .has_taken_route = one_was_pinned_beside_a_ring),
+    {.name = "merged_launches",
+     .run = launch_in_a_burst,
+     .needs = WITH_POOL | WITH_ADDER,
+     .config = {.transfer = CLPOOL_TRANSFER_MERGED},
+     .settings = IF_STAGED | IF_NVIDIA,
+     .has_taken_route = all_were_merged},
+    SCENARIO(await_a_ring, .needs = WITH_POOL, .config = {.ring_bytes = 4 << 20},
+             .settings = IF_NVIDIA | IF_UNKNOWN, .is_discrete = true, .has_taken_route = some_was_staged),
     SCENARIO(notify, .needs = USUAL),
     SCENARIO(map, .needs = USUAL),
     SCENARIO(lend, .needs = USUAL),

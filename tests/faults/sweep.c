@@ -15,6 +15,16 @@
  */
 enum { POLLS_ONE_BY_ONE = 32 };
 
+static const struct setting {
+    const char *name;
+    unsigned bit;
+    uint32_t transfer;
+    enum layer_driver driver;
+} settings[] = {{"staged", IF_STAGED, CLPOOL_TRANSFER_STAGED, LAYER_REAL_DRIVER},
+                {"direct", IF_DIRECT, CLPOOL_TRANSFER_DIRECT, LAYER_REAL_DRIVER},
+                {"nvidia", IF_NVIDIA, CLPOOL_TRANSFER_STAGED, LAYER_NVIDIA_DRIVER},
+                {"unknown", IF_UNKNOWN, CLPOOL_TRANSFER_DIRECT, LAYER_UNKNOWN_DRIVER}};
+
 static uint64_t sweep(const struct scenario *scenario, uint32_t transfer, enum layer_site site,
                       enum layer_function function) {
     uint64_t trials = 0;
@@ -29,7 +39,12 @@ static uint64_t sweep(const struct scenario *scenario, uint32_t transfer, enum l
     return trials;
 }
 
-static void sweep_scenario(const struct scenario *scenario, uint32_t transfer) {
+static void sweep_scenario(const struct scenario *scenario, const struct setting *setting) {
+    if (scenario->settings && !(scenario->settings & setting->bit)) {
+        printf("%-28s is left to other settings\n", scenario->name);
+        return;
+    }
+    uint32_t transfer = setting->transfer;
     bool called[LAYER_FUNCTION_END];
     trial_survey(scenario, transfer, called);
     uint64_t calls = 0;
@@ -54,15 +69,6 @@ static const struct scenario *scenario_named(const char *name) {
         fprintf(stderr, "  %s\n", scenarios[index].name);
     exit(2);
 }
-
-static const struct setting {
-    const char *name;
-    uint32_t transfer;
-    enum layer_driver driver;
-} settings[] = {{"staged", CLPOOL_TRANSFER_STAGED, LAYER_REAL_DRIVER},
-                {"direct", CLPOOL_TRANSFER_DIRECT, LAYER_REAL_DRIVER},
-                {"nvidia", CLPOOL_TRANSFER_STAGED, LAYER_NVIDIA_DRIVER},
-                {"unknown", CLPOOL_TRANSFER_DIRECT, LAYER_UNKNOWN_DRIVER}};
 
 static const struct setting *setting_named(const char *name) {
     for (size_t index = 0; index < sizeof settings / sizeof *settings; index++)
@@ -97,12 +103,11 @@ static void prepare(const struct setting *setting) {
 
 int main(int count, char **arguments) {
     const struct setting *setting = setting_named(count > 1 ? arguments[1] : "");
-    uint32_t transfer = setting->transfer;
     prepare(setting);
     for (int index = 2; index < count; index++)
-        sweep_scenario(scenario_named(arguments[index]), transfer);
+        sweep_scenario(scenario_named(arguments[index]), setting);
     for (int index = 0; count == 2 && index < scenario_count; index++)
-        sweep_scenario(&scenarios[index], transfer);
+        sweep_scenario(&scenarios[index], setting);
     layer_await_callbacks();
     return EXIT_SUCCESS;
 }

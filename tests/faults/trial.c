@@ -15,9 +15,11 @@ enum {
     LONGEST_DELAY_US = 400,
     SHUTDOWN_POLL_US = 100,
     SHUTDOWN_POLLS = 100000,
+    MOST_SURVEYS = 200,
     TAKEN_BACK = 0xA5
 };
 
+static struct trial current;
 static char description[256];
 static uint32_t longest_delay_us;
 static uint64_t calls_before_fault[LAYER_FUNCTION_END];
@@ -41,10 +43,10 @@ static void name_trial(int number) {
 
 static void describe(const struct scenario *scenario, uint32_t transfer, struct layer_fault fault) {
     static const char *const sites[] = {"call", "command", "allocation"};
+    static const char *const paths[] = {"automatic", "staged", "direct", "pinned", "merged", "wrapped"};
     snprintf(description, sizeof description, "FAILED in '%s' on the %s path, failing %s %llu of %s %s\n",
-             scenario->name, transfer == CLPOOL_TRANSFER_STAGED ? "staged" : "direct", sites[fault.site],
-             (unsigned long long)fault.nth, layer_function_name(fault.function),
-             fault.for_good ? "for good" : "once");
+             scenario->name, paths[transfer], sites[fault.site], (unsigned long long)fault.nth,
+             layer_function_name(fault.function), fault.for_good ? "for good" : "once");
     alarm(HANG_SECONDS);
 }
 
@@ -150,9 +152,10 @@ static void pool_end(struct trial *trial, clpool_pool *pool) {
 }
 
 static void handles_release(struct trial *trial) {
-    void *handles[] = {trial->buffers[0], trial->buffers[1], trial->buffers[2], trial->buffers[3],
-                       trial->images[0],  trial->images[1],  trial->sampler,    trial->staging,
-                       trial->kernel,     trial->mapping,    trial->loan,       trial->op};
+    void *handles[] = {trial->buffers[0],       trial->buffers[1],      trial->buffers[2], trial->buffers[3],
+                       trial->images[0],        trial->images[1],       trial->sampler,    trial->staging,
+                       trial->kernel,           trial->mapping,         trial->loan,       trial->op,
+                       trial->registrations[0], trial->registrations[1]};
     for (size_t index = 0; index < sizeof handles / sizeof *handles; index++)
         clpool_release(handles[index]);
     if (trial->event)
@@ -200,6 +203,8 @@ static void trial_end(struct trial *trial) {
     for (int index = 0; index < 2; index++)
         if (trial->pools[index])
             clpool_pool_finish(trial->pools[index], CLPOOL_FOREVER, NULL);
+    trial->stats.size = sizeof trial->stats;
+    clpool_pool_stats(trial->pools[0], &trial->stats, NULL);
     memset(trial->output, TAKEN_BACK, BYTES);
     handles_release(trial);
     for (int index = 0; index < 2; index++)
@@ -213,33 +218,41 @@ static void trial_end(struct trial *trial) {
 }
 
 void trial_run(const struct scenario *scenario, uint32_t transfer, struct layer_fault fault) {
-    static struct trial trial;
+    struct trial *trial = &current;
     static uint64_t trials;
+    if (scenario->is_discrete || scenario->config.transfer)
+        transfer = scenario->config.transfer;
     describe(scenario, transfer, fault);
-    memset(&trial, 0, sizeof trial);
-    trial.fault = fault;
-    trial.config = scenario->config;
-    trial.config.size = sizeof trial.config;
-    trial.config.transfer = transfer;
-    trial.config.ring_bytes = scenario->config.ring_bytes ? scenario->config.ring_bytes : RING_BYTES;
-    trial.config.cache = scratch_folder();
+    memset(trial, 0, sizeof *trial);
+    trial->fault = fault;
+    trial->config = scenario->config;
+    trial->config.size = sizeof trial->config;
+    trial->config.transfer = transfer;
+    trial->config.ring_bytes = scenario->config.ring_bytes ? scenario->config.ring_bytes : RING_BYTES;
+    trial->config.cache = scratch_folder();
     layer_fail((struct layer_fault){0});
     layer_delay(0, 0);
-    trial_prepare(&trial, scenario->needs);
+    layer_pose_as_discrete(scenario->is_discrete);
+    trial_prepare(trial, scenario->needs);
     layer_set_callbacks((enum layer_callbacks)(trials % LAYER_CALLBACK_MODES));
     layer_delay(trials++, longest_delay_us);
     for (enum layer_function function = 0; function < LAYER_FUNCTION_END; function++)
         calls_before_fault[function] = layer_calls(function);
     layer_fail(fault);
-    scenario->run(&trial);
-    trial_end(&trial);
+    scenario->run(trial);
+    trial_end(trial);
     layer_heal();
 }
 
 void trial_survey(const struct scenario *scenario, uint32_t transfer, bool called[LAYER_FUNCTION_END]) {
-    /* The first run fills the caches that the later ones find full. */
-    for (int run = 0; run < 2; run++)
+    /* The first run fills the caches that the later ones find full. A run that is held up may miss its route.
+     */
+    for (int run = 0; run < 2 || (scenario->has_taken_route && !scenario->has_taken_route(&current.stats));
+         run++) {
+        if (run == MOST_SURVEYS)
+            trial_abort("the scenario never took its route");
         trial_run(scenario, transfer, (struct layer_fault){0});
+    }
     for (enum layer_function function = 0; function < LAYER_FUNCTION_END; function++)
         called[function] = layer_calls(function) > calls_before_fault[function];
 }

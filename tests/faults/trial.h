@@ -35,12 +35,14 @@ struct trial {
     clpool_kernel *kernel;
     clpool_mapping *mapping;
     clpool_loan *loan;
+    clpool_registration *registrations[2];
     clpool_op *op;
     cl_mem memory;
     cl_event event;
     cl_command_queue queue;
-    /* The input counts up from 0. */
-    uint32_t input[COUNT], output[COUNT];
+    clpool_stats stats; /* These are the first pool's, when all work has ended. */
+    /* The input counts up from 0. Both are aligned, so that any device can use them in place. */
+    _Alignas(4096) uint32_t input[COUNT], output[COUNT];
 
     struct token tokens[MOST_TOKENS];
     int token_count;
@@ -50,11 +52,18 @@ struct trial {
     bool retried, stopped;
 };
 
+/* The settings of a sweep: a transfer path on the real driver, or a pose. */
+enum { IF_STAGED = 1, IF_DIRECT = 2, IF_NVIDIA = 4, IF_UNKNOWN = 8 };
+
 struct scenario {
     const char *name;
     void (*run)(struct trial *trial);
     unsigned needs;
-    clpool_config config;
+    clpool_config config; /* A route that is forced here takes the place of the setting's. */
+    unsigned settings;    /* It runs only under these, or with 0 under all. */
+    bool is_discrete;     /* The device poses as a discrete GPU, and the pool chooses its own routes. */
+    /* If a scenario is about a route, this tells whether a run has taken it. */
+    bool (*has_taken_route)(const clpool_stats *stats);
 };
 
 extern const struct scenario scenarios[];
@@ -63,7 +72,8 @@ extern const int scenario_count;
 /* Runs the scenario and checks what every run must leave behind. Ends the process if something is wrong. */
 void trial_run(const struct scenario *scenario, uint32_t transfer, struct layer_fault fault);
 
-/* Runs the scenario with no fault, and notes which functions are called while a fault could strike. */
+/* Runs the scenario with no fault until it takes its route, and notes which functions are called while a
+ * fault could strike. */
 void trial_survey(const struct scenario *scenario, uint32_t transfer, bool called[LAYER_FUNCTION_END]);
 
 /* Takes the host blocks that are live now as those that the library keeps for the life of the process. */
