@@ -13,7 +13,7 @@
  */
 enum { BUDGET = 1 << 20 };
 
-enum kind { POOL, BUFFER, IMAGE, SAMPLER, STAGING, KERNEL, OP, MAPPING, LOAN, KINDS };
+enum kind { POOL, BUFFER, IMAGE, SAMPLER, STAGING, KERNEL, OP, MAPPING, LOAN, REGISTRATION, KINDS };
 
 /* ---- draw.c: values from the input, which reads as zeros once it is spent. Zeros give sound values. ---- */
 
@@ -37,6 +37,9 @@ const char *draw_label(void);
 /* Zeroed memory of exactly this size, for ASan to guard, that lasts until the input's end. */
 void *room(uint64_t bytes);
 void rooms_free(void);
+
+/* Somewhere near the front of memory that all calls share, with room for any array behind it. */
+void *draw_shared_memory(void);
 
 /* Memory for `count` elements; one byte if the library has to refuse so many. */
 void *room_for(clpool_type type, uint64_t count);

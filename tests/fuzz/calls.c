@@ -25,7 +25,7 @@ static clpool_status pool_open(void) {
     config.budget = BUDGET >> draw_below(21);
     config.staging_budget = BUDGET >> draw_below(8);
     config.debug = draw_enum(15) & ~(uint32_t)CLPOOL_DEBUG_LEAKS;
-    config.transfer = draw_enum(2);
+    config.transfer = draw_enum(CLPOOL_TRANSFER_WRAPPED);
     config.workers = draw_enum(2);
     config.device = draw_slip() ? DRAW_FROM(wrong_devices) : NULL;
     config.ring_bytes = draw_number(2) << 16;
@@ -35,6 +35,7 @@ static clpool_status pool_open(void) {
     config.compute_streams = draw_below(2) ? draw_number(2) : draw_number(65);
     config.spill_budget = draw_below(2) ? 0 : (uint64_t)BUDGET >> draw_below(21);
     config.trim_delay_ms = draw_number(2);
+    config.registered_budget = draw_number(4) << 9;
     /* A null one would lift the budget, as would one that ends before it. The 1.0 size is valid. */
     clpool_config *given = draw_descriptor(&config, sizeof config);
     given = given && (given->size >= offsetof(clpool_config, compute_streams) || given->size <= 4) ? given
@@ -291,7 +292,7 @@ static void prepared(const char *name, clpool_status status) {
 void calls_prepare(uint32_t transfer) {
     const clpool_config *config =
         CLPOOL_CONFIG(.transfer = transfer, .budget = BUDGET, .staging_budget = BUDGET, .ring_bytes = 1 << 16,
-                      .cache = scratch_folder());
+                      .registered_budget = BUDGET, .cache = scratch_folder());
     const clpool_image_format *format =
         CLPOOL_IMAGE_FORMAT(.channel_type = CLPOOL_UINT, .channels = 1, .width = 16, .height = 16);
     input_begin(NULL, 0); /* so that nothing slips */

@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes) {
     /* Else PoCL compiles a kernel anew for each group size. */
     setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
     ledger_begin();
-    calls_prepare(data[0] % 2 ? CLPOOL_TRANSFER_STAGED : CLPOOL_TRANSFER_DIRECT);
+    calls_prepare(data[0] % (CLPOOL_TRANSFER_WRAPPED + 1U));
     input_begin(data + 1, bytes - 1);
     for (int made = 0; made < MOST_CALLS && !input_is_spent(); made++) {
         const struct call *call = draw_call();

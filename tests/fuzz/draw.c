@@ -90,6 +90,13 @@ void rooms_free(void) {
     }
 }
 
+void *draw_shared_memory(void) {
+    enum { STEP = 32, STEPS = 16 };
+    static _Alignas(4096) char shared[BUDGET + STEP * STEPS + 1];
+    size_t start = (size_t)draw_below(STEPS) * STEP;
+    return shared + start + draw_slip();
+}
+
 /* With type 0 the library chooses, so there is room for any. */
 void *room_for(clpool_type type, uint64_t count) {
     uint64_t size = type ? clpool_type_size(type) : LARGEST_ELEMENT;

@@ -9,7 +9,7 @@ struct tail {
 };
 #define TAIL(tail) (tail).submit, (tail).op, (tail).error
 
-static struct tail draw_tail(void) {
+static const clpool_submit *draw_submit(void) {
     clpool_submit submit = {.flags = draw_enum(CLPOOL_NO_WAIT)};
     submit.label = draw_label();
     if (draw_slip()) {
@@ -19,8 +19,13 @@ static struct tail draw_tail(void) {
     clpool_submit *given = draw_descriptor(&submit, sizeof submit);
     if (given && given->size >= sizeof submit && draw_below(2))
         given->token = new_token(&given->release);
+    return given;
+}
+
+static struct tail draw_tail(void) {
+    const clpool_submit *submit = draw_submit();
     clpool_op **op = new_handle(OP);
-    return (struct tail){given, op, call_error()};
+    return (struct tail){submit, op, call_error()};
 }
 
 /* The library knows a staging region's bounds, so a pointer there may stray. */
@@ -33,7 +38,7 @@ static clpool_host draw_host_memory(uint64_t count) {
         host.data =
             draw_below(2) ? (void *)((uintptr_t)staging_address(host.staging) + draw_number(8) * 2) : NULL;
     else if (!draw_slip())
-        host.data = room_for(host.type, count);
+        host.data = draw_below(2) ? draw_shared_memory() : room_for(host.type, count);
     return host;
 }
 
@@ -42,6 +47,25 @@ static const clpool_host *draw_host(uint64_t count) {
     clpool_host host = draw_host_memory(count);
     const clpool_host *given = draw_descriptor(&host, sizeof host);
     return given && given->size < sizeof host && host.staging ? NULL : given;
+}
+
+/* Nothing reads registered memory, so any length will do, as will memory that is read-only or not there. */
+static clpool_status host_register(void) {
+    static const char read_only[] = "read-only";
+    static const void *const odd[] = {NULL, read_only, (void *)1, (void *)INTPTR_MAX, (void *)UINTPTR_MAX};
+    clpool_pool *pool = draw_handle(POOL);
+    const void *data = draw_slip() ? DRAW_FROM(odd) : draw_shared_memory();
+    uint64_t bytes = draw_slip() ? draw_number(0) : 8 * draw_number(255);
+    const clpool_submit *submit = draw_submit();
+    clpool_registration **registration = new_handle(REGISTRATION);
+    uint32_t is_pinned = UINT32_MAX;
+    bool asks = !draw_slip();
+    clpool_status status =
+        clpool_host_register(pool, data, bytes, submit, registration, asks ? &is_pinned : NULL, call_error());
+    bool may_be_pinned = status == CLPOOL_OK && bytes > 0 && data != read_only;
+    REQUIRE(!asks || is_pinned <= may_be_pinned, "`is_pinned` is %u after %s", is_pinned,
+            clpool_status_name(status));
+    return status;
 }
 
 /* ---- Transfers ---- */
@@ -268,6 +292,6 @@ static clpool_status buffer_adopt(void) {
 const struct call submitting_calls[] = {
     CALL(upload_or_download),  CALL(copy),         CALL(fill),          CALL(copy_rect),
     CALL(fill_rect),           CALL(launch),       CALL(mapping_begin), CALL(loan_begin),
-    CALL(mapping_or_loan_end), CALL(buffer_adopt),
+    CALL(mapping_or_loan_end), CALL(buffer_adopt), CALL(host_register),
 };
 const uint32_t submitting_call_count = sizeof submitting_calls / sizeof *submitting_calls;
