@@ -57,6 +57,13 @@ void *model_alloc(uint64_t bytes) {
     return memory;
 }
 
+void *model_alloc_aligned(uint64_t bytes, uint64_t alignment) {
+    void *memory = NULL;
+    if (posix_memalign(&memory, alignment, bytes) != 0)
+        abort();
+    return memory;
+}
+
 void scramble(struct world *world, void *data, uint64_t bytes) {
     uint8_t *next = data;
     uint64_t bits = random_next(&world->random);

@@ -16,7 +16,7 @@ static clpool_config any_config(struct world *world, uint32_t threads) {
     static const uint64_t streams[] = {0, 0, 1, 2, 3, 64};
     static const uint64_t trim_delays[] = {0, 1, 20};
     clpool_config config = {.size = sizeof config, .cache = scratch_folder(), .label = "model"};
-    config.transfer = one_in(world, 2) ? CLPOOL_TRANSFER_STAGED : CLPOOL_TRANSFER_DIRECT;
+    config.registered_budget = one_in(world, 3) ? threads * (uint64_t)LARGEST_BYTES : 0;
     config.workers = (uint32_t)up_to(world, 3);
     config.ring_bytes = ANY_OF(world, rings);
     config.max_operations = ANY_OF(world, operations);
@@ -33,6 +33,21 @@ static clpool_config any_config(struct world *world, uint32_t threads) {
     return config;
 }
 
+/* Launches are merged only where memory is ample, and several may be in flight on several streams. */
+static bool is_unhindered(const clpool_config *config) {
+    return !config->debug && !config->budget && config->compute_streams != 1 && config->max_operations != 1;
+}
+
+static clpool_config config_for(struct world *world, const struct route *route, uint32_t threads) {
+    bool must_be_free =
+        (route->transfer == CLPOOL_TRANSFER_MERGED || route->is_discrete) && !one_in(world, 3);
+    clpool_config config = any_config(world, threads);
+    while (must_be_free && !is_unhindered(&config))
+        config = any_config(world, threads);
+    config.transfer = route->transfer;
+    return config;
+}
+
 static void memory_release(struct site *site, struct memory *memory) {
     clpool_release(memory->handle);
     ledger_give(site, memory->cost);
@@ -40,23 +55,32 @@ static void memory_release(struct site *site, struct memory *memory) {
     *memory = (struct memory){0};
 }
 
-void site_open(struct world *world, struct site *site, const clpool_device_info *device, uint32_t threads) {
+void site_open(struct world *world, struct site *site, const struct route *route,
+               const clpool_device_info *device, uint32_t threads) {
     enum { CONSTANT_BYTES = 8192 };
     clpool_error *error = &world->error;
-    clpool_config config = any_config(world, threads);
+    clpool_config config = config_for(world, route, threads);
     config.device_id = device->id;
     /* Oclgrind runs commands inside clFlush, where it would wait for a gate and keep the opener out. */
-    *site = (struct site){.info.size = sizeof site->info,
+    *site = (struct site){.route = route,
+                          .info.size = sizeof site->info,
                           .device.size = sizeof site->device,
                           .budget = config.budget,
                           .spill_budget = config.spill_budget,
+                          .registered_budget = config.registered_budget,
+                          .first_stats.size = sizeof site->first_stats,
                           .last_stats.size = sizeof site->last_stats,
                           .is_deep = config.max_operations == 0,
                           .has_gates = !strstr(device->platform, "Oclgrind"),
                           .compute_streams = config.compute_streams};
     pthread_mutex_init(&site->drainer, NULL);
+    layer_pose_as_discrete(route->is_discrete);
     MUST(clpool_pool_open(&config, &site->pool, error));
     MUST(clpool_pool_describe(site->pool, &site->info, &site->device, error));
+    if (route->is_discrete && site->device.shares_host_memory)
+        mismatch(&world->place, "the device does not pass for a discrete one");
+    site->is_unhindered = is_unhindered(&config) && !site->info.debug;
+    site->can_pin = registration_probe(world, site);
     kernels_build(world, site);
 
     clpool_buffer *buffer = NULL;
@@ -245,18 +269,23 @@ void estate_open(struct world *world, struct site *site) {
     struct estate *estate = world->here;
     *estate = (struct estate){.site = site};
     estate->own_queue = clCreateCommandQueue(site->info.context, site->info.device_id, 0, NULL);
-    estate->plain = (struct arena){.data = model_alloc(LARGEST_BYTES), .model = model_alloc(LARGEST_BYTES)};
+    estate->plain = (struct arena){.data = model_alloc_aligned(LARGEST_BYTES, PAGE_BYTES),
+                                   .model = model_alloc(LARGEST_BYTES)};
     estate->pinned.model = model_alloc(LARGEST_BYTES);
     scramble(world, estate->plain.model, LARGEST_BYTES);
     scramble(world, estate->pinned.model, LARGEST_BYTES);
     memcpy(estate->plain.data, estate->plain.model, LARGEST_BYTES);
     pinned_renew(world);
+}
+
+void estate_furnish(struct world *world) {
     for (int index = 0; index < BUFFERS; index++)
         step_renew_buffer(world);
 }
 
 void estate_close(struct world *world) {
     struct estate *estate = world->here;
+    registrations_end(world, false);
     for (int index = 0; index < BUFFERS; index++)
         buffer_retire(world, &estate->buffers[index]);
     for (int index = 0; index < IMAGES; index++)
@@ -270,7 +299,13 @@ void estate_close(struct world *world) {
     clpool_release(estate->pinned.staging);
     gates_end(estate);
     clReleaseCommandQueue(estate->own_queue);
-    free(estate->plain.data);
-    free(estate->plain.model);
     free(estate->pinned.model);
+}
+
+void estate_free(struct world *world) {
+    struct arena *arena = &world->here->plain;
+    registrations_end(world, true);
+    expect_bytes(&world->place, "ordinary host memory", arena->data, arena->model, LARGEST_BYTES);
+    free(arena->data);
+    free(arena->model);
 }

@@ -6,7 +6,7 @@
 
 /* Host memory of one job. It is overwritten and freed at the first moment that the contract allows. */
 struct parcel {
-    uint8_t *data;
+    uint8_t *block, *data; /* The data end where the block does, and may start later. */
     uint8_t *model;
     uint8_t *seen; /* what `data` held at that moment */
     uint64_t bytes;
@@ -28,7 +28,7 @@ uint64_t tokens_outstanding(void) {
     return outstanding;
 }
 
-static struct token *job_token(struct job *job) {
+struct token *job_token(struct job *job) {
     if (!job->token) {
         job->token = model_alloc(sizeof *job->token);
         *job->token = (struct token){.place = job->world->place, .holders = 2};
@@ -43,11 +43,11 @@ static void parcels_take_back(struct token *token, bool lent) {
             continue;
         memcpy(parcel->seen, parcel->data, parcel->bytes);
         explicit_bzero(parcel->data, parcel->bytes);
-        free(parcel->data);
+        free(parcel->block);
     }
 }
 
-static void token_drop(struct token *token) {
+void token_drop(struct token *token) {
     if (--token->holders > 0)
         return;
     for (struct parcel *parcel = token->parcels; parcel < token->parcels + token->parcel_count; parcel++) {
@@ -59,7 +59,7 @@ static void token_drop(struct token *token) {
     atomic_fetch_sub_explicit(&outstanding, 1, memory_order_relaxed);
 }
 
-static void token_return(void *returned, clpool_status status) {
+void token_return(void *returned, clpool_status status) {
     struct token *token = returned;
     if (status != CLPOOL_OK)
         mismatch(&token->place, "the token returned with %s", clpool_status_name(status));
@@ -67,6 +67,10 @@ static void token_return(void *returned, clpool_status status) {
         mismatch(&token->place, "the token returned twice");
     parcels_take_back(token, true);
     token_drop(token);
+}
+
+bool token_has_returned(const struct token *token) {
+    return token->returned;
 }
 
 void tokens_drain(struct site *site) {
@@ -107,7 +111,23 @@ const clpool_submit *job_options(struct job *job) {
     return &job->submit;
 }
 
+/* Only a wait with no timeout, for all that is in flight, pins arrays for the call. It has to come at once.
+ */
+static void job_await(struct job *job) {
+    struct world *world = job->world;
+    if (one_in(world, 2))
+        MUST(clpool_op_wait(job->op, CLPOOL_FOREVER, &world->error));
+    else
+        MUST(clpool_pool_finish(world->here->site->pool, CLPOOL_FOREVER, &world->error));
+    MUST(clpool_op_poll(job->op, &world->error));
+    if (job->submit.release && !token_has_returned(job->token))
+        mismatch(&world->place, "the wait ended before the token had returned");
+}
+
 bool job_accepted(struct job *job, clpool_status status) {
+    if (status == CLPOOL_OK && job->world->awaits_job)
+        job_await(job);
+    job->world->awaits_job = false;
     if (job->token)
         parcels_take_back(job->token, false);
     if (job->patient)
@@ -192,12 +212,26 @@ struct end end_in_buffer(struct job *job, struct memory *memory, clpool_type typ
     return end;
 }
 
+static uint64_t any_alignment(struct world *world) {
+    return one_in(world, 4) ? 16 : world->here->site->device.alignment_bytes;
+}
+
+/* A kernel cannot use an array in place if that is misaligned for the device, for a vector or for its type.
+ */
+static uint64_t any_lead(struct world *world) {
+    return one_in(world, 4) ? (uint64_t)1 << up_to(world, 6) : 0;
+}
+
 struct end end_in_parcel(struct job *job, clpool_type type, uint64_t count, bool written) {
     struct token *token = job_token(job);
     struct parcel *parcel = &token->parcels[token->parcel_count++];
     uint64_t bytes = count * clpool_type_size(type);
     job_note_end(job, NULL, bytes);
-    *parcel = (struct parcel){.data = model_alloc(bytes), .model = model_alloc(2 * bytes), .bytes = bytes};
+    uint64_t lead = any_lead(job->world);
+    *parcel = (struct parcel){.block = model_alloc_aligned(lead + bytes, any_alignment(job->world)),
+                              .model = model_alloc(2 * bytes),
+                              .bytes = bytes};
+    parcel->data = parcel->block + lead;
     parcel->seen = parcel->model + bytes;
     parcel->lent = written || one_in(job->world, 2);
     scramble(job->world, parcel->model, bytes);
@@ -208,21 +242,32 @@ struct end end_in_parcel(struct job *job, clpool_type type, uint64_t count, bool
                             *CLPOOL_HOST(.flags = flags, .type = type, .data = parcel->data, .count = count)};
 }
 
+static struct end end_at(struct job *job, const struct arena *arena, uint64_t start, clpool_type type,
+                         uint64_t count, uint32_t flags) {
+    job_note_end(job, NULL, count * clpool_type_size(type));
+    return (struct end){.model = arena->model + start,
+                        .host = *CLPOOL_HOST(.flags = flags, .type = type, .data = arena->data + start,
+                                             .count = count, .staging = arena->staging)};
+}
+
+struct end end_in_arena(struct job *job, uint64_t start, clpool_type type, uint64_t count, bool written) {
+    const struct arena *arena = &job->world->here->plain;
+    if (arena->op_count == ARENA_OPS)
+        return end_in_parcel(job, type, count, written);
+    job->uses_plain_arena = true;
+    return end_at(job, arena, start, type, count, !written && !one_in(job->world, 4) ? CLPOOL_LENT : 0);
+}
+
 /* Most ranges start near the front, so that they overlap. */
 struct end end_on_host(struct job *job, clpool_type type, uint64_t count, bool written) {
     struct world *world = job->world;
     struct estate *estate = world->here;
     bool pinned = type == CLPOOL_UINT && estate->pinned.staging && one_in(world, 3);
-    if (!pinned && (one_in(world, 3) || estate->plain.op_count == ARENA_OPS))
+    if (!pinned && one_in(world, 3))
         return end_in_parcel(job, type, count, written);
-    struct arena *arena = pinned ? &estate->pinned : &estate->plain;
-    uint64_t step = type == CLPOOL_UCHAR ? 1 : WORD;
+    uint64_t step = one_in(world, 3) ? estate->site->device.alignment_bytes : type == CLPOOL_UCHAR ? 1 : WORD;
     uint64_t spare = LARGEST_BYTES - count * clpool_type_size(type);
     uint64_t start = up_to(world, (spare / step) >> up_to(world, 16)) * step;
-    uint32_t flags = !pinned && !written && !one_in(world, 4) ? CLPOOL_LENT : 0;
-    job_note_end(job, NULL, count * clpool_type_size(type));
-    job->uses_plain_arena |= !pinned;
-    return (struct end){.model = arena->model + start,
-                        .host = *CLPOOL_HOST(.flags = flags, .type = type, .data = arena->data + start,
-                                             .count = count, .staging = arena->staging)};
+    return pinned ? end_at(job, &estate->pinned, start, type, count, 0)
+                  : end_in_arena(job, start, type, count, written);
 }

@@ -76,11 +76,9 @@ static clpool_footprint *footprint_add(struct job *job, clpool_arg *parent) {
 /* Passes words of a buffer in one of four ways: as a pointer if they are aligned, or through their parent,
  * which counts whole, as the view, or as a footprint. With a footprint the view covers just the first word.
  */
-static struct array array_in_buffer(struct job *job, struct span span, uint32_t access, bool needs_parent) {
+static struct array array_passed_as(struct job *job, struct span span, uint32_t access, bool as_pointer) {
     struct world *world = job->world;
     struct memory *memory = span.memory;
-    bool as_pointer =
-        !needs_parent && span.start % world->here->site->device.alignment_bytes == 0 && !one_in(world, 4);
     bool has_footprint = !as_pointer && one_in(world, 2);
     struct array array = {{memory->model, memory, .buffer = memory->handle},
                           .offset = value_of(CLPOOL_LONG, &zero)};
@@ -102,6 +100,11 @@ static struct array array_in_buffer(struct job *job, struct span span, uint32_t 
     return array;
 }
 
+static struct array array_in_buffer(struct job *job, struct span span, uint32_t access) {
+    bool is_aligned = span.start % job->world->here->site->device.alignment_bytes == 0;
+    return array_passed_as(job, span, access, is_aligned && !one_in(job->world, 4));
+}
+
 static struct span any_span(struct world *world, struct memory *memory, uint32_t count) {
     uint64_t bytes = (uint64_t)count * WORD;
     uint64_t step = one_in(world, 2) ? world->here->site->device.alignment_bytes : WORD;
@@ -109,7 +112,7 @@ static struct span any_span(struct world *world, struct memory *memory, uint32_t
 }
 
 static struct array any_array(struct job *job, struct memory *memory, uint32_t count, uint32_t access) {
-    return memory ? array_in_buffer(job, any_span(job->world, memory, count), access, false)
+    return memory ? array_in_buffer(job, any_span(job->world, memory, count), access)
                   : array_on_host(end_on_host(job, CLPOOL_UINT, count, access != CLPOOL_READ), access);
 }
 
@@ -142,7 +145,7 @@ static struct array any_input(struct job *job, const struct array *out, uint32_t
         struct span read = any_span(world, memory, count);
         struct span written = {memory, (uint64_t)(out->end.model - memory->model), read.bytes};
         bool is_apart = out->pointer.kind == CLPOOL_ARG_PARENT && !spans_overlap(read, written);
-        return is_apart ? array_in_buffer(job, read, CLPOOL_READ, true) : array_reread(job, *out);
+        return is_apart ? array_passed_as(job, read, CLPOOL_READ, false) : array_reread(job, *out);
     }
     if ((uint64_t)count * WORD <= world->here->site->constant.bytes && one_in(world, 8))
         memory = &world->here->site->constant;
@@ -200,14 +203,116 @@ bool step_launch(struct world *world) {
     return mix(&job, out, a, b, count, keep);
 }
 
+bool step_launch_and_wait(struct world *world) {
+    if (one_in(world, 3))
+        step_launch(world);
+    world->awaits_job = true;
+    return step_launch(world);
+}
+
+static struct array array_in_parcel(struct job *job, uint64_t count, uint32_t access) {
+    return array_on_host(end_in_parcel(job, CLPOOL_UINT, count, access != CLPOOL_READ), access);
+}
+
+/* Left to itself, a pool pins or awaits a ring only for arrays of this size. The kernel uses their front. */
+bool step_launch_on_large_arrays(struct world *world) {
+    enum { LEAST_WORDS = (1 << 20) / WORD };
+    if (world->here->site->budget)
+        return false;
+    struct job job = {.world = world};
+    struct array out = array_in_parcel(&job, LEAST_WORDS + up_to(world, LEAST_WORDS / 2), CLPOOL_READ_WRITE);
+    struct array a = array_in_parcel(&job, LEAST_WORDS, CLPOOL_READ);
+    struct array b = any_array(&job, NULL, MOST_ITEMS, CLPOOL_READ);
+    world->awaits_job |= one_in(world, 2);
+    return mix(&job, out, a, b, MOST_ITEMS, true);
+}
+
+/* ---- Bursts, whose launches are alike enough to share their transfers ---- */
+
+struct burst {
+    uint32_t count, keep;
+    struct memory *homes[MOST_ENDS]; /* The output's comes first. Null stands for host arrays. */
+    bool as_pointers;
+    bool is_in_arena, overlaps;
+    uint64_t cursor; /* The arena's next array starts here. */
+};
+
+static struct burst any_burst(struct world *world) {
+    enum { SMALL_WORDS = 256, LARGE_WORDS = 40000 /* This is too many to be merged. */ };
+    struct burst burst = {.count = (uint32_t)any_count(world, one_in(world, 12) ? LARGE_WORDS : SMALL_WORDS)};
+    burst.keep = one_in(world, 2);
+    burst.as_pointers = one_in(world, 2);
+    burst.is_in_arena = one_in(world, 2);
+    burst.overlaps = one_in(world, 2);
+    uint64_t on_host = one_in(world, 4) ? 7 : 1 + up_to(world, 6);
+    for (int index = 0; index < MOST_ENDS; index++)
+        if (!(on_host >> index & 1))
+            burst.homes[index] = any_buffer(world, world->here, (uint64_t)burst.count * WORD);
+    return burst;
+}
+
+/* The arrays follow one another, and now and then go back over those of earlier launches. */
+static struct array burst_host_array(struct job *job, struct burst *burst, uint32_t access) {
+    struct world *world = job->world;
+    uint64_t bytes = (uint64_t)burst->count * WORD;
+    if (!burst->is_in_arena || one_in(world, 8))
+        return array_in_parcel(job, burst->count, access);
+    if (burst->cursor + bytes > LARGEST_BYTES)
+        burst->cursor = 0;
+    uint64_t start = burst->cursor;
+    if (burst->overlaps && one_in(world, 6))
+        start -= (any_count(world, start / WORD + 1) - 1) * WORD;
+    burst->cursor += bytes;
+    return array_on_host(end_in_arena(job, start, CLPOOL_UINT, burst->count, access != CLPOOL_READ), access);
+}
+
+static struct array burst_array(struct job *job, struct burst *burst, struct memory *home, uint32_t access) {
+    if (!home)
+        return burst_host_array(job, burst, access);
+    struct span span = any_span(job->world, home, burst->count);
+    if (burst->as_pointers)
+        span.start -= span.start % job->world->here->site->device.alignment_bytes;
+    return array_passed_as(job, span, access, burst->as_pointers);
+}
+
+static bool burst_launch(struct world *world, struct burst *burst) {
+    struct job job = {.world = world};
+    struct memory **homes = burst->homes;
+    struct array arrays[MOST_ENDS];
+    arrays[0] = burst_array(&job, burst, homes[0], burst->keep ? CLPOOL_READ_WRITE : CLPOOL_WRITE);
+    for (int index = 1; index < MOST_ENDS; index++)
+        arrays[index] = homes[0] && homes[index] == homes[0]
+                            ? array_reread(&job, arrays[0])
+                            : burst_array(&job, burst, homes[index], CLPOOL_READ);
+    return mix(&job, arrays[0], arrays[1], arrays[2], burst->count, burst->keep);
+}
+
+/* Other work comes between the launches now and then, so that they differ in what they have to wait for. */
+bool step_launch_in_a_burst(struct world *world) {
+    enum { LONGEST_BURST = 40, MOST_BYTES_EACH = 1 << 20 };
+    struct burst burst = any_burst(world);
+    if (burst.is_in_arena && one_in(world, 2))
+        step_settle_plain(world);
+    uint64_t most = MOST_BYTES_EACH / WORD / burst.count, launched = 0;
+    for (uint64_t left = 2 + up_to(world, most < LONGEST_BURST ? most : LONGEST_BURST); left > 0; left--) {
+        if (one_in(world, 16))
+            (one_in(world, 2) ? step_fill : step_download)(world);
+        world->awaits_job = left == 1 && one_in(world, 2);
+        launched += burst_launch(world, &burst);
+    }
+    return launched > 1;
+}
+
+/* ---- Other launches ---- */
+
 bool span_launch(struct job *job, struct span span) {
     uint32_t count = (uint32_t)(span.bytes / WORD);
     if (one_in(job->world, 3)) {
-        struct array out = array_on_host(end_in_parcel(job, CLPOOL_UINT, count, true), CLPOOL_WRITE);
-        struct array in = array_in_buffer(job, span, CLPOOL_READ, false);
+        struct array out = array_in_parcel(job, count, CLPOOL_WRITE);
+        struct array in = array_in_buffer(job, span, CLPOOL_READ);
         return mix(job, out, in, in, count, false);
     }
-    struct array out = array_in_buffer(job, span, CLPOOL_READ_WRITE, false);
+    struct array out = array_in_buffer(job, span, CLPOOL_READ_WRITE);
     struct array in = array_reread(job, out);
     return mix(job, out, in, in, count, true);
 }

@@ -23,14 +23,14 @@ enum { SEVERAL_STREAMS = 4 };
 
 static struct {
     uint64_t seed, operations, seconds, round, threads, pools, delay_us, bare;
-} options = {.seed = 1, .operations = 20000, .round = 2500, .threads = 3, .pools = 2};
+} options = {.seed = 1, .operations = 15000, .round = 1250, .threads = 3, .pools = 2};
 
 static const char usage[] =
     "usage: model_test [OPTION...]; CLPOOL_DEVICE chooses the device\n"
     "  --seed N        of the first round; each later round takes the next (1)\n"
-    "  --operations N  in all (20000)\n"
+    "  --operations N  in all (15000)\n"
     "  --seconds N     stop after this long, with fewer operations (no limit)\n"
-    "  --round N       operations before the pools are closed and opened with new settings (2500)\n"
+    "  --round N       operations before the pools are closed and opened with new settings (1250)\n"
     "  --threads N     1 to 256 (3)\n"
     "  --pools N       1 to 8 (2)\n"
     "  --delay N       hold commands back for up to N microseconds, and vary the callbacks (0)\n"
@@ -75,6 +75,12 @@ static struct step {
     STEP(launch_in_a_loop, 2),
     STEP(few_ranges, 8),
     STEP(many_ranges, 2),
+    STEP(launch_in_a_burst, 8),
+    STEP(launch_and_wait, 6),
+    STEP(transfer_and_wait, 4),
+    STEP(launch_on_large_arrays, 1),
+    STEP(register, 8),
+    STEP(register_for_a_moment, 3),
 };
 enum { STEP_KINDS = sizeof steps / sizeof *steps };
 
@@ -88,7 +94,7 @@ static struct {
     uint64_t most_streams;
     uint64_t moved_bytes, fetched_bytes, refusals;
     uint64_t spilling_pools, compacted_by_host; /* The second counts bytes, in pools that do not spill. */
-    bool allowed_several_streams, had_deep_pool;
+    bool allowed_several_streams, had_deep_pool, had_roomy_pool;
 } coverage;
 
 static struct step *any_step(struct world *world) {
@@ -108,10 +114,15 @@ static uint64_t steps_done(void) {
     return total;
 }
 
+static struct step *step_that_runs(bool (*run)(struct world *world)) {
+    struct step *step = steps;
+    while (step->run != run)
+        step++;
+    return step;
+}
+
 /* Only steps that were carried out count. */
-static void take_step(struct world *world) {
-    struct step *step = any_step(world);
-    world->here = &world->estates[up_to(world, world->pool_count - 1)];
+static void take_step(struct world *world, struct step *step) {
     world->place.action = step->name;
     world->uses_images = strstr(step->name, "image") || step->run == step_fill_rect;
     world->has_temporaries =
@@ -120,6 +131,7 @@ static void take_step(struct world *world) {
         atomic_fetch_add_explicit(&step->done, 1, memory_order_relaxed);
         world->place.step++;
     }
+    world->awaits_job = false;
     MUST(clpool_pool_validate(world->here->site->pool, &world->error));
     if (one_in(world, 8))
         tokens_drain(world->here->site);
@@ -130,15 +142,42 @@ static void *thread_run(void *argument) {
     for (uint32_t pool = 0; pool < world->pool_count; pool++) {
         world->here = &world->estates[pool];
         estate_open(world, &sites[pool]);
+        estate_furnish(world);
     }
-    while (world->place.step * options.threads < options.round && !time_is_up())
-        take_step(world);
+    while (world->place.step * options.threads < options.round && !time_is_up()) {
+        world->here = &world->estates[up_to(world, world->pool_count - 1)];
+        take_step(world, any_step(world));
+    }
     world->place.action = "the last checks";
     for (uint32_t pool = 0; pool < world->pool_count; pool++) {
         world->here = &world->estates[pool];
         estate_close(world);
     }
     return NULL;
+}
+
+/* Some routes are only for the first work of a pool that has one submitter, or need a burst that nobody
+ * interrupts. So the thread that opened the pool begins alone. It registers nothing, so whatever it moves
+ * from pinned memory was pinned for the call. */
+static void site_begin_alone(struct world *leader, struct site *site) {
+    enum { WAITS = 8, WAITS_PER_BURST = 2 };
+    struct world *world =
+        &(struct world){.random = random_next(&leader->random), .pool_count = 1, .place = leader->place};
+    world->here = world->estates;
+    estate_open(world, site);
+    MUST(clpool_pool_finish(site->pool, CLPOOL_FOREVER, &world->error));
+    world->awaits_job = true;
+    take_step(world, step_that_runs(step_launch_on_large_arrays));
+    estate_furnish(world);
+    for (int index = 1; index <= WAITS; index++) {
+        MUST(clpool_pool_finish(site->pool, CLPOOL_FOREVER, &world->error));
+        take_step(world, step_that_runs(one_in(world, 2) ? step_launch_and_wait : step_transfer_and_wait));
+        if (index % WAITS_PER_BURST == 0)
+            take_step(world, step_that_runs(step_launch_in_a_burst));
+    }
+    estate_close(world);
+    estate_free(world);
+    MUST(clpool_pool_stats(site->pool, &site->first_stats, &world->error));
 }
 
 static void thread_join(pthread_t thread, const struct place *place) {
@@ -152,9 +191,8 @@ static void thread_join(pthread_t thread, const struct place *place) {
     }
 }
 
-static void threads_run(struct world *leader) {
+static void threads_run(struct world *leader, struct world *worlds) {
     pthread_t threads[MOST_THREADS];
-    struct world *worlds = model_alloc(options.threads * sizeof *worlds);
     uint32_t started = 0;
     for (; started < options.threads; started++) {
         worlds[started] = (struct world){.random = random_next(&leader->random),
@@ -166,6 +204,12 @@ static void threads_run(struct world *leader) {
     }
     while (started-- > 0)
         thread_join(threads[started], &worlds[started].place);
+}
+
+static void worlds_free(struct world *worlds) {
+    for (struct world *world = worlds; world < worlds + options.threads; world++)
+        for (world->here = world->estates; world->here < world->estates + world->pool_count; world->here++)
+            estate_free(world);
     free(worlds);
 }
 
@@ -210,12 +254,14 @@ static void layer_prepare(struct world *leader, uint64_t seed) {
     layer_pose_as_gpu(one_in(leader, 3) || driver == LAYER_NVIDIA_DRIVER);
 }
 
-static void coverage_add_round(void) {
+static void coverage_add_round(const struct place *place) {
     coverage.rounds++;
     for (enum layer_driver driver = 0; driver < driver_count(); driver++)
         coverage.rounds_as[driver] += strcmp(sites[0].device.platform, driver_name(driver)) == 0;
     for (const struct site *site = sites; site < sites + options.pools; site++) {
+        routes_count(place, site);
         coverage.had_deep_pool |= site->is_deep;
+        coverage.had_roomy_pool |= !site->budget;
         coverage.allowed_several_streams |= site->is_deep && site->has_gates && site->compute_streams != 1;
         if (site->last_stats.streams > coverage.most_streams)
             coverage.most_streams = site->last_stats.streams;
@@ -230,15 +276,20 @@ static void coverage_add_round(void) {
 static void round_run(uint64_t seed) {
     struct world leader = {.random = seed, .place = {.seed = seed, .action = "opening"}};
     layer_prepare(&leader, seed);
-    for (uint64_t pool = 0; pool < options.pools; pool++)
-        site_open(&leader, &sites[pool], &device, (uint32_t)options.threads);
-    threads_run(&leader);
+    for (uint64_t pool = 0; pool < options.pools; pool++) {
+        const struct route *route = route_in_turn(seed / driver_count() * options.pools + pool);
+        site_open(&leader, &sites[pool], route, &device, (uint32_t)options.threads);
+        site_begin_alone(&leader, &sites[pool]);
+    }
+    struct world *worlds = model_alloc(options.threads * sizeof *worlds);
+    threads_run(&leader, worlds);
     leader.place.action = "closing";
     for (uint64_t pool = 0; pool < options.pools; pool++)
         site_close(&leader, &sites[pool]);
+    worlds_free(worlds);
     layer_await_callbacks();
     expect_nothing_left(&leader);
-    coverage_add_round();
+    coverage_add_round(&leader.place);
 }
 
 static bool options_parse(int count, char **arguments) {
@@ -266,6 +317,8 @@ static bool step_is_possible(const struct step *step) {
         return device.has_images;
     if (strstr(step->name, "ranges"))
         return sites[0].has_gates && coverage.had_deep_pool;
+    if (step->run == step_launch_on_large_arrays)
+        return coverage.had_roomy_pool;
     return step->run != step_copy_between_pools || options.pools > 1;
 }
 
@@ -285,12 +338,12 @@ static const char *coverage_gap(void) {
         return "no pool spilled";
     if (coverage.rounds >= ENOUGH_ROUNDS_TO_COMPACT && !coverage.moved_bytes)
         return "no pool moved a buffer";
-    return NULL;
+    return routes_gap();
 }
 
 static bool report(double seconds) {
     for (const struct step *step = steps; step < steps + STEP_KINDS; step++)
-        printf("%-20s %10" PRIu64 "\n", step->name, step->done);
+        printf("%-24s %10" PRIu64 "\n", step->name, step->done);
     for (enum layer_driver driver = 0; driver < driver_count(); driver++)
         printf("%" PRIu64 " rounds as %s\n", coverage.rounds_as[driver], driver_name(driver));
     printf("up to %" PRIu64 " streams in a pool\n", coverage.most_streams);
@@ -298,6 +351,7 @@ static bool report(double seconds) {
            " back from a spill\n",
            coverage.moved_bytes, coverage.compacted_by_host, coverage.fetched_bytes);
     printf("%" PRIu64 " refusals for lack of memory, all of them due\n", coverage.refusals);
+    routes_report();
     const char *gap = coverage_gap();
     printf("%s%s: %" PRIu64 " operations on %s in %.0f s\n", gap ? "FAILED, as " : "passed", gap ? gap : "",
            steps_done(), device.name, seconds);

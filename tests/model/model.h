@@ -22,6 +22,8 @@ enum {
     ARENA_OPS = 32,
     MOST_ENDS = 3,
     GATES = 6,
+    REGISTRATIONS = 4,
+    PAGE_BYTES = 4096,
     LARGEST_SLAB_BYTES = LARGEST_BYTES + LARGEST_BYTES / 16,
     MOST_FIXED_BYTES = 2 * LARGEST_SLAB_BYTES + 98304, /* A pool that spills has no more images and leases. */
     MOST_ITEMS = 60000, /* PoCL compiles a kernel a second time for grids of 65,535 items or more. */
@@ -75,21 +77,39 @@ struct needs {
     bool is_reserve;
 };
 
+/* One way for a pool to move host memory. Left to itself, it goes by whether the device shares that. */
+struct route {
+    const char *name;
+    uint32_t transfer;
+    bool is_discrete; /* The device poses as one that does not. */
+};
+
 /* A pool, and what its threads share. */
 struct site {
+    const struct route *route;
     clpool_pool *pool;
     clpool_pool_info info;
     clpool_device_info device;
-    uint64_t budget, spill_budget; /* Each is 0 for the default. */
-    struct ledger ledger;
-    bool is_deep;   /* The limit on operations leaves room for hundreds in flight. */
-    bool has_gates; /* The driver can keep work in flight behind a user event. */
+    uint64_t budget, spill_budget, registered_budget; /* Each is 0 for the default. */
+    struct ledger ledger, registered;
+    bool can_pin;       /* The driver can pin the caller's memory in place. */
+    bool is_unhindered; /* No other setting stands in the way of a route. */
+    bool is_deep;       /* The limit on operations leaves room for hundreds in flight. */
+    bool has_gates;     /* The driver can keep work in flight behind a user event. */
     uint64_t compute_streams;
-    clpool_stats last_stats; /* These are read before the close. */
+    clpool_stats first_stats; /* These are read before anything has been moved from registered memory. */
+    clpool_stats last_stats;  /* These are read before the close. */
     clpool_kernel *mix, *shift, *image_load, *image_store;
     clpool_sampler *sampler;
     struct memory constant;
     pthread_mutex_t drainer;
+};
+
+struct registration {
+    clpool_registration *handle; /* This is null if the slot is empty. */
+    struct token *token;         /* This may be null. */
+    bool has_function;           /* The token returns through a release function. */
+    uint64_t bytes;
 };
 
 /* What one thread owns in one pool. */
@@ -98,6 +118,7 @@ struct estate {
     struct memory buffers[BUFFERS], images[IMAGES];
     struct arena plain, pinned;
     clpool_op *recent[RECENT_OPS];
+    struct registration registrations[REGISTRATIONS];
     struct gate gates[GATES];
     uint64_t gates_made;
     uint64_t given_before; /* The ledger had given this when the last call began. */
@@ -115,6 +136,7 @@ struct world {
         const char *action;
     } place;
     bool uses_images, has_temporaries; /* These describe the current step. */
+    bool awaits_job;                   /* The next job is waited for as soon as it has been accepted. */
     struct needs needs;
     clpool_error error;
 };
@@ -134,6 +156,7 @@ void expect_status(struct world *world, clpool_status expected, clpool_status st
 bool accepted(struct world *world, clpool_status status, uint32_t flags);
 
 void *model_alloc(uint64_t bytes);
+void *model_alloc_aligned(uint64_t bytes, uint64_t alignment);
 void scramble(struct world *world, void *data, uint64_t bytes);
 
 static inline uint64_t up_to(struct world *world, uint64_t most) {
@@ -218,8 +241,18 @@ struct end end_as_view(struct job *job, struct memory *memory, uint64_t start, c
 /* Host memory in an arena or of the job's own; copied, lent or staging. */
 struct end end_on_host(struct job *job, clpool_type type, uint64_t count, bool written);
 
+/* Elements of the ordinary arena from `start` bytes on; or of a parcel, if the arena has too much in flight.
+ */
+struct end end_in_arena(struct job *job, uint64_t start, clpool_type type, uint64_t count, bool written);
+
 /* Memory of the job's own, which is checked and freed when the token returns. */
 struct end end_in_parcel(struct job *job, clpool_type type, uint64_t count, bool written);
+
+/* The job's token, which is made on first use. It has two holders: the job, and the call that takes it. */
+struct token *job_token(struct job *job);
+void token_return(void *returned, clpool_status status);
+bool token_has_returned(const struct token *token);
+void token_drop(struct token *token);
 
 void tokens_drain(struct site *site);
 uint64_t tokens_outstanding(void);
@@ -236,12 +269,19 @@ void gates_end(struct estate *estate);
 
 /* ---- estate.c ---- */
 
-void site_open(struct world *world, struct site *site, const clpool_device_info *device, uint32_t threads);
+void site_open(struct world *world, struct site *site, const struct route *route,
+               const clpool_device_info *device, uint32_t threads);
 void site_close(struct world *world, struct site *site);
 void estate_open(struct world *world, struct site *site);
 
+/* Acquires the first buffers. */
+void estate_furnish(struct world *world);
+
 /* Releases the device memory while the downloads that check it are still in flight. */
 void estate_close(struct world *world);
+
+/* Frees the ordinary arena. If that may still be registered, every pool must have been closed. */
+void estate_free(struct world *world);
 
 /* A buffer of at least `bytes`, or null. */
 struct memory *any_buffer(struct world *world, struct estate *estate, uint64_t bytes);
@@ -271,6 +311,10 @@ bool step_download(struct world *world);
 bool step_copy(struct world *world);
 bool step_copy_between_pools(struct world *world);
 bool step_fill(struct world *world);
+bool step_transfer_and_wait(struct world *world);
+
+/* Uploads the host's words to the buffer, or downloads to them, and ends the job. */
+bool words_transfer(struct job *job, struct end host, struct memory *memory, bool is_upload);
 
 /* ---- boxes.c ---- */
 
@@ -291,6 +335,32 @@ bool step_launch(struct world *world);
 bool step_launch_on_footprint(struct world *world);
 bool step_launch_in_a_loop(struct world *world);
 bool step_launch_on_image(struct world *world);
+bool step_launch_and_wait(struct world *world);
+bool step_launch_in_a_burst(struct world *world);
+bool step_launch_on_large_arrays(struct world *world);
+
+/* ---- registrations.c ---- */
+
+/* Finds out whether the site's driver can pin, and leaves nothing registered. */
+bool registration_probe(struct world *world, struct site *site);
+
+/* Releases the estate's registrations: all of them if its pool is closed, and else only some. */
+void registrations_end(struct world *world, bool is_closed);
+
+bool step_register(struct world *world);
+bool step_register_for_a_moment(struct world *world);
+
+/* ---- routes.c ---- */
+
+/* Each in turn, so that a few rounds have them all. */
+const struct route *route_in_turn(uint64_t turn);
+
+/* Adds up the routes that a closed pool has taken, and fails on one that its setting rules out. */
+void routes_count(const struct place *place, const struct site *site);
+void routes_report(void);
+
+/* Names a route that pools were free to take and never did, or is null. */
+const char *routes_gap(void);
 
 /* ---- ranges.c ---- */
 

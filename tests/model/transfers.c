@@ -120,6 +120,22 @@ bool step_fill(struct world *world) {
     return range.memory && fill(&(struct job){.world = world}, range);
 }
 
+bool step_transfer_and_wait(struct world *world) {
+    for (uint64_t left = up_to(world, 3); left > 0; left--)
+        (one_in(world, 2) ? step_upload : step_download)(world);
+    world->awaits_job = true;
+    return (one_in(world, 2) ? step_upload : step_download)(world);
+}
+
+bool words_transfer(struct job *job, struct end host, struct memory *memory, bool is_upload) {
+    uint64_t bytes = host.host.count * WORD;
+    if (!is_upload)
+        return download(job, host, (struct range){memory, CLPOOL_UINT, host.host.count, bytes, NULL});
+    struct end to = end_in_buffer(job, memory, CLPOOL_UINT, host.host.count);
+    host.host.flags = CLPOOL_LENT;
+    return move_end(job, clpool_upload(to.buffer, to.offset, &host.host, SUBMIT(job)), to, host, bytes);
+}
+
 static bool copy_from(struct world *world, struct estate *source) {
     struct job job = {.world = world};
     struct range range = any_range(world);
