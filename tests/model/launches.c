@@ -234,7 +234,8 @@ struct burst {
     struct memory *homes[MOST_ENDS]; /* The output's comes first. Null stands for host arrays. */
     bool as_pointers;
     bool is_in_arena, overlaps;
-    uint64_t cursor; /* The arena's next array starts here. */
+    uint64_t cursor;    /* The arena's next array starts here. */
+    struct span newest; /* The latest launch uses these words of a buffer, if it uses any. */
 };
 
 static struct burst any_burst(struct world *world) {
@@ -272,6 +273,7 @@ static struct array burst_array(struct job *job, struct burst *burst, struct mem
     struct span span = any_span(job->world, home, burst->count);
     if (burst->as_pointers)
         span.start -= span.start % job->world->here->site->device.alignment_bytes;
+    burst->newest = span;
     return array_passed_as(job, span, access, burst->as_pointers);
 }
 
@@ -287,7 +289,8 @@ static bool burst_launch(struct world *world, struct burst *burst) {
     return mix(&job, arrays[0], arrays[1], arrays[2], burst->count, burst->keep);
 }
 
-/* Other work comes between the launches now and then, so that they differ in what they have to wait for. */
+/* Other work comes between the launches now and then, so that they differ in what they have to wait for. Work
+ * on just the words of the latest launch must wait for that, even if it has ridden with earlier ones. */
 bool step_launch_in_a_burst(struct world *world) {
     enum { LONGEST_BURST = 40, MOST_BYTES_EACH = 1 << 20 };
     struct burst burst = any_burst(world);
@@ -299,6 +302,8 @@ bool step_launch_in_a_burst(struct world *world) {
             (one_in(world, 2) ? step_fill : step_download)(world);
         world->awaits_job = left == 1 && one_in(world, 2);
         launched += burst_launch(world, &burst);
+        if (burst.newest.memory && (left == 1 || one_in(world, 8)))
+            span_transfer(&(struct job){.world = world}, burst.newest);
     }
     return launched > 1;
 }
