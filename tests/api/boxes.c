@@ -78,13 +78,13 @@ static void copy_every_shape(residence to_where, residence from_where) {
     }
 }
 
-PATHS_TEST(boxes_go_from_the_host_to_the_device) {
+ROUTES_TEST(boxes_go_from_the_host_to_the_device) {
     for (residence from = IN_LENT; from < RESIDENCES; from++)
         copy_every_shape(IN_BUFFER, from);
     copy_every_shape(IN_VIEW, IN_LENT);
 }
 
-PATHS_TEST(boxes_go_from_the_device_to_the_host_and_spare_its_padding) {
+ROUTES_TEST(boxes_go_from_the_device_to_the_host_and_spare_its_padding) {
     copy_every_shape(IN_LENT, IN_BUFFER);
     copy_every_shape(IN_STAGING, IN_BUFFER);
     copy_every_shape(IN_LENT, IN_VIEW);

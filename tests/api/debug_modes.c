@@ -29,7 +29,7 @@ PATHS_TEST(the_guard_catches_a_write_just_past_the_logical_end_or_at_its_reach) 
     }
 }
 
-PATHS_TEST(the_guard_watches_host_arrays_and_recycled_blocks) {
+ROUTES_TEST(the_guard_watches_host_arrays_and_recycled_blocks) {
     expect_overrun_caught(open_debug_pool(CLPOOL_DEBUG_GUARD), host_arg(CLPOOL_READ_WRITE, words(1), 100),
                           100);
 
@@ -97,7 +97,7 @@ PATHS_TEST(poison_waits_for_the_last_owner_of_a_block) {
 typedef enum lending { LENT_UPLOAD, STAGING_UPLOAD, LENT_ARGUMENT, LENDINGS } lending;
 
 /* The source is changed while its upload queues behind another operation, so that no thread is reading it. */
-PATHS_TEST(the_lent_mode_catches_a_source_that_changes_in_flight) {
+ROUTES_TEST(the_lent_mode_catches_a_source_that_changes_in_flight) {
     for (lending way = 0; way < LENDINGS; way++) {
         clpool_pool *pool = open_debug_pool(CLPOOL_DEBUG_LENT);
         clpool_kernel *pass = kernel_named(pool, "pass");
@@ -124,7 +124,7 @@ PATHS_TEST(the_lent_mode_catches_a_source_that_changes_in_flight) {
 }
 
 /* The pool's own downloads change lent memory between its uploads, which is no fault. */
-PATHS_TEST(a_right_program_gives_the_same_results_under_every_mode) {
+ROUTES_TEST(a_right_program_gives_the_same_results_under_every_mode) {
     clpool_pool *pool = open_debug_pool(CLPOOL_DEBUG_GUARD | CLPOOL_DEBUG_POISON | CLPOOL_DEBUG_LENT);
     clpool_kernel *stir = kernel_named(pool, "stir");
     clpool_kernel *add = kernel_named(pool, "add");

@@ -88,7 +88,8 @@ TEST(the_allocation_trace_has_buffers_and_temporaries_but_no_views_or_moves) {
     clpool_release(first);
     labelled(pool, NULL, MIB);
     clpool_release(view);
-    OK(LAUNCH(kernel_named(pool, "stir"), GROUP, NULL, NULL, host_arg(CLPOOL_READ_WRITE, words(1), GROUP),
+    /* A copied source takes a temporary on every device. */
+    OK(LAUNCH(kernel_named(pool, "stir"), GROUP, NULL, NULL, host_arg(CLPOOL_READ, words(1), GROUP),
               UINT_ARG(1)));
     OK(clpool_pool_close(pool, ERR));
     EXPECT_TEXT(read_file(path), "a 0 393216\na 1 1048576\nf 0\na 2 256\nf 2\n");

@@ -1,7 +1,7 @@
 /* Host arrays as kernel arguments: upload, kernel and download as one operation. */
 #include "tests/support/suite.h"
 
-PATHS_TEST(arrays_go_in_and_out_from_every_kind_of_memory) {
+ROUTES_TEST(arrays_go_in_and_out_from_every_kind_of_memory) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *add = kernel_named(pool, "add");
     region pinned_input = new_region(pool, CLPOOL_UINT, WORDS);
@@ -23,7 +23,7 @@ PATHS_TEST(arrays_go_in_and_out_from_every_kind_of_memory) {
     }
 }
 
-PATHS_TEST(a_launch_moves_only_what_it_must_and_takes_its_buffers_back) {
+ROUTES_TEST(a_launch_moves_only_what_it_must_and_takes_its_buffers_back) {
     clpool_pool *pool = open_pool(NULL);
     uint32_t *input = words(1);
     /* `pass` does not say that its source is const, and an in array still never comes back. */
@@ -38,7 +38,7 @@ PATHS_TEST(a_launch_moves_only_what_it_must_and_takes_its_buffers_back) {
     EXPECT_EQ(leaks_of(pool, 0).buffers, 0);
 }
 
-PATHS_TEST(an_in_array_is_never_changed_and_an_in_out_array_keeps_what_the_kernel_leaves) {
+ROUTES_TEST(an_in_array_is_never_changed_and_an_in_out_array_keeps_what_the_kernel_leaves) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *stir = kernel_named(pool, "stir");
     uint32_t *input = words(1);
@@ -50,7 +50,7 @@ PATHS_TEST(an_in_array_is_never_changed_and_an_in_out_array_keeps_what_the_kerne
     EXPECT_BYTES(both, memcpy(words(1), stirred(input, 1), WORD_BYTES / 2), WORD_BYTES);
 }
 
-PATHS_TEST(an_output_may_be_the_input_of_the_same_or_the_next_launch) {
+ROUTES_TEST(an_output_may_be_the_input_of_the_same_or_the_next_launch) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *add = kernel_named(pool, "add");
     uint32_t *first = words(1);
@@ -80,7 +80,7 @@ TEST(outputs_may_touch_but_not_overlap) {
     EXPECT_BYTES(data + GROUP, words(1), GROUP * sizeof *data);
 }
 
-PATHS_TEST(an_empty_range_leaves_out_arrays_alone_and_an_array_may_be_empty) {
+ROUTES_TEST(an_empty_range_leaves_out_arrays_alone_and_an_array_may_be_empty) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *add = kernel_named(pool, "add");
     uint32_t *output = words(2);
@@ -108,11 +108,11 @@ static void stream_batches(const clpool_config *config) {
         EXPECT_BYTES(outputs + batch * WORDS, added(words(batch), batch), WORD_BYTES >> batch % 3);
 }
 
-PATHS_TEST(a_stream_of_batches_from_one_reused_array_is_right) {
+ROUTES_TEST(a_stream_of_batches_from_one_reused_array_is_right) {
     stream_batches(NULL);
 }
 
-PATHS_TEST(a_stream_goes_through_with_room_for_one_batch) {
+ROUTES_TEST(a_stream_goes_through_with_room_for_one_batch) {
     stream_batches(
         CLPOOL_CONFIG(.budget = 2 * WORD_BYTES, .ring_bytes = 64 * KIB, .max_copied_bytes = WORD_BYTES));
 }

@@ -44,7 +44,7 @@ TEST(a_chosen_group_size_covers_any_range_exactly) {
     }
 }
 
-PATHS_TEST(constant_local_vector_record_typedef_and_null_arguments_arrive) {
+ROUTES_TEST(constant_local_vector_record_typedef_and_null_arguments_arrive) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *mixed = kernel_named(pool, "mixed");
     uint32_t sums[4];

@@ -28,7 +28,7 @@ static clpool_buffer *labelled_buffer(clpool_pool *pool, const char *label) {
     return keep(buffer);
 }
 
-enum { KINDS = 9 };
+enum { KINDS = 10 };
 
 /* Makes one handle of each kind, each labelled with its index, and one token. */
 static void make_one_of_each(clpool_pool *pool, void **handles) {
@@ -42,6 +42,7 @@ static void make_one_of_each(clpool_pool *pool, void **handles) {
     clpool_op *op = NULL;
     clpool_mapping *mapping = NULL;
     clpool_loan *loan = NULL;
+    clpool_registration *registration = NULL;
     clpool_buffer *buffer = labelled_buffer(pool, "<0>");
     OK(clpool_buffer_view(buffer, 0, CLPOOL_SHORT, 45, "<1>", &view, ERR));
     OK(clpool_image_acquire(pool, format, 0, "<2>", &image, ERR));
@@ -53,7 +54,10 @@ static void make_one_of_each(clpool_pool *pool, void **handles) {
     OK(clpool_mapping_begin(buffer, CLPOOL_READ, &mapping, CLPOOL_SUBMIT(.label = "<7>"), NULL, ERR));
     clpool_loan_item items[] = {{.handle = image}};
     OK(clpool_loan_begin(pool, CLPOOL_ARRAY(items), &(cl_command_queue){NULL}, 0, "<8>", &loan, ERR));
-    void *made[KINDS] = {buffer, view, image, sampler, pinned.handle, kernel, op, mapping, loan};
+    OK(clpool_host_register(pool, scratch(4321), 4321, CLPOOL_SUBMIT(.label = "<9>"), &registration, NULL,
+                            ERR));
+    void *made[KINDS] = {buffer, view, image,   sampler, pinned.handle,
+                         kernel, op,   mapping, loan,    registration};
     for (size_t i = 0; i < KINDS; i++)
         handles[i] = keep(made[i]);
     finish(pool);
@@ -63,7 +67,8 @@ TEST(every_kind_is_counted_and_reported_with_its_type_size_and_label) {
     const char *lines[KINDS][3] = {
         {"buffer", "float4", "123"}, {"", "short", "45"},         {"image", "31", "17"},
         {"sampler", "", ""},         {"staging", "double", "77"}, {"kernel", "stir", ""},
-        {"operation", "", ""},       {"mapping", "", ""},         {"loan", "", ""}};
+        {"operation", "", ""},       {"mapping", "", ""},         {"loan", "", ""},
+        {"registration", "4321", ""}};
     need_images();
     uint64_t start = clpool_leak_checkpoint();
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.label = "<pool>"));
@@ -71,7 +76,7 @@ TEST(every_kind_is_counted_and_reported_with_its_type_size_and_label) {
     make_one_of_each(pool, handles);
 
     clpool_leaks leaks = leaks_of(NULL, start);
-    EXPECT_BYTES(&leaks, (&(clpool_leaks){sizeof leaks, 0, 1, 2, 1, 1, 1, 1, 1, 1, 1, 1}), sizeof leaks);
+    EXPECT_BYTES(&leaks, (&(clpool_leaks){sizeof leaks, 0, 1, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1}), sizeof leaks);
     EXPECT_EQ(leaks_of(pool, 0).pools, 0);
     const char *report = report_of(NULL, start);
     for (int i = 0; i < KINDS; i++)

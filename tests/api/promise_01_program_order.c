@@ -190,7 +190,7 @@ static void download_then_upload(clpool_pool *pool, clpool_buffer *first, clpool
     EXPECT_HOLDS(second, words(1));
 }
 
-PATHS_TEST(an_upload_sees_the_download_into_its_source) {
+ROUTES_TEST(an_upload_sees_the_download_into_its_source) {
     play_on_host_memory(download_then_upload);
 }
 
@@ -204,7 +204,7 @@ static void upload_then_download(clpool_pool *pool, clpool_buffer *first, clpool
     EXPECT_BYTES(host.data, words(2), WORD_BYTES);
 }
 
-PATHS_TEST(a_download_waits_for_the_upload_from_its_destination) {
+ROUTES_TEST(a_download_waits_for_the_upload_from_its_destination) {
     play_on_host_memory(upload_then_download);
 }
 
@@ -221,11 +221,11 @@ static void download_twice(clpool_pool *pool, clpool_buffer *first, clpool_buffe
     EXPECT_BYTES(host.data, expected, WORD_BYTES);
 }
 
-PATHS_TEST(a_small_download_lands_after_the_large_one_that_it_overlaps) {
+ROUTES_TEST(a_small_download_lands_after_the_large_one_that_it_overlaps) {
     play_on_host_memory(download_twice);
 }
 
-PATHS_TEST(a_staging_region_is_ordered_with_plain_pointers_into_it) {
+ROUTES_TEST(a_staging_region_is_ordered_with_plain_pointers_into_it) {
     clpool_pool *pool = open_pool(NULL);
     region pinned = new_region(pool, CLPOOL_UINT, WORDS);
     clpool_buffer *from = buffer_of_words(pool, words(1));
@@ -237,7 +237,7 @@ PATHS_TEST(a_staging_region_is_ordered_with_plain_pointers_into_it) {
     EXPECT_HOLDS(to, words(1));
 }
 
-PATHS_TEST(a_long_chain_through_host_and_device_needs_one_wait) {
+ROUTES_TEST(a_long_chain_through_host_and_device_needs_one_wait) {
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.ring_bytes = MIB));
     clpool_kernel *stir = kernel_named(pool, "stir");
     uint32_t *data = words(1);

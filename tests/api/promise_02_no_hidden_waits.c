@@ -2,7 +2,7 @@
  * into a status. A call that waited anywhere else would sit behind a gate that stays shut. */
 #include "tests/support/suite.h"
 
-PATHS_TEST(no_submission_waits_for_the_device) {
+ROUTES_TEST(no_submission_waits_for_the_device) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *add = kernel_named(pool, "add");
     clpool_buffer *buffer = buffer_of_words(pool, words(1));
@@ -51,7 +51,7 @@ PATHS_TEST(a_full_ring_does_not_hold_up_a_submission) {
         EXPECT_BYTES(results[i], noise(3 * MIB, i + 1), 3 * MIB);
 }
 
-PATHS_TEST(the_limit_of_operations_blocks_or_says_so) {
+ROUTES_TEST(the_limit_of_operations_blocks_or_says_so) {
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.max_operations = 4));
     clpool_buffer *buffer = new_buffer(pool, CLPOOL_UINT, WORDS);
     gate *barrier = shut_gate(pool);
@@ -71,7 +71,7 @@ PATHS_TEST(the_limit_of_operations_blocks_or_says_so) {
     EXPECT_EQ(refused->returns, 0);
 }
 
-PATHS_TEST(the_limit_of_copied_bytes_blocks_or_says_so) {
+ROUTES_TEST(the_limit_of_copied_bytes_blocks_or_says_so) {
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.max_copied_bytes = 2 * WORD_BYTES));
     clpool_buffer *buffer = buffer_of_words(pool, words(0));
     gate *barrier = shut_gate(pool);
@@ -93,7 +93,7 @@ PATHS_TEST(one_source_above_the_limit_of_copied_bytes_still_goes_through) {
     EXPECT_HOLDS(buffer, words(1));
 }
 
-PATHS_TEST(a_copied_source_waits_for_the_download_that_writes_it) {
+ROUTES_TEST(a_copied_source_waits_for_the_download_that_writes_it) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *pass = kernel_named(pool, "pass");
     clpool_buffer *from = buffer_of_words(pool, words(1));

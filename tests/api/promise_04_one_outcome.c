@@ -31,7 +31,7 @@ PATHS_TEST(a_refused_call_changes_no_data_and_takes_no_token) {
     EXPECT_EQ(receipt->returns, 0);
 }
 
-PATHS_TEST(accepted_work_completes_with_no_further_call) {
+ROUTES_TEST(accepted_work_completes_with_no_further_call) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *add = kernel_named(pool, "add");
     uint32_t *result = scratch(WORD_BYTES);
@@ -42,7 +42,7 @@ PATHS_TEST(accepted_work_completes_with_no_further_call) {
     EXPECT_BYTES(result, added(words(1), 3), WORD_BYTES);
 }
 
-PATHS_TEST(work_that_nobody_watches_retires_too) {
+ROUTES_TEST(work_that_nobody_watches_retires_too) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *stir = kernel_named(pool, "stir");
     clpool_buffer *buffer = new_buffer(pool, CLPOOL_UINT, GROUP);
@@ -52,7 +52,7 @@ PATHS_TEST(work_that_nobody_watches_retires_too) {
     EXPECT_EQ(stats_of(pool).operations, 2);
 }
 
-PATHS_TEST(every_kind_of_operation_retires_exactly_once) {
+ROUTES_TEST(every_kind_of_operation_retires_exactly_once) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *stir = kernel_named(pool, "stir");
     clpool_buffer *buffer = buffer_of_words(pool, words(1));
@@ -88,7 +88,7 @@ PATHS_TEST(every_kind_of_operation_retires_exactly_once) {
     }
 }
 
-PATHS_TEST(empty_operations_retire_like_any_other) {
+ROUTES_TEST(empty_operations_retire_like_any_other) {
     clpool_pool *pool = open_pool(NULL);
     clpool_buffer *empty = new_buffer(pool, CLPOOL_UINT, 0);
     clpool_buffer *full = buffer_of_words(pool, words(1));
@@ -108,7 +108,7 @@ PATHS_TEST(empty_operations_retire_like_any_other) {
     EXPECT_HOLDS(full, words(1));
 }
 
-PATHS_TEST(complete_means_that_the_bytes_have_arrived) {
+ROUTES_TEST(complete_means_that_the_bytes_have_arrived) {
     enum { BYTES = 5 << 20 };
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.ring_bytes = MIB));
     const uint8_t *data = noise(BYTES, 1);

@@ -3,7 +3,7 @@
 
 #include "tests/support/suite.h"
 
-PATHS_TEST(a_copied_source_may_be_overwritten_as_soon_as_the_call_returns) {
+ROUTES_TEST(a_copied_source_may_be_overwritten_as_soon_as_the_call_returns) {
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.ring_bytes = MIB));
     const size_t sizes[] = {1, 4 * KIB, 300 * KIB, 3 * MIB};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
@@ -18,7 +18,7 @@ PATHS_TEST(a_copied_source_may_be_overwritten_as_soon_as_the_call_returns) {
     }
 }
 
-PATHS_TEST(arguments_patterns_and_boxes_are_copied_even_when_the_work_must_queue) {
+ROUTES_TEST(arguments_patterns_and_boxes_are_copied_even_when_the_work_must_queue) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *add = kernel_named(pool, "add");
     clpool_buffer *sums = buffer_of_words(pool, words(0));
@@ -55,7 +55,7 @@ static void wipe_source(void *source, clpool_status status) {
     memset(source, status, WORD_BYTES);
 }
 
-PATHS_TEST(a_lent_source_returns_only_when_it_is_no_longer_needed) {
+ROUTES_TEST(a_lent_source_returns_only_when_it_is_no_longer_needed) {
     clpool_pool *pool = open_pool(NULL);
     clpool_buffer *buffer = buffer_of_words(pool, words(0));
     uint32_t *source = words(1);
@@ -84,7 +84,7 @@ static void inspect_and_free(void *returned, clpool_status status) {
     download->whole_arrivals += whole;
 }
 
-PATHS_TEST(a_destination_outlives_every_handle_and_is_released_once) {
+ROUTES_TEST(a_destination_outlives_every_handle_and_is_released_once) {
     clpool_pool *pool = open_pool(NULL);
     orphan *download = scratch(sizeof *download);
     download->expected = words(1);

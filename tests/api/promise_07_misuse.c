@@ -17,6 +17,8 @@ static void refuse_as_pool(void *bad, clpool_status status) {
     GIVES(status, clpool_staging_acquire(bad, CLPOOL_UINT, 1, 0, NULL, &staging, &address, ERR));
     GIVES(status, clpool_sampler_acquire(bad, NULL, NULL, &sampler, ERR));
     GIVES(status, clpool_kernel_build(bad, CLPOOL_SOURCE(.text = shared_source), "add", NULL, &kernel, ERR));
+    GIVES(status, clpool_host_register(bad, &address, sizeof address, NULL, &(clpool_registration *){NULL},
+                                       NULL, ERR));
     GIVES(status, clpool_pool_notify(bad, CLPOOL_WHEN_FINISHED, &address, NULL, ERR));
     GIVES(status, clpool_pool_describe(bad, NULL, NULL, ERR));
     GIVES(status, clpool_pool_stats(bad, &(clpool_stats){.size = sizeof(clpool_stats)}, ERR));
@@ -102,6 +104,15 @@ PATHS_TEST(a_handle_of_the_wrong_kind_is_refused_with_both_kinds_named) {
     GIVES(CLPOOL_ERROR_HANDLE, clpool_leak_check((clpool_pool *)buffer, 0, NULL, ERR));
     GIVES(CLPOOL_ERROR_HANDLE,
           clpool_upload(buffer, 0, CLPOOL_HOST(.staging = (void *)buffer, .count = 1), NULL, NULL, ERR));
+}
+
+TEST(a_registration_is_good_for_no_other_call_whether_live_or_stale) {
+    clpool_registration *registration = NULL;
+    OK(clpool_host_register(open_pool(NULL), words(1), WORD_BYTES, NULL, &registration, NULL, ERR));
+    refuse_everywhere(keep(registration), CLPOOL_ERROR_HANDLE);
+    MENTIONS("registration");
+    clpool_release(registration);
+    refuse_everywhere(registration, CLPOOL_ERROR_HANDLE);
 }
 
 PATHS_TEST(a_handle_of_another_pool_is_refused) {
@@ -213,6 +224,7 @@ static _Noreturn void act_as_forked_child(clpool_pool *pool, clpool_buffer *buff
         clpool_pool_open(NULL, &fresh, NULL),
         clpool_device_list(NULL, 0, sizeof(clpool_device_info), &(uint32_t){0}, NULL),
         clpool_buffer_acquire(pool, CLPOOL_UINT, 1, 0, NULL, &made, NULL),
+        clpool_host_register(pool, &made, 1, NULL, &(clpool_registration *){NULL}, NULL, NULL),
         touch(buffer, NULL, NULL),
         clpool_op_wait(op, CLPOOL_FOREVER, NULL),
         clpool_op_wait_all(&op, 1, CLPOOL_FOREVER, NULL),

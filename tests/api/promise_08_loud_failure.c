@@ -24,7 +24,7 @@ static clpool_status overrun(clpool_kernel *poke, clpool_buffer *buffer, const c
 
 #define GIVES_FIRST_CAUSE(call) (GIVES(CLPOOL_ERROR_CORRUPT, call), MENTIONS("poke"))
 
-PATHS_TEST(a_failure_reaches_every_unretired_operation_and_returns_every_token) {
+ROUTES_TEST(a_failure_reaches_every_unretired_operation_and_returns_every_token) {
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.debug = CLPOOL_DEBUG_GUARD));
     clpool_kernel *poke = kernel_named(pool, "poke");
     clpool_buffer *buffer = buffer_of_words(pool, words(1));

@@ -3,7 +3,7 @@
 
 #include "tests/support/suite.h"
 
-PATHS_TEST(close_waits_for_work_and_returns_every_token) {
+ROUTES_TEST(close_waits_for_work_and_returns_every_token) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *stir = kernel_named(pool, "stir");
     uint32_t *data = words(1);
@@ -122,7 +122,7 @@ static void work_or_close(unsigned index, void *shared) {
     EXPECT_EQ(status, CLPOOL_ERROR_CLOSED);
 }
 
-PATHS_TEST(submit_wait_release_and_close_may_race) {
+ROUTES_TEST(submit_wait_release_and_close_may_race) {
     for (int round = 0; round < 8; round++) {
         closing *scene = scratch(sizeof *scene);
         scene->pool = open_pool(NULL);
@@ -133,7 +133,7 @@ PATHS_TEST(submit_wait_release_and_close_may_race) {
 }
 
 PROGRAM(exit_with_open_pools) {
-    for (uint32_t path = CLPOOL_TRANSFER_STAGED; path <= CLPOOL_TRANSFER_DIRECT; path++) {
+    for (uint32_t path = CLPOOL_TRANSFER_STAGED; path <= CLPOOL_TRANSFER_WRAPPED; path++) {
         clpool_pool *pool = open_pool(CLPOOL_CONFIG(.transfer = path));
         uint32_t *data = words(1);
         OK(LAUNCH(kernel_named(pool, "stir"), WORDS, NULL, NULL, host_arg(CLPOOL_READ_WRITE, data, WORDS),

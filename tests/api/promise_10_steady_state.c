@@ -116,6 +116,8 @@ HEAVY_TEST(a_hundred_thousand_dropped_operations_leave_nothing_behind) {
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.max_operations = 256));
     clpool_buffer *buffer = new_buffer(pool, CLPOOL_UINT, 1);
     run_and_drop(pool, buffer, 10000);
+    /* Where rings are pinned in the background, the loop is warm only once its ring has arrived. */
+    EVENTUALLY(info_of(pool).transfer != CLPOOL_TRANSFER_STAGED || stats_of(pool).ring_bytes > 0);
     clpool_stats warm = stats_of(pool);
     size_t heap = mallinfo2().uordblks;
     run_and_drop(pool, buffer, 90000);

@@ -109,7 +109,7 @@ PATHS_TEST(work_of_every_kind_passes_work_of_every_kind_that_waits_for_an_event)
     }
 }
 
-PATHS_TEST(the_dependants_of_an_event_wait_and_hold_up_nothing_else) {
+ROUTES_TEST(the_dependants_of_an_event_wait_and_hold_up_nothing_else) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *stir = kernel_named(pool, "stir");
     clpool_buffer *first = buffer_of_words(pool, words(1));

@@ -31,7 +31,7 @@ static void launch_in_turn(unsigned index, void *add) {
         OK(add_arrays(add, input + round % 2, output, WORD_BYTES - 4 - round % 3 * WORD_BYTES / 4));
 }
 
-PATHS_TEST(launches_that_each_fit_wait_for_the_temporaries_of_others) {
+ROUTES_TEST(launches_that_each_fit_wait_for_the_temporaries_of_others) {
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.budget = 2 * WORD_BYTES));
     run_threads(4, launch_in_turn, kernel_named(pool, "add"));
     EXPECT_EQ(stats_of(pool).operations, 160);

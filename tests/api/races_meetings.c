@@ -46,7 +46,7 @@ PATHS_TEST(a_copy_between_pools_reads_its_source_after_the_outside_events) {
     EXPECT_HOLDS(to, words(3));
 }
 
-PATHS_TEST(an_upload_does_not_overtake_one_that_awaits_the_same_source) {
+ROUTES_TEST(an_upload_does_not_overtake_one_that_awaits_the_same_source) {
     clpool_pool *pool = open_pool(NULL);
     cl_mem memory = memory_with(shared_context(), words(3));
     clpool_buffer *first = buffer_of_words(pool, words(2));

@@ -44,6 +44,14 @@ TEST(a_field_wins_over_its_variable) {
     EXPECT_EQ(info_of(specific).transfer, CLPOOL_TRANSFER_DIRECT);
 }
 
+TEST(each_route_can_be_forced_by_its_name) {
+    const char *names[] = {"staged", "direct", "pinned", "merged", "wrapped"};
+    for (uint32_t i = 0; i < COUNT_OF(names); i++) {
+        set_variable("CLPOOL_TRANSFER", names[i]);
+        EXPECT_EQ(info_of(open_pool(NULL)).transfer, CLPOOL_TRANSFER_STAGED + i);
+    }
+}
+
 TEST(debug_modes_of_the_field_and_the_variable_add_up) {
     shared_context();
     set_variable("CLPOOL_DEBUG", "poison, lent");
@@ -79,8 +87,8 @@ TEST(a_misspelt_word_or_setting_lists_the_valid_ones) {
     GIVES(CLPOOL_ERROR_ARGUMENT, open_with_variable("CLPOOL_DEBUG", "guard,leeks"));
     MENTIONS("leeks");
     MENTIONS("leaks, guard, poison, lent");
-    GIVES(CLPOOL_ERROR_ARGUMENT, open_with_variable("CLPOOL_TRANSFER", "pinned"));
-    MENTIONS("auto, staged, direct");
+    GIVES(CLPOOL_ERROR_ARGUMENT, open_with_variable("CLPOOL_TRANSFER", "pined"));
+    MENTIONS("auto, staged, direct, pinned, merged, wrapped");
     GIVES(CLPOOL_ERROR_ARGUMENT, open_with_variable("CLPOOL_BUGDET", "1G"));
     MENTIONS("CLPOOL_BUGDET");
     MENTIONS("CLPOOL_BUDGET");
@@ -90,7 +98,7 @@ TEST(a_misspelt_word_or_setting_lists_the_valid_ones) {
 
 TEST(a_bad_field_is_refused) {
     GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.debug = 16)));
-    GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.transfer = 3)));
+    GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.transfer = CLPOOL_TRANSFER_WRAPPED + 1)));
     GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.workers = 100000)));
     GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.ring_bytes = 1)));
     GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.device = "gpu")));

@@ -91,7 +91,13 @@ TEST(the_json_has_every_field_of_the_structs) {
                   FIELD(written_back_bytes),
                   FIELD(fetched_bytes),
                   FIELD(bounce_bytes),
-                  FIELD(host_bytes)};
+                  FIELD(host_bytes),
+                  FIELD(registered_budget),
+                  FIELD(registered_bytes),
+                  FIELD(staged_bytes),
+                  FIELD(pinned_bytes),
+                  FIELD(wrapped_bytes),
+                  FIELD(merged_launches)};
     EXPECT_EQ(sizeof(clpool_stats), (COUNT_OF(fields) + 1) * sizeof(uint64_t));
     clpool_pool *pool = pool_with_history(NULL);
     new_region(pool, CLPOOL_UCHAR, 555);

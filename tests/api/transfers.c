@@ -43,7 +43,7 @@ PATHS_TEST(a_transfer_many_times_the_ring_arrives) {
     }
 }
 
-PATHS_TEST(counts_and_offsets_are_in_elements) {
+ROUTES_TEST(counts_and_offsets_are_in_elements) {
     const clpool_type types[] = {CLPOOL_HALF, CLPOOL_DOUBLE, CLPOOL_VECTOR_OF(CLPOOL_FLOAT, 3),
                                  CLPOOL_VECTOR_OF(CLPOOL_LONG, 16), CLPOOL_RECORD_OF(7)};
     clpool_pool *pool = open_pool(NULL);
@@ -66,7 +66,7 @@ PATHS_TEST(counts_and_offsets_are_in_elements) {
     }
 }
 
-PATHS_TEST(many_ranges_in_flight_land_in_order) {
+ROUTES_TEST(many_ranges_in_flight_land_in_order) {
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.ring_bytes = 256 * KIB));
     const uint32_t *dice = words(1);
     const uint32_t *source = words(2);

@@ -34,7 +34,7 @@ void *repeated(const void *pattern, size_t pattern_bytes, size_t bytes) {
 }
 
 void await(clpool_op *op) {
-    OK(clpool_op_wait(op, patience_ns(), ERR));
+    OK(clpool_op_wait(op, wait_timeout_ns(), ERR));
 }
 
 clpool_buffer *buffer_with(clpool_pool *pool, clpool_type type, uint64_t count, const void *data) {
@@ -57,7 +57,7 @@ void expect_holds(const char *site, clpool_buffer *buffer, const void *expected)
     EXPECT(found);
     clpool_op *op = NULL;
     expect_status(site, clpool_download(INTO(found, shape.count), buffer, 0, NULL, &op, ERR), CLPOOL_OK);
-    expect_status(site, clpool_op_wait(op, patience_ns(), ERR), CLPOOL_OK);
+    expect_status(site, clpool_op_wait(op, wait_timeout_ns(), ERR), CLPOOL_OK);
     clpool_release(op);
     expect_bytes(site, found, expected, bytes);
     free(found);

@@ -106,7 +106,7 @@ clpool_leaks leaks_of(clpool_pool *pool, uint64_t since) {
 }
 
 void finish(clpool_pool *pool) {
-    OK(clpool_pool_finish(pool, patience_ns(), ERR));
+    OK(clpool_pool_finish(pool, wait_timeout_ns(), ERR));
 }
 
 clpool_buffer *new_buffer(clpool_pool *pool, clpool_type type, uint64_t count) {

@@ -55,6 +55,10 @@ uint64_t patience_ns(void) {
     return (uint64_t)(PATIENCE_SECONDS * time_scale * 1e9);
 }
 
+uint64_t wait_timeout_ns(void) {
+    return running_path == CLPOOL_TRANSFER_PINNED ? CLPOOL_FOREVER : patience_ns();
+}
+
 bool inside_test(void) {
     return running_name != NULL;
 }
@@ -68,6 +72,13 @@ static int seconds_allowed(int traits) {
     return traits & TEST_HEAVY ? HEAVY_TEST_SECONDS : TEST_SECONDS;
 }
 
+/* The rounds take the forced routes in the order of their values. */
+static int rounds_of(int traits) {
+    return traits & TEST_ALL_ROUTES   ? CLPOOL_TRANSFER_WRAPPED
+           : traits & TEST_BOTH_PATHS ? CLPOOL_TRANSFER_DIRECT
+                                      : 1;
+}
+
 /* Without forking, Check has no timeouts. */
 static void report_hang(int signal_number) {
     (void)signal_number;
@@ -79,9 +90,7 @@ static void report_hang(int signal_number) {
 
 void runner_run_body(void (*body)(void), const char *name, int traits, int round) {
     running_name = name;
-    running_path = CLPOOL_TRANSFER_AUTO;
-    if (traits & TEST_BOTH_PATHS)
-        running_path = round == 0 ? CLPOOL_TRANSFER_STAGED : CLPOOL_TRANSFER_DIRECT;
+    running_path = rounds_of(traits) > 1 ? CLPOOL_TRANSFER_STAGED + (uint32_t)round : CLPOOL_TRANSFER_AUTO;
     if (!forking)
         alarm(1 + (unsigned)(seconds_allowed(traits) * time_scale));
     expect_begin();
@@ -96,7 +105,7 @@ static TCase *case_of(const TTest *test, int traits) {
     tcase_add_checked_fixture(test_case, scope_abandon, scope_end);
     tcase_set_timeout(test_case, seconds_allowed(traits));
     tcase_set_tags(test_case, traits & TEST_HEAVY ? "heavy" : "");
-    tcase_add_loop_test(test_case, test, 0, traits & TEST_BOTH_PATHS ? 2 : 1);
+    tcase_add_loop_test(test_case, test, 0, rounds_of(traits));
     return test_case;
 }
 

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { TEST_PLAIN = 0, TEST_BOTH_PATHS = 1, TEST_HEAVY = 2 };
+enum { TEST_PLAIN = 0, TEST_BOTH_PATHS = 1, TEST_HEAVY = 2, TEST_ALL_ROUTES = 4 };
 
 void runner_add_test(const TTest *test, int traits);
 void runner_run_body(void (*body)(void), const char *name, int traits, int round);
@@ -31,6 +31,9 @@ void runner_add_program(const char *name, int (*body)(void));
 #define PATHS_TEST(name) TEST_WITH(TEST_BOTH_PATHS, name)
 #define HEAVY_PATHS_TEST(name) TEST_WITH(TEST_BOTH_PATHS | TEST_HEAVY, name)
 
+/* Runs three more rounds than that, in which pools are forced to pin, to merge and to wrap. */
+#define ROUTES_TEST(name) TEST_WITH(TEST_ALL_ROUTES, name)
+
 /* The main function of a fresh process, which run_program starts. */
 #define PROGRAM(name)                                                                                        \
     static int name(void);                                                                                   \
@@ -44,6 +47,10 @@ uint32_t current_path(void);
 
 /* How long anything that must happen may take. */
 uint64_t patience_ns(void);
+
+/* The timeout for a wait that must succeed. Only a caller that waits with none pins arrays for the call, so
+ * in that round the test's own time limit stands in for it. */
+uint64_t wait_timeout_ns(void);
 
 /* False in a PROGRAM, where Check is not there to report a failure. */
 bool inside_test(void);
