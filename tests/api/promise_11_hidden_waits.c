@@ -58,11 +58,6 @@ typedef struct spinner {
     clpool_op **op;
 } spinner;
 
-static bool on_pocl_cpu(void) {
-    return strstr(test_device()->platform, "Portable Computing Language") &&
-           test_device()->kind == CLPOOL_DEVICE_CPU;
-}
-
 static cl_uint compute_units(void) {
     cl_uint units = 0;
     CL_OK(clGetDeviceInfo(test_device()->id, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL));

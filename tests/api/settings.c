@@ -71,11 +71,19 @@ TEST(sizes_take_the_usual_units) {
 }
 
 TEST(a_bad_value_is_refused_with_its_setting_named) {
-    const char *bad[][2] = {
-        {"CLPOOL_BUDGET", "lots"},  {"CLPOOL_BUDGET", "-1"},           {"CLPOOL_BUDGET", "1.5G"},
-        {"CLPOOL_BUDGET", "0"},     {"CLPOOL_BUDGET", "99999999999T"}, {"CLPOOL_RING", "4 pages"},
-        {"CLPOOL_WORKERS", "many"}, {"CLPOOL_WORKERS", "100000"},      {"CLPOOL_STAGING_BUDGET", "50%"},
-        {"CLPOOL_STREAMS", "0"},    {"CLPOOL_STREAMS", "65"},          {"CLPOOL_STREAMS", "several"}};
+    const char *bad[][2] = {{"CLPOOL_BUDGET", "lots"},
+                            {"CLPOOL_BUDGET", "-1"},
+                            {"CLPOOL_BUDGET", "1.5G"},
+                            {"CLPOOL_BUDGET", "0"},
+                            {"CLPOOL_BUDGET", "99999999999T"},
+                            {"CLPOOL_RING", "4 pages"},
+                            {"CLPOOL_WORKERS", "many"},
+                            {"CLPOOL_WORKERS", "100000"},
+                            {"CLPOOL_STAGING_BUDGET", "50%"},
+                            {"CLPOOL_STREAMS", "0"},
+                            {"CLPOOL_STREAMS", "65"},
+                            {"CLPOOL_STREAMS", "several"},
+                            {"CLPOOL_REGISTERED_BUDGET", "half"}};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         GIVES(CLPOOL_ERROR_ARGUMENT, open_with_variable(bad[i][0], bad[i][1]));
         MENTIONS(bad[i][0]);

@@ -106,6 +106,36 @@ void race_then_finish(clpool_pool *pool, gate *barrier) {
     finish(pool);
 }
 
+struct stoppage {
+    atomic_bool has_begun, may_end, is_overdue;
+};
+
+static void stand_still(void *argument, clpool_status status) {
+    (void)status;
+    stoppage *stop = argument;
+    stop->has_begun = true;
+    for (uint64_t since = now_ns(); !stop->may_end && !stop->is_overdue;)
+        stop->is_overdue = !pause_patiently(since);
+}
+
+void resume_pool_thread(stoppage *stop) {
+    stop->may_end = true;
+    if (stop->is_overdue)
+        scope_complain("the pool's thread had to resume by itself", "some call waited for it");
+}
+
+static void resume_at_end(void *stop) {
+    resume_pool_thread(stop);
+}
+
+stoppage *stop_pool_thread(clpool_pool *pool) {
+    stoppage *stop = scratch(sizeof *stop);
+    scope_defer(SCOPE_UNBLOCK, resume_at_end, stop);
+    OK(clpool_pool_notify(pool, CLPOOL_WHEN_FINISHED, stop, stand_still, ERR));
+    EVENTUALLY(stop->has_begun);
+    return stop;
+}
+
 token *new_token(void) {
     return scratch(sizeof(token));
 }

@@ -26,6 +26,13 @@ void open_gate_soon(gate *barrier);
 /* Gives unordered work a moment to run ahead, then opens the gate and lets everything finish. */
 void race_then_finish(clpool_pool *pool, gate *barrier);
 
+/* Keeps the thread of an idle pool in a release function, so that only the test's calls drive the pool.
+ * Resuming may be repeated. A stoppage that lasts for patience_ns ends by itself and fails the test. */
+typedef struct stoppage stoppage;
+
+stoppage *stop_pool_thread(clpool_pool *pool);
+void resume_pool_thread(stoppage *stop);
+
 typedef struct token {
     atomic_int returns;
     clpool_status status; /* this and the next are valid once `returns` is not 0 */

@@ -49,6 +49,11 @@ bool on_oclgrind(void) {
     return strstr(test_device()->platform, "Oclgrind") != NULL;
 }
 
+bool on_pocl_cpu(void) {
+    return strstr(test_device()->platform, "Portable Computing Language") &&
+           test_device()->kind == CLPOOL_DEVICE_CPU;
+}
+
 static void audit_and_close(void *pool) {
     clpool_pool_info info = {.size = sizeof info};
     if (clpool_pool_describe(pool, &info, NULL, NULL) != CLPOOL_OK)

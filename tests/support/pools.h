@@ -56,5 +56,6 @@ clpool_op **new_op(void);
 cl_command_queue new_queue(void);
 
 bool on_oclgrind(void);
+bool on_pocl_cpu(void);
 
 #endif
