@@ -20,6 +20,7 @@ const struct driver *real(void);
 void *record_alloc(size_t bytes);
 
 bool poses_as_gpu(void);
+bool poses_as_discrete(void);
 bool tells_free_memory(void);
 enum layer_driver posed_driver(void);
 
@@ -55,6 +56,8 @@ bool object_check(enum layer_kind kind, void *object, enum layer_function user);
 
 /* Adds a buffer or image that needs `bytes` of device memory; false if the limit refuses it now. */
 bool memory_add(cl_mem memory, uint64_t bytes);
+
+void memory_note_wrapped(cl_mem memory, const void *address, size_t bytes);
 
 /* What the limit leaves, or with no limit, more than any test needs. */
 uint64_t memory_free(void);
@@ -101,6 +104,12 @@ bool history_fail_user_event(cl_event event, cl_int failure);
 /* The failure that the queue's next command inherits, or that an event owes to a user event; else 0. */
 cl_int history_queue_failure(cl_command_queue queue);
 cl_int history_event_failure(cl_event event);
+
+/* ---- wrappers.c ---- */
+
+/* Counts a wrapper that is about to be made, waits while those are held, and returns the real driver's flags.
+ */
+cl_mem_flags wrapper_begin(cl_mem_flags flags);
 
 /* ---- gates.c ---- */
 

@@ -19,6 +19,10 @@ void layer_reset(void);
  */
 void layer_pose_as_gpu(bool poses);
 
+/* The same, and the GPU does not share host memory, so that by default they take the routes of such a device.
+ */
+void layer_pose_as_discrete_gpu(bool poses);
+
 enum layer_driver {
     LAYER_REAL_DRIVER,
     /* Promises only what the specification does. So it is a violation if commands of two queues use one
@@ -84,6 +88,21 @@ const char *layer_violation(void);
 /* Stops keeping records of objects. The lock around them orders threads, which could hide a race from TSan.
  * Call it before any OpenCL call. */
 void layer_stop_tracking(void);
+
+/* ---- Wrappers, which are buffers made with CL_MEM_USE_HOST_PTR ---- */
+
+uint64_t layer_wrappers_made(void);
+uint64_t layer_wrappers_made_on_this_thread(void);
+
+/* Whether a live wrapper covers the address. This needs tracking. */
+bool layer_is_wrapped(const void *address);
+
+/* Other threads wait at the start of making a wrapper for as long as this is set. */
+void layer_hold_wrappers(bool holds);
+unsigned layer_wrappers_held(void);
+
+/* A wrapper made from now on is a copy of the memory as it was then, as on a driver that caches it. */
+void layer_keep_copies_of_wrapped(bool keeps);
 
 /* ---- Time ---- */
 

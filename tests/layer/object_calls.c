@@ -122,6 +122,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t capacity
     cl_int code = real()->clGetDeviceInfo(device, what, capacity, value, bytes);
     if (code == CL_SUCCESS && value && what == CL_DEVICE_TYPE && poses_as_gpu())
         *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+    if (code == CL_SUCCESS && value && what == CL_DEVICE_HOST_UNIFIED_MEMORY && poses_as_discrete())
+        *(cl_bool *)value = CL_FALSE;
     return code;
 }
 
@@ -196,7 +198,12 @@ static cl_mem track_memory(cl_mem memory, cl_mem_flags flags, cl_int *code) {
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void *host, cl_int *code) {
     if (call_fails(LAYER_clCreateBuffer))
         return refuse(code, LAYER_CALL_FAILURE);
-    return track_memory(real()->clCreateBuffer(context, flags, bytes, host, code), flags, code);
+    bool wraps = flags & CL_MEM_USE_HOST_PTR;
+    cl_mem made = real()->clCreateBuffer(context, wraps ? wrapper_begin(flags) : flags, bytes, host, code);
+    made = track_memory(made, flags, code);
+    if (wraps)
+        memory_note_wrapped(made, host, bytes);
+    return made;
 }
 
 cl_mem clCreateImage(cl_context context, cl_mem_flags flags, const cl_image_format *format,

@@ -22,6 +22,7 @@ struct record {
     uint64_t bytes;
     bool committed;
     struct mapping mapping;
+    uintptr_t wrapped_begin, wrapped_end;
 };
 
 static bool tracking = true;
@@ -176,6 +177,35 @@ bool memory_commit(cl_mem memory, enum layer_refusal *refusal) {
         *refusal = memory_refusal;
     record_unlock();
     return committed;
+}
+
+void memory_note_wrapped(cl_mem memory, const void *address, size_t bytes) {
+    struct record *record = record_lock(LAYER_MEMORY, memory);
+    if (record) {
+        record->wrapped_begin = (uintptr_t)address;
+        record->wrapped_end = (uintptr_t)address + bytes;
+    }
+    record_unlock();
+}
+
+struct search {
+    uintptr_t address;
+    bool is_wrapped;
+};
+
+static void search_record(const void *node, VISIT visit, void *argument) {
+    (void)visit;
+    const struct record *record = *(struct record *const *)node;
+    struct search *search = argument;
+    search->is_wrapped |= record->wrapped_begin <= search->address && search->address < record->wrapped_end;
+}
+
+bool layer_is_wrapped(const void *address) {
+    struct search search = {.address = (uintptr_t)address};
+    pthread_mutex_lock(&lock);
+    twalk_r(records, search_record, &search);
+    pthread_mutex_unlock(&lock);
+    return search.is_wrapped;
 }
 
 void memory_note_map(cl_mem memory, cl_command_queue queue, void *address) {

@@ -23,12 +23,41 @@ void rig_add(TCase *tests, const TTest *test, int variants) {
     tcase_add_loop_test(tests, test, 0, 2 * variants);
 }
 
-clpool_pool *rig_open(int loop_index, clpool_config *config) {
-    config->transfer = loop_index % 2 ? CLPOOL_TRANSFER_DIRECT : CLPOOL_TRANSFER_STAGED;
+static clpool_pool *open_with(uint32_t transfer, clpool_config *config) {
+    config->transfer = transfer;
     config->cache = scratch_folder();
     clpool_pool *pool = NULL;
     OK(clpool_pool_open(config, &pool, &error));
     return pool;
+}
+
+clpool_pool *rig_open(int loop_index, clpool_config *config) {
+    return open_with(loop_index % 2 ? CLPOOL_TRANSFER_DIRECT : CLPOOL_TRANSFER_STAGED, config);
+}
+
+clpool_pool *rig_open_auto(clpool_config *config) {
+    return open_with(CLPOOL_TRANSFER_AUTO, config);
+}
+
+void rig_nap(void) {
+    usleep(200);
+}
+
+static atomic_bool thread_is_stopped;
+
+static void stand_still(void *token, clpool_status status) {
+    (void)token, (void)status;
+    thread_is_stopped = true;
+    AWAIT(!thread_is_stopped);
+}
+
+void rig_stop_thread(clpool_pool *pool) {
+    OK(clpool_pool_notify(pool, CLPOOL_WHEN_FINISHED, NULL, stand_still, &error));
+    AWAIT(thread_is_stopped);
+}
+
+void rig_resume_thread(void) {
+    thread_is_stopped = false;
 }
 
 void rig_close(clpool_pool *pool, clpool_status status) {
@@ -98,6 +127,7 @@ void ramp_expect_in(clpool_buffer *buffer, uint32_t first) {
 void token_return(void *token, clpool_status status) {
     struct token *record = token;
     record->status = status;
+    record->was_wrapped = record->watched && layer_is_wrapped(record->watched);
     record->returns++;
 }
 
@@ -132,6 +162,7 @@ static void expect_nothing_left(void) {
 static void begin_test(void) {
     alarm(TIMEOUT_SECONDS);
     layer_reset();
+    rig_resume_thread();
 }
 
 static void suite_add(Suite *suite, const char *name, void (*add_tests)(TCase *), SFun last_check) {
@@ -149,6 +180,10 @@ int main(void) {
     suite_add(suite, "failure", add_failure_tests, expect_nothing_left);
     suite_add(suite, "resources", add_resource_tests, expect_nothing_left);
     suite_add(suite, "pinned", add_pinned_tests, expect_nothing_left);
+    suite_add(suite, "registration", add_registration_tests, expect_nothing_left);
+    suite_add(suite, "wrapping", add_wrapping_tests, expect_nothing_left);
+    suite_add(suite, "merging", add_merging_tests, expect_nothing_left);
+    suite_add(suite, "late_pinning", add_late_pinning_tests, expect_nothing_left);
     suite_add(suite, "pressure", add_pressure_tests, expect_nothing_left);
     suite_add(suite, "sub_buffers", add_sub_buffer_tests, expect_nothing_left);
     suite_add(suite, "staging", add_staging_tests, expect_nothing_left);

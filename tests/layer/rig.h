@@ -25,6 +25,24 @@ void rig_add(TCase *tests, const TTest *test, int variants);
 #define OPEN(...) rig_open(_i, CLPOOL_CONFIG(__VA_ARGS__))
 clpool_pool *rig_open(int loop_index, clpool_config *config);
 
+/* Opens a pool that chooses its own routes. */
+#define OPEN_AUTO(...) rig_open_auto(CLPOOL_CONFIG(__VA_ARGS__))
+clpool_pool *rig_open_auto(clpool_config *config);
+
+/* Keeps the thread of an idle pool in a release function, so that only the test's calls drive the pool. Any
+ * thread may resume it. */
+void rig_stop_thread(clpool_pool *pool);
+void rig_resume_thread(void);
+
+/* Work that wrongly runs ahead has this long to show it. Work that is rightly held passes at any speed. */
+enum { MOMENT_NS = 10000000 };
+
+/* Polls until the condition holds. The test's time limit ends a wait in vain. */
+#define AWAIT(condition)                                                                                     \
+    while (!(condition))                                                                                     \
+    rig_nap()
+void rig_nap(void);
+
 /* Closes the pool, expecting `status`, and releases it and the handles that the next three functions made. */
 void rig_close(clpool_pool *pool, clpool_status status);
 clpool_buffer *rig_buffer(clpool_pool *pool, uint64_t count);
@@ -42,6 +60,9 @@ void ramp_expect_in(clpool_buffer *buffer, uint32_t first);
 struct token {
     atomic_int returns;
     _Atomic clpool_status status;
+    const void
+        *watched; /* If this is set, the next tells whether a wrapper covered it as the token returned. */
+    atomic_bool was_wrapped;
 };
 
 #define WITH_TOKEN(record) CLPOOL_SUBMIT(.token = (record), .release = token_return)
@@ -60,6 +81,10 @@ void add_resource_tests(TCase *tests);
 void add_pressure_tests(TCase *tests);
 void add_sub_buffer_tests(TCase *tests);
 void add_pinned_tests(TCase *tests);
+void add_registration_tests(TCase *tests);
+void add_wrapping_tests(TCase *tests);
+void add_merging_tests(TCase *tests);
+void add_late_pinning_tests(TCase *tests);
 void add_staging_tests(TCase *tests);
 void add_scale_tests(TCase *tests);
 void add_thread_tests(TCase *tests);

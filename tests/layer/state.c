@@ -6,10 +6,20 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-static atomic_bool posing;
+static atomic_bool posing, is_discrete;
 
 void layer_pose_as_gpu(bool poses) {
     posing = poses;
+    is_discrete = false;
+}
+
+void layer_pose_as_discrete_gpu(bool poses) {
+    posing = poses;
+    is_discrete = poses;
+}
+
+bool poses_as_discrete(void) {
+    return atomic_load_explicit(&is_discrete, memory_order_relaxed);
 }
 
 bool poses_as_gpu(void) {
@@ -70,6 +80,8 @@ void layer_reset(void) {
     layer_pose_as_driver(LAYER_REAL_DRIVER);
     layer_hold(0);
     layer_hold_builds(false);
+    layer_hold_wrappers(false);
+    layer_keep_copies_of_wrapped(false);
     layer_delay(0, 0);
     layer_set_callbacks(LAYER_CALLBACKS_DRIVER);
     layer_limit_memory(0, LAYER_AT_CREATION);
