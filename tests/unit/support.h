@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Check's loops count in ints, so this replaces the library's macro. */
+#undef COUNT_OF
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
 
 /* A string literal as the two arguments `data, bytes`, so that it may hold NULs. */
