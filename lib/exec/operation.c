@@ -271,6 +271,7 @@ static clpool_status commit_locked(struct operation *operation) {
     ASSERT(operation->state == OPERATION_ADMITTED && operation->first);
     engine->now = clock_now();
     leases_adopt_deferred(engine);
+    registry_adopt_released(engine);
     TRY(check_and_reserve(operation));
     accept(operation);
     if (operation->is_move)

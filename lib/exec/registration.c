@@ -188,24 +188,34 @@ void registrations_release_all(struct engine *engine) {
 
 /* ---- Ending ---- */
 
-static void adopt_released(struct engine *engine) {
+/* If memory runs out, the next round tries again. */
+static void find_users(struct engine *engine, struct registration *registration) {
+    if (registration->knows_users)
+        return;
+    registration->knows_users =
+        order_find_host_uses(engine, registration->range.begin, registration->range.end,
+                             HOST_READS | HOST_WRITES, WAIT_ON_HOST, &registration->users);
+    DEPENDENCIES_EACH(user, &registration->users)
+    waiters_watch_point(engine, user->point);
+}
+
+void registry_adopt_released(struct engine *engine) {
+    ASSERT_HELD(RANK_ENGINE);
     struct registry *registry = &engine->registry;
+    if (registry->adopted_count == counter_read(&registry->released_count))
+        return;
+    struct link *last_known = registry->ending.previous;
     spin_lock(engine->parts.pool_lock);
     for (struct link *link; (link = list_pop(&registry->released));)
         list_append(&registry->ending, link);
     registry->adopted_count = counter_read(&registry->released_count);
     spin_unlock(engine->parts.pool_lock);
+    for (struct link *link = last_known->next; link != &registry->ending; link = link->next)
+        find_users(engine, registration_in(link));
 }
 
-/* If memory runs out, the next round tries again. */
 static bool users_are_done(struct engine *engine, struct registration *registration) {
-    if (!registration->knows_users) {
-        registration->knows_users =
-            order_find_host_uses(engine, registration->range.begin, registration->range.end,
-                                 HOST_READS | HOST_WRITES, WAIT_ON_HOST, &registration->users);
-        DEPENDENCIES_EACH(user, &registration->users)
-        waiters_watch_point(engine, user->point);
-    }
+    find_users(engine, registration);
     return pin_close(&registration->pin) && registration->knows_users &&
            dependencies_have_passed(&registration->users);
 }
@@ -279,7 +289,7 @@ static void pin_overlapping(struct engine *engine) {
 static bool end_those_due(struct engine *engine) {
     struct link *ending = &engine->registry.ending;
     bool advanced = false;
-    adopt_released(engine);
+    registry_adopt_released(engine);
     for (struct link *link = ending->next, *next; link != ending; link = next) {
         next = link->next;
         struct registration *registration = registration_in(link);

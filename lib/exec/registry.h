@@ -21,7 +21,7 @@ struct registry {
     counter overlapping_count;
     counter released_count; /* They are numbered as they are released. */
 
-    /* The engine's lock guards these, and only the progress thread changes them. */
+    /* The engine's lock guards these, and only the progress thread takes from the list. */
     struct link ending;
     uint64_t adopted_count; /* Those up to this number have left the list of the released. */
     uint64_t ended_count;   /* Those up to this number are gone. */
@@ -41,6 +41,10 @@ static inline bool registry_is_at_rest(const struct registry *registry) {
 
 /* This goal is reached when all that have been released so far are gone. */
 struct goal registry_goal(const struct registry *registry);
+
+/* Notes the work that the released ones must wait for. This comes before an operation is accepted, so that
+ * they do not wait for that too. */
+void registry_adopt_released(struct engine *engine);
 
 /* This is the progress thread's share, for which it drops the lock. Returns whether anything advanced. */
 bool registry_serve(struct engine *engine);

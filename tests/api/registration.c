@@ -238,6 +238,22 @@ TEST(the_token_does_not_wait_for_an_event_that_holds_up_other_memory) {
     EXPECT_EQ(stats_of(pool).operations_in_flight, 2);
 }
 
+/* The pool's thread learns of the release only after the later work has been submitted. */
+ROUTES_TEST(the_token_does_not_wait_for_work_that_is_submitted_after_the_release) {
+    clpool_pool *pool = open_pool(NULL);
+    clpool_buffer *buffer = new_buffer(pool, CLPOOL_UINT, WORDS);
+    uint32_t *data = words(1);
+    token *receipt = new_token();
+    clpool_registration *handle = register_range(pool, data, WORD_BYTES, with_token(receipt)).handle;
+    gate *barrier = shut_gate(pool);
+    stoppage *stop = stop_pool_thread(pool);
+    clpool_release(handle);
+    OK(clpool_upload(buffer, 0, LENT(data, GROUP), behind(barrier, NULL), NULL, ERR));
+    resume_pool_thread(stop);
+    EVENTUALLY(receipt->returns);
+    EXPECT_EQ(stats_of(pool).operations_in_flight, 1);
+}
+
 TEST(a_finish_waits_for_the_end_of_what_was_released_before_it) {
     clpool_pool *pool = open_pool(NULL);
     token *receipt = new_token();
