@@ -83,3 +83,9 @@ uint32_t cores_usable(void) {
     uint64_t quota = cores_within_quota("/proc/self/cgroup", "/sys/fs/cgroup");
     return (uint32_t)larger(1, smaller(cores > 0 ? (uint64_t)cores : 1, quota));
 }
+
+/* Linux gives it in KiB. */
+uint64_t cores_cache_bytes(void) {
+    long unused;
+    return (uint64_t)read_numbers("/sys/devices/system/cpu", "/cpu0/cache/index3", "size", &unused) * KIB;
+}

@@ -1,11 +1,21 @@
-#include "lib/base/knob.h"
+#include "lib/base/cores.h"
 #include "lib/exec/state.h"
 
 /* Handing a chunk this small to a worker takes longer than copying it. */
 #define INLINE_CHUNK_BYTES (32 * KIB)
 
+/* Outside a stream the worker would have to be woken first. */
+#define LONE_INLINE_CHUNK_BYTES (256 * KIB)
+
 /* A smaller transfer is likely to be in the cache, or wanted there. */
 #define LEAST_STREAMED_BYTES (256 * KIB)
+
+/* The device reads a quarter slower while the host writes to memory, but not while it writes to the cache.
+ * That takes each worker longer, so it pays only with this many. */
+enum { LEAST_WORKERS_FOR_CACHE = 14 };
+
+/* A larger ring would not stay in the cache. */
+#define MOST_CACHED_BYTES (32 * MIB)
 
 /* This is enough for a transfer behind a gate to start at once when that opens. */
 enum { MOST_GATED_CHUNKS = 2 };
@@ -15,10 +25,12 @@ static void channel_init(struct channel *channel, uint64_t ring_bytes) {
     list_init(&channel->spare);
 }
 
-void chunks_init(struct chunks *chunks, uint64_t ring_bytes) {
+void chunks_init(struct chunks *chunks, uint64_t ring_bytes, uint32_t workers) {
+    chunks->fills_into_cache =
+        workers >= LEAST_WORKERS_FOR_CACHE && cores_cache_bytes() >= 2 * MOST_CACHED_BYTES;
     list_init(&chunks->fill_queue);
     list_init(&chunks->draining);
-    channel_init(&chunks->up, ring_bytes);
+    channel_init(&chunks->up, chunks->fills_into_cache ? smaller(ring_bytes, MOST_CACHED_BYTES) : ring_bytes);
     channel_init(&chunks->down, ring_bytes);
 }
 
@@ -40,10 +52,14 @@ static bool is_cut(const struct node *node) {
 
 /* ---- Cutting and freeing ---- */
 
-/* Each command costs the link a few microseconds, which argues for large chunks. The first and the last
- * overlap with nothing, which argues for small ones. Any chunk fits the ring's reserve. */
+/* Each command costs the link a few microseconds, which argues for large chunks. The copying of an upload's
+ * first and of a download's last overlaps with nothing, which argues for small ones. Any chunk fits the
+ * ring's reserve. */
 static uint64_t chunk_bytes(const struct channel *channel, const struct node *node) {
-    uint64_t fitted = smaller(larger(node_transfer_bytes(node) / 8, MIB), KNOB(CHUNK, 4 * MIB));
+    uint64_t bytes = node_transfer_bytes(node);
+    uint64_t cut = node->transfer->cut_bytes;
+    uint64_t exposed = is_upload(node) ? cut : (bytes - cut) / 2;
+    uint64_t fitted = smaller(larger(smaller(bytes / 8, exposed), MIB), 4 * MIB);
     return smaller(fitted, ring_reserve_of(counter_read(&channel->ring.capacity))) / KIB * KIB;
 }
 
@@ -55,7 +71,14 @@ static struct chunk *spare_record(struct channel *channel) {
     return chunk_in(channel->spare.previous);
 }
 
-static void plan_copy(struct chunk *chunk, const struct node *node, struct box box) {
+static enum copy_style style_for(const struct chunks *chunks, const struct node *node) {
+    if (node_transfer_bytes(node) < LEAST_STREAMED_BYTES)
+        return COPY_PLAINLY;
+    return is_upload(node) && chunks->fills_into_cache ? COPY_INTO_CACHE : COPY_PAST_CACHE;
+}
+
+static void plan_copy(const struct chunks *chunks, struct chunk *chunk, const struct node *node,
+                      struct box box) {
     struct position host =
         position_after(command_host_operand(node->command)->position, node->command->copy.box, chunk->start);
     struct position pinned = position_at((uintptr_t)chunk->allocation.address, box_packed(box));
@@ -68,15 +91,14 @@ static void plan_copy(struct chunk *chunk, const struct node *node, struct box b
                                    .from = (const char *)from->offset,
                                    .from_pitches = from->pitches,
                                    .box = box,
-                                   .streaming = node_transfer_bytes(node) >=
-                                                (is_upload(node) ? KNOB(USTREAM, LEAST_STREAMED_BYTES)
-                                                                 : KNOB(DSTREAM, LEAST_STREAMED_BYTES)),
+                                   .style = style_for(chunks, node),
                                    .list = node->transfer->rows,
                                    .list_offset = chunk->start};
 }
 
 static void start_copy(struct engine *engine, struct chunk *chunk) {
-    if (is_large(chunk))
+    if (box_bytes(chunk->job.box) >
+        (pace_has_few_operations(engine) ? LONE_INLINE_CHUNK_BYTES : INLINE_CHUNK_BYTES))
         copier_start(&engine->copier, &chunk->job, engine->parts.wake);
     else
         copy_job_run(&chunk->job);
@@ -97,7 +119,7 @@ static struct chunk *cut_chunk(struct engine *engine, struct node *node, bool ma
     list_remove(&chunk->link);
     chunk->fence = (struct fence){.node = node, .kind = FENCE_CHUNK};
     chunk->start = transfer->cut_bytes;
-    plan_copy(chunk, node, box);
+    plan_copy(&engine->chunks, chunk, node, box);
     transfer->cut_bytes += box_bytes(box);
     counter_add(&engine->totals.staged_bytes, box_bytes(box));
     transfer->open_chunks++;

@@ -37,6 +37,7 @@ struct chunks {
     struct link fill_queue; /* These uploads have bytes to fill ahead. The oldest comes first. */
     struct link draining;   /* These chunks are freed when their copy is done. */
     uint64_t unissued_uploads, incomplete_uploads; /* These count the uploads that fill ahead. */
+    bool fills_into_cache;
     struct channel up, down;
 };
 
@@ -44,7 +45,7 @@ static inline struct channel *chunks_channel_of(struct chunks *chunks, const str
     return node->command->kind == COMMAND_UPLOAD ? &chunks->up : &chunks->down;
 }
 
-void chunks_init(struct chunks *chunks, uint64_t ring_bytes);
+void chunks_init(struct chunks *chunks, uint64_t ring_bytes, uint32_t workers);
 
 /* These follow a node of the ring route: when it has been given that, when it has been issued or skipped,
  * and, if it fills ahead, when it completes. */

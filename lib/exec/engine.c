@@ -19,7 +19,7 @@ clpool_status engine_create(const struct engine_parts *parts, const clpool_confi
     mutex_init(&engine->lock, RANK_ENGINE);
     copier_init(&engine->copier, config->workers, engine->may_spin);
     ring_init(&engine->source_ring, ring_bytes);
-    chunks_init(&engine->chunks, ring_bytes);
+    chunks_init(&engine->chunks, ring_bytes, config->workers);
     routes_init(engine, config->transfer);
     registry_init(&engine->registry, config->registered_budget);
     streams_init(&engine->streams);

@@ -1,10 +1,12 @@
-#include "lib/base/knob.h"
 #include "lib/exec/progress.h"
 #include "lib/exec/state.h"
 
 #include <sched.h>
 
-#define SPINNING_POLLS (300 * MICROSECOND)
+/* A stream is better left to the progress thread, but a few operations are often over sooner than that could
+ * tell. */
+#define POLLS_IN_A_STREAM (300 * MICROSECOND)
+#define POLLS_FOR_FEW (2 * MILLISECOND)
 
 /* A device on the host's cores needs them all. */
 #define POLLS_BESIDE_THE_DEVICE (50 * MICROSECOND)
@@ -62,6 +64,12 @@ static bool poll_reaches(struct engine *engine, const struct goal *goal) {
     return goal->is_reached(engine, goal);
 }
 
+static uint64_t polling_time(const struct engine *engine) {
+    if (engine->parts.device->info.kind == CLPOOL_DEVICE_CPU)
+        return POLLS_BESIDE_THE_DEVICE;
+    return pace_has_few_operations(engine) ? POLLS_FOR_FEW : POLLS_IN_A_STREAM;
+}
+
 static void pause_between_polls(struct engine *engine) {
     uint32_t seen = event_count_read(engine->parts.advanced);
     bool helps = pace_driver_copies(engine);
@@ -81,9 +89,7 @@ static bool poll_briefly(struct engine *engine, const struct goal *goal, uint64_
     if (atomic_exchange(&waiters->is_spinning, true))
         return false;
     bool reached = false;
-    bool shares_cores = engine->parts.device->info.kind == CLPOOL_DEVICE_CPU;
-    uint64_t end = smaller(
-        deadline, engine->now + (shares_cores ? POLLS_BESIDE_THE_DEVICE : KNOB(WSPIN, SPINNING_POLLS)));
+    uint64_t end = smaller(deadline, engine->now + polling_time(engine));
     while (!reached && engine->now < end) {
         pause_between_polls(engine);
         reached = poll_reaches(engine, goal);

@@ -1,7 +1,7 @@
 #include "lib/exec/progress.h"
 #include "lib/exec/state.h"
 
-enum { LONGEST_UNCOVERED_RUN = 64, LONGEST_PASS = 32 };
+enum { LONGEST_UNCOVERED_RUN = 64, LONGEST_PASS = 64 };
 
 /* ---- Flushes ---- */
 
@@ -148,7 +148,7 @@ bool issue_begin_call(struct engine *engine, struct node *node, unsigned place, 
     call->target = (struct enqueue_target){.queue = node->stream->queue};
     if (place & CALL_FIRST) {
         node->issued_at = engine->parts.timing ? clock_now() : engine->now;
-        if (node->weight == WEIGHT_HEAVY || place != CALL_ONLY)
+        if (!node->is_short || place != CALL_ONLY)
             issue_cover(engine, node->stream);
         gather_waits(engine, node, call);
     }

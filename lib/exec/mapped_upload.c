@@ -32,7 +32,7 @@ bool mapped_upload_create(struct engine *engine, struct node *node) {
                                              .from = (const char *)copy->from.position.offset,
                                              .from_pitches = copy->from.position.pitches,
                                              .box = copy->box,
-                                             .streaming = true}};
+                                             .style = COPY_PAST_CACHE}};
     node->transfer->mapped = upload;
     node->transfer->route = ROUTE_MAPPED;
     return true;

@@ -1,4 +1,3 @@
-#include "lib/base/knob.h"
 #include "lib/exec/bind.h"
 #include "lib/exec/fit.h"
 #include "lib/exec/reclaim.h"
@@ -8,7 +7,7 @@
 #include <string.h>
 
 /* A larger array takes longer on the link than its command does in the driver. */
-#define MOST_MERGED_BYTES KNOB(MERGEB, 128 * KIB)
+#define MOST_MERGED_BYTES (128 * KIB)
 
 /* A group's temporaries are worth having only while the budget has room for many times as much. */
 enum { SEATS = MOST_LISTED_ROWS, MOST_MERGED_ARRAYS = 8, LEAST_SPARE_GROUPS = 16 };
@@ -106,7 +105,7 @@ static void note_in_run(struct engine *engine, uint64_t key) {
     bool goes_on = key && key == counter_read(&merges->run_key);
     bool is_burst = goes_on && engine->now < counter_read(&engine->pace.submitted_at) + BURST_GAP;
     merges->run = goes_on ? merges->run + 1 : key != 0;
-    merges->unawaited = is_burst ? merges->unawaited + 1 : 1;
+    merges->unawaited = is_burst ? merges->unawaited + 1 : merges->unawaited / 2;
     uint64_t ahead =
         smaller(merges->run, larger(merges->unawaited, counter_read(&engine->admission.in_flight)));
     atomic_store_explicit(&merges->run_key, key, memory_order_relaxed);

@@ -22,7 +22,7 @@ struct merges {
     counter run_key;    /* The latest launches have this key, */
     counter run_seats;  /* and warrant a group of so many. */
     uint64_t run;       /* This counts them. */
-    uint64_t unawaited; /* So many of them have come in one burst, with no wait between them. */
+    uint64_t unawaited; /* So many of them have come since the last wait. A pause halves it. */
 };
 
 /* ---- These need no lock ---- */

@@ -121,6 +121,7 @@ struct node {
     uint64_t serial;         /* This numbers the nodes of all streams, in the order of submission. */
     uint32_t weight;         /* See placement.h. */
     uint64_t weight_through; /* This sums the stream's weights up to and with this node. */
+    bool is_short;           /* It is soon over, even if it weighs enough to deserve a stream. */
     uint8_t gate;
     struct node *next_in_bucket, **bucket_link;
 

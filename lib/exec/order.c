@@ -22,7 +22,8 @@ static bool prepare_reference(struct engine *engine, const struct reference *ref
     return true;
 }
 
-static bool prepare_references(struct engine *engine, struct node *node, const struct command *command) {
+static bool prepare_references(struct engine *engine, struct node *node) {
+    const struct command *command = node->command;
     for (uint32_t i = 0; i < command->reference_count; i++)
         if (resource_is_on_device(command->references[i].resource) &&
             !prepare_reference(engine, &command->references[i],
@@ -155,15 +156,24 @@ static struct timepoint *last_launch_for(struct engine *engine, const struct nod
 
 /* ---- Nodes ---- */
 
-/* The check of a lent source ends with its upload. That is held back as long as its kernel, or a change made
- * while the launch is queued would go unseen. */
-static bool prepare_checked_upload(struct engine *engine, struct node *node) {
-    if (!node->transfer || !node->transfer->has_digest)
-        return true;
-    const struct node *kernel = node->next;
-    while (kernel && kernel->command->kind != COMMAND_KERNEL)
-        kernel = kernel->next;
-    return !kernel || prepare_references(engine, node, kernel->command);
+static const struct command *kernel_after(const struct node *node) {
+    while (node && node->command->kind != COMMAND_KERNEL)
+        node = node->next;
+    return node ? node->command : NULL;
+}
+
+/* An upload for a launch also waits for the last users of the launch's other temporaries, so that the whole
+ * operation follows them onto one stream. Under CLPOOL_DEBUG_LENT it is held back as long as its kernel,
+ * since the check ends with it, and a change made while the launch is queued would go unseen. */
+static bool prepare_upload(struct engine *engine, struct node *node) {
+    const struct command *kernel = kernel_after(node);
+    for (uint32_t i = 0; kernel && i < kernel->reference_count; i++) {
+        const struct reference *reference = &kernel->references[i];
+        if ((node->transfer->has_digest || reference->resource.buffer->is_temporary) &&
+            !prepare_reference(engine, reference, counts_as_write(node, reference), &node->dependencies))
+            return false;
+    }
+    return true;
 }
 
 clpool_status order_prepare(struct engine *engine, struct node *node, clpool_error *error) {
@@ -172,9 +182,11 @@ clpool_status order_prepare(struct engine *engine, struct node *node, clpool_err
     bool has_memory = !follows_last_launch(engine, node) ||
                       dependencies_add(&node->dependencies, engine->parts.scratch,
                                        *last_launch_for(engine, node), WAIT_ON_DEVICE);
-    has_memory = has_memory && prepare_references(engine, node, node->command);
+    has_memory = has_memory && prepare_references(engine, node);
     for (const struct host_use_range *used = node->host_uses; used && has_memory; used = used->next)
-        has_memory = prepare_host_use(engine, node, used) && prepare_checked_upload(engine, node);
+        has_memory = prepare_host_use(engine, node, used);
+    if (has_memory && node->command->kind == COMMAND_UPLOAD && node->next)
+        has_memory = prepare_upload(engine, node);
     return has_memory ? CLPOOL_OK : FAIL_HOST_MEMORY(error, "the order of an operation");
 }
 

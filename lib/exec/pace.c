@@ -1,4 +1,3 @@
-#include "lib/base/knob.h"
 #include "lib/exec/progress.h"
 #include "lib/exec/state.h"
 
@@ -9,7 +8,7 @@
 /* Submissions this close together spend most of their time in the driver. */
 #define DENSE_GAP (15 * MICROSECOND)
 
-enum { FLUSH_EVERY = 8, ISSUE_EVERY = 16, LONG_DENSE_RUN = 64 };
+enum { FLUSH_EVERY = 8, ISSUE_EVERY = 16, LONG_DENSE_RUN = 64, FEW_OPERATIONS = 3, FEW_CHUNKS = 8 };
 
 /* ---- The submitter's share ---- */
 
@@ -97,8 +96,8 @@ void pace_submission(struct engine *engine, const struct node *first) {
         chunks_fill_ahead(engine);
     } else if (!delegates) {
         issue_at_once(engine);
-        /* A batch may take longer than the gap that ends a burst. */
-        now = is_batching(engine) ? clock_now() : now;
+        /* A batch or a group may take longer than the gap that ends a burst. */
+        now = is_batching(engine) || engine->merges.run > 1 ? clock_now() : now;
     }
     /* A node that could not be issued needs the progress thread's attention, which a batch does not get. */
     if (!list_is_empty(&engine->streams.pending))
@@ -129,9 +128,13 @@ void pace_leave_driver(struct engine *engine) {
     engine->pace.in_driver = false;
 }
 
+bool pace_has_few_operations(const struct engine *engine) {
+    return counter_read(&engine->admission.in_flight) <= FEW_OPERATIONS &&
+           engine->chunks.up.large_count + engine->chunks.down.large_count <= FEW_CHUNKS;
+}
+
 bool pace_driver_copies(const struct engine *engine) {
-    return engine->routes.uses_rings &&
-           (!engine->may_spin || counter_read(&engine->admission.in_flight) <= KNOB(FEW, FEW_OPERATIONS));
+    return engine->routes.uses_rings && (!engine->may_spin || pace_has_few_operations(engine));
 }
 
 bool pace_holds_batch(const struct engine *engine) {

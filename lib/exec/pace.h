@@ -17,8 +17,7 @@
 /* Submissions closer together than this are a burst. */
 #define BURST_GAP (60 * MICROSECOND)
 
-/* An upload, a launch and a download are few, and more are a stream. */
-enum { LONG_BURST = 8, FEW_OPERATIONS = 3 };
+enum { LONG_BURST = 8 };
 
 struct pace {
     _Atomic uint64_t submitted_at; /* This is 0 once the last submitter has turned to waiting. */
@@ -55,6 +54,9 @@ void pace_flush(struct engine *engine, bool may_defer);
 /* These go around a call to the driver for the node. */
 void pace_enter_driver(struct engine *engine, const struct node *node);
 void pace_leave_driver(struct engine *engine);
+
+/* An upload, a launch and a download are few. More, or a transfer of many chunks, are a stream. */
+bool pace_has_few_operations(const struct engine *engine);
 
 /* Whether the thread that drives should copy slices between its polls. In a stream with cores to spare, its
  * time is better spent on the driver. */

@@ -3,6 +3,7 @@
 
 /* Up to this size, crossing between streams takes longer than a transfer could overlap. */
 #define LIGHT_TRANSFER_BYTES (16 * KIB)
+#define SHORT_TRANSFER_BYTES (128 * KIB)
 #define BRIEF_DEVICE_BYTES MIB
 
 /* Before a node gives up on the streams that there are, the engine polls them if it has not for this long. */
@@ -193,6 +194,8 @@ void placement_queue(struct engine *engine, struct node *node) {
     bool may_wait = node_is_gate(node) || request.gates & ~stream->gates.mask ||
                     node_awaits_other_stream(node, stream) || dependencies_hold_host(&node->dependencies);
     node->weight = may_wait ? WEIGHT_HEAVY : weight;
+    node->is_short = node->weight != WEIGHT_HEAVY || (node->transfer && !may_wait && !node->is_merged &&
+                                                      node_transfer_bytes(node) <= SHORT_TRANSFER_BYTES);
     stream_append(&engine->streams, stream, node);
     gates_enter(engine, node, request.gates);
     deferral_note_queued(engine, node);

@@ -3,22 +3,21 @@
  * stream only for the next fence that somebody cares about. */
 #include "lib/exec/progress.h"
 
-#include "lib/base/knob.h"
 #include "lib/exec/state.h"
 
 #include <sys/prctl.h>
 
-#define SPINNING_IN_A_STREAM KNOB(PSPIN, 500 * MICROSECOND)
-#define SPINNING_FOR_FEW KNOB(PFEW, 20 * MICROSECOND)
+#define SPINNING_IN_A_STREAM (500 * MICROSECOND)
+#define SPINNING_FOR_FEW (20 * MICROSECOND)
 #define LONGEST_STAND_BY (200 * MICROSECOND)
 #define SHORTEST_NAP (1 * MILLISECOND)
-#define SHORTEST_WATCHFUL_NAP KNOB(NAP, 60 * MICROSECOND)
+#define SHORTEST_WATCHFUL_NAP (60 * MICROSECOND)
 #define LONGEST_NAP (20 * MILLISECOND)
 
 /* Napping this long after the last work saves a loop of short operations from waking the thread for each. */
 #define REST_BEFORE_SLEEP (10 * MILLISECOND)
 
-enum { LONGEST_SEARCH = 256, CALLBACKS_AT_ONCE = 16 };
+enum { LONGEST_SEARCH = 256, CALLBACKS_AT_ONCE = 16, SLICES_BETWEEN_POLLS = 2 };
 
 static _Thread_local const struct engine *driven;
 
@@ -44,10 +43,6 @@ clpool_status progress_check_may_wait(clpool_error *error) {
 
 /* ---- Rounds ---- */
 
-static bool has_few_operations(const struct engine *engine) {
-    return counter_read(&engine->admission.in_flight) <= FEW_OPERATIONS;
-}
-
 /* Whether a submitter or a waiter is driving. This needs no lock. */
 static bool is_in_other_hands(struct engine *engine) {
     return atomic_load_explicit(&engine->waiters.is_spinning, memory_order_relaxed) ||
@@ -60,7 +55,7 @@ static bool is_in_other_hands(struct engine *engine) {
 static bool stands_back(struct engine *engine) {
     bool has_poller = atomic_load_explicit(&engine->waiters.is_spinning, memory_order_relaxed);
     return has_poller ||
-           (((engine->may_spin && !has_few_operations(engine)) || !pace_needs_attention(engine)) &&
+           (((engine->may_spin && !pace_has_few_operations(engine)) || !pace_needs_attention(engine)) &&
             is_in_other_hands(engine));
 }
 
@@ -78,7 +73,7 @@ enum progress_state progress_round(struct engine *engine, struct progress *progr
         progress->advances = engine->waiters.advances + engine->streams.serial;
         progress->active_at = clock_now();
     }
-    if (stood_back && engine->may_spin && pace_needs_attention(engine) && !has_few_operations(engine))
+    if (stood_back && engine->may_spin && pace_needs_attention(engine) && !pace_has_few_operations(engine))
         progress->last_round = ROUND_STANDS_BY;
     else
         progress->last_round = advanced ? ROUND_ADVANCED : stood_back ? ROUND_STOOD_BACK : ROUND_QUIET;
@@ -181,13 +176,14 @@ void progress_pause(struct engine *engine, const struct progress *progress, uint
     bool is_driving = progress->last_round == ROUND_QUIET;
     if (is_driving && pace_driver_copies(engine) && counter_read(&engine->copier.backlog)) {
         engine_unlock(engine);
-        for (uint64_t i = 0; i < KNOB(HELPS, 2); i++)
+        for (int i = 0; i < SLICES_BETWEEN_POLLS; i++)
             copier_help(&engine->copier);
         return;
     }
-    bool keeps_polling = engine->may_spin && is_driving &&
-                         quiet_for < (has_few_operations(engine) ? SPINNING_FOR_FEW : SPINNING_IN_A_STREAM) &&
-                         (pace_needs_attention(engine) || pace_expects_delegation(&engine->pace, now));
+    bool keeps_polling =
+        engine->may_spin && is_driving &&
+        quiet_for < (pace_has_few_operations(engine) ? SPINNING_FOR_FEW : SPINNING_IN_A_STREAM) &&
+        (pace_needs_attention(engine) || pace_expects_delegation(&engine->pace, now));
     size_t count = keeps_polling ? 0 : choose_callbacks(engine, events);
     uint64_t wake_at = engine->pace.thread_wakes_at =
         may_sleep && engine_is_idle(engine) ? NO_DEADLINE : now + nap_for(engine, progress, quiet_for);

@@ -1,8 +1,11 @@
-#include "lib/base/knob.h"
 #include "lib/exec/state.h"
 
 /* A smaller array is copied sooner than it is pinned and unpinned. */
-#define LEAST_PINNED_BYTES KNOB(LEASTPIN, MIB)
+#define LEAST_PINNED_BYTES (4 * MIB)
+
+/* So many workers move an array of this size sooner, though they must pin a ring first. */
+#define MOST_PINNED_BYTES (64 * MIB)
+enum { MANY_WORKERS = 6 };
 
 /* Beyond this much traffic, or this many transfers of a size, a ring is the better buy. */
 #define MOST_PINNED_TRAFFIC (32 * MIB)
@@ -16,7 +19,7 @@ enum { BYTES_PER_NANOSECOND = 16 };
 
 /* Moving more than this straight through the driver takes longer than pinning the smallest ring. On NVIDIA, a
  * large transfer of that kind also waits for unrelated kernels. */
-#define MOST_BYPASSING_BYTES KNOB(BYPASS, 2 * MIB)
+#define MOST_BYPASSING_BYTES (4 * MIB)
 
 void routes_init(struct engine *engine, uint32_t transfer) {
     const struct device *device = engine->parts.device;
@@ -77,14 +80,16 @@ void route_choose_unpinned(struct engine *engine, struct node *node) {
 
 /* ---- Candidates for pinning ---- */
 
-static bool pinning_pays(const struct ring *ring, uint64_t bytes) {
-    return bytes >= LEAST_PINNED_BYTES && !counter_read(&ring->wanted) &&
+static bool pinning_pays(const struct engine *engine, const struct ring *ring, uint64_t bytes) {
+    return bytes >= LEAST_PINNED_BYTES &&
+           (bytes <= MOST_PINNED_BYTES || engine->copier.most_workers < MANY_WORKERS) &&
+           !counter_read(&ring->wanted) &&
            counter_read(&ring->traffic) < smaller(MOST_PINNED_TRANSFERS * bytes, MOST_PINNED_TRAFFIC);
 }
 
 static bool is_candidate(const struct engine *engine, const struct node *node, const struct ring *ring) {
     bool is_chosen = engine->routes.forced == CLPOOL_TRANSFER_AUTO
-                         ? pinning_pays(ring, node_transfer_bytes(node)) && call_pins_are_safe(engine)
+                         ? pinning_pays(engine, ring, node_transfer_bytes(node)) && call_pins_are_safe(engine)
                          : engine->routes.forced == CLPOOL_TRANSFER_PINNED;
     return is_chosen && engine->parts.device->traits.pins_wrapped_pages && !node->transfer->rows &&
            box_is_packed(node->command->copy.box, command_host_operand(node->command)->position.pitches) &&

@@ -65,7 +65,8 @@ clpool_status source_copy(struct engine *engine, struct node *node, clpool_error
                            .from = (const char *)copy->from.position.offset,
                            .from_pitches = copy->from.position.pitches,
                            .box = copy->box,
-                           .streaming = box_bytes(copy->box) >= LEAST_STREAMED_BYTES};
+                           .style =
+                               box_bytes(copy->box) >= LEAST_STREAMED_BYTES ? COPY_PAST_CACHE : COPY_PLAINLY};
     if (!job.to)
         return FAIL_HOST_MEMORY(error, "a copy of the source");
     if (copy->repeat_bytes)

@@ -1,7 +1,6 @@
 #include "lib/memory/copier.h"
 
 #include "lib/base/clock.h"
-#include "lib/base/knob.h"
 #include "lib/base/process.h"
 
 #include <sched.h>
@@ -9,11 +8,12 @@
 #define SLICE (128 * KIB)
 
 /* One worker is awake for so much backlog. */
-#define BACKLOG_EACH KNOB(EACH, MIB)
-#define HURRIED_BACKLOG_EACH KNOB(HEACH, 256 * KIB)
+#define BACKLOG_EACH MIB
+#define HURRIED_BACKLOG_EACH SLICE
 
 #define LONGEST_SPIN (200 * MICROSECOND)
-#define WORK_PER_SPIN KNOB(WPS, 4)
+#define LEAST_WORK_OF_A_STREAM (400 * MICROSECOND)
+enum { WORK_PER_SPIN = 4 };
 
 /* Several pools that copy at once share the cores, so this counts the workers of all of them. */
 static atomic_uint awake_in_process;
@@ -154,13 +154,18 @@ static uint64_t look_for_work(const struct copier *copier, uint64_t credit) {
 
 static void *work(void *argument) {
     struct copier *copier = argument;
-    for (uint64_t credit = 0;;) {
+    uint64_t worked = 0; /* This counts from the last pause. */
+    uint64_t credit = 0;
+    for (uint64_t ended = 0;;) {
         uint64_t began = clock_now();
+        worked = began - ended > LONGEST_SPIN ? 0 : worked;
         while (copier_help(copier))
             continue;
-        if (copier->may_spin)
-            credit =
-                look_for_work(copier, smaller(credit + (clock_now() - began) / WORK_PER_SPIN, LONGEST_SPIN));
+        ended = clock_now();
+        worked += ended - began;
+        credit = copier->may_spin && worked >= LEAST_WORK_OF_A_STREAM
+                     ? look_for_work(copier, smaller(credit + (ended - began) / WORK_PER_SPIN, LONGEST_SPIN))
+                     : 0;
         if (!credit && !rest(copier))
             return NULL;
     }

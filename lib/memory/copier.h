@@ -3,7 +3,7 @@
  *
  * Waking a thread costs about as much as copying a slice. So the number that are awake follows the backlog,
  * and settles where one more would not raise the rate. Whoever posts a job wakes at most one, which wakes the
- * rest. An idle worker looks for more for at most a quarter of the time that it has just worked. */
+ * rest. In a stream, an idle worker looks for more for at most a quarter of the time that it has worked. */
 #ifndef LIB_MEMORY_COPIER_H
 #define LIB_MEMORY_COPIER_H
 

@@ -1,16 +1,5 @@
 #include "lib/memory/copy_job.h"
 
-#include "lib/memory/stream_copy.h"
-
-#include <string.h>
-
-static void copy_range(const struct copy_job *job, char *to, const char *from, uint64_t bytes) {
-    if (job->streaming)
-        stream_copy(to, from, bytes);
-    else
-        memcpy(to, from, bytes);
-}
-
 static void copy_box(const struct copy_job *job, uint64_t begin, uint64_t end) {
     struct box box = job->box;
     if (box_is_packed(box, job->to_pitches) && box_is_packed(box, job->from_pitches))
@@ -19,8 +8,8 @@ static void copy_box(const struct copy_job *job, uint64_t begin, uint64_t end) {
         uint64_t row = at / box.width;
         uint64_t column = at % box.width;
         bytes = smaller(box.width - column, end - at);
-        copy_range(job, job->to + box_row_offset(box, job->to_pitches, row) + column,
-                   job->from + box_row_offset(box, job->from_pitches, row) + column, bytes);
+        line_copy(job->style, job->to + box_row_offset(box, job->to_pitches, row) + column,
+                  job->from + box_row_offset(box, job->from_pitches, row) + column, bytes);
     }
 }
 
@@ -32,8 +21,8 @@ static void copy_listed_rows(const struct copy_job *job, uint64_t begin, uint64_
         if (column >= list->row_bytes)
             continue;
         char *listed = list->rows[(job->list_offset + at) / list->stride] + column;
-        copy_range(job, job->to ? job->to + at : listed, job->to ? listed : job->from + at,
-                   smaller(list->row_bytes - column, end - at));
+        line_copy(job->style, job->to ? job->to + at : listed, job->to ? listed : job->from + at,
+                  smaller(list->row_bytes - column, end - at));
     }
 }
 
@@ -43,8 +32,7 @@ void copy_job_run_part(const struct copy_job *job, uint64_t begin, uint64_t end)
         copy_listed_rows(job, begin, end);
     else
         copy_box(job, begin, end);
-    if (job->streaming)
-        stream_fence();
+    line_copy_fence(job->style);
 }
 
 void copy_job_run(struct copy_job *job) {

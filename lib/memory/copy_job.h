@@ -5,6 +5,7 @@
 #include "lib/base/box.h"
 #include "lib/base/event_count.h"
 #include "lib/base/list.h"
+#include "lib/memory/line_copy.h"
 
 enum { MOST_LISTED_ROWS = 16 };
 
@@ -19,7 +20,7 @@ struct copy_job {
     const char *from;
     struct pitches to_pitches, from_pitches;
     struct box box;
-    bool streaming;
+    enum copy_style style;
     /* If this is not null, it stands for whichever of `to` and `from` is null, and the box is one range. */
     const struct row_list *list;
     uint64_t list_offset; /* The job begins so many bytes into the list, counted in strides. */

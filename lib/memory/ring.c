@@ -16,26 +16,19 @@ void ring_destroy(struct ring *ring) {
 
 /* ---- Growing ---- */
 
-/* The sizes are few, since each is pinned anew. */
 #define SMALL_RING_BYTES (2 * MIB)
-#define MEDIUM_RING_BYTES (20 * MIB)
 
 /* A ring saves a small transfer more time than its size suggests. */
 #define LEAST_TRAFFIC_EACH (256 * KIB)
 
-/* A stream slows down if the ring has room for fewer than a dozen or so of its transfers beside the reserve.
- */
+/* A stream slows down if the ring has room for fewer than a dozen or so of its transfers beside the reserve,
+ * or for less than a millisecond's. The sizes are few, since each is pinned anew. */
 static uint64_t size_for(const struct ring *ring, uint64_t bytes) {
-    uint64_t wanted = bytes <= 128 * KIB ? SMALL_RING_BYTES : bytes <= MIB ? MEDIUM_RING_BYTES : UINT64_MAX;
+    uint64_t wanted = bytes <= 16 * KIB    ? SMALL_RING_BYTES
+                      : bytes <= 128 * KIB ? 8 * MIB
+                      : bytes <= MIB       ? 20 * MIB
+                                           : UINT64_MAX;
     return smaller(wanted, ring->most_bytes);
-}
-
-static uint64_t size_paid_for(const struct ring *ring, uint64_t traffic) {
-    if (traffic >= ring->most_bytes)
-        return ring->most_bytes;
-    return traffic >= MEDIUM_RING_BYTES  ? MEDIUM_RING_BYTES
-           : traffic >= SMALL_RING_BYTES ? SMALL_RING_BYTES
-                                         : 0;
 }
 
 void ring_note_traffic(struct ring *ring, uint64_t bytes) {
@@ -55,7 +48,10 @@ static bool want_size(struct ring *ring, uint64_t size) {
 
 bool ring_want(struct ring *ring, uint64_t bytes, bool must) {
     uint64_t traffic = larger(counter_read(&ring->traffic), must ? SMALL_RING_BYTES : 0);
-    return want_size(ring, smaller(size_for(ring, bytes), size_paid_for(ring, traffic)));
+    uint64_t size = size_for(ring, bytes);
+    if (size > traffic)
+        size = traffic >= SMALL_RING_BYTES ? SMALL_RING_BYTES : 0;
+    return want_size(ring, size);
 }
 
 uint64_t ring_next_size(const struct ring *ring) {

@@ -12,7 +12,7 @@
 #include "lib/device/pinned.h"
 #include "lib/memory/age.h"
 
-enum { RING_SIZES = 3 };
+enum { RING_SIZES = 4 };
 
 static inline uint64_t ring_reserve_of(uint64_t capacity) {
     return smaller(capacity / 4, 4 * MIB);
