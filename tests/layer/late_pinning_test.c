@@ -8,7 +8,7 @@
 
 enum {
     MEBIBYTE = 1 << 20,
-    LARGE = MEBIBYTE,
+    LARGE = 2 * MEBIBYTE,
     LARGE_BYTES = LARGE * sizeof(uint32_t),
     SMALLEST_RING = 2 * MEBIBYTE
 };
@@ -17,12 +17,17 @@ static uint32_t source[LARGE], target[LARGE];
 
 #define LENT(array, words) CLPOOL_HOST(.flags = CLPOOL_LENT, .data = (array), .count = (words))
 
-static clpool_pool *open_gpu(bool is_nvidia) {
+static clpool_pool *open_with_rings_of(uint64_t ring_bytes, bool is_nvidia) {
     layer_pose_as_discrete_gpu(true);
     layer_pose_as_driver(is_nvidia ? LAYER_NVIDIA_DRIVER : LAYER_UNKNOWN_DRIVER);
     ramp_write(source, LARGE, 1);
     memset(target, 0, sizeof target);
-    return OPEN_AUTO(.ring_bytes = 8 * (uint64_t)MEBIBYTE, .trim_delay_ms = CLPOOL_FOREVER);
+    return OPEN_AUTO(.ring_bytes = ring_bytes, .trim_delay_ms = CLPOOL_FOREVER);
+}
+
+/* Its rings have one size, so each is pinned once. */
+static clpool_pool *open_gpu(bool is_nvidia) {
+    return open_with_rings_of(SMALLEST_RING, is_nvidia);
 }
 
 static void finish(clpool_pool *pool) {
@@ -291,8 +296,8 @@ END_TEST
 /* The rings' sizes follow from the traffic alone: the smallest first, and then as large as the setting
  * allows. */
 START_TEST(a_warm_loop_pins_nothing_more) {
-    enum { WORDS = LARGE / 4, ALL_RINGS = 2 * (SMALLEST_RING + 8 * MEBIBYTE) };
-    clpool_pool *pool = open_gpu(_i);
+    enum { WORDS = MEBIBYTE / sizeof(uint32_t), ALL_RINGS = 2 * (SMALLEST_RING + 8 * MEBIBYTE) };
+    clpool_pool *pool = open_with_rings_of(8 * (uint64_t)MEBIBYTE, _i);
     clpool_buffer *buffer = rig_buffer(pool, WORDS);
     for (int round = 0; round < 8; round++) {
         submit_round_trip(buffer, WORDS, NULL);

@@ -3,11 +3,11 @@
 
 #include <string.h>
 
-enum { ROWS = MOST_LISTED_ROWS, MOST_STRIDE = 256, UNTOUCHED = 0xEE };
+enum { ROWS = MOST_LISTED_ROWS, MOST_STRIDE = 1024, UNTOUCHED = 0xEE };
 
 static const struct {
     uint64_t row_bytes, stride;
-} shapes[] = {{1, 1}, {1, 128}, {100, 128}, {128, 128}, {255, 256}};
+} shapes[] = {{1, 1}, {1, 128}, {100, 128}, {128, 128}, {1021, 1024}};
 
 static char rows[ROWS][MOST_STRIDE], strided[ROWS * MOST_STRIDE];
 
@@ -41,7 +41,7 @@ static void check_job(const struct row_list *list, bool gathers, uint64_t begin,
     struct copy_job job = {.to = gathers ? strided : NULL,
                            .from = gathers ? NULL : strided,
                            .box = box_of_bytes(end - begin),
-                           .streaming = slice % 2,
+                           .style = (enum copy_style)(slice % 3),
                            .list = list,
                            .list_offset = begin};
     for (uint64_t at = 0; at < end - begin; at += slice)
@@ -56,7 +56,7 @@ START_TEST(listed_rows_are_copied_from_any_byte_to_any_other_and_the_gaps_left_a
     const uint64_t all = (ROWS - 1) * list.stride + list.row_bytes;
     const uint64_t cuts[] = {
         0, 1, list.row_bytes - 1, list.row_bytes, list.stride, 3 * list.stride - 1, all - 1, all};
-    const uint64_t slices[] = {1, 37, 128, 1001, sizeof rows};
+    const uint64_t slices[] = {1, 37, 128, 999, 1001, sizeof rows};
     for (int begin = 0; begin < COUNT_OF(cuts); begin++)
         for (int end = 0; end < COUNT_OF(cuts); end++)
             for (int slice = 0; slice < COUNT_OF(slices) && cuts[begin] <= cuts[end]; slice++)
