@@ -112,7 +112,7 @@ ROUTES_TEST(a_stream_of_batches_from_one_reused_array_is_right) {
     stream_batches(NULL);
 }
 
-ROUTES_TEST(a_stream_goes_through_with_room_for_one_batch) {
+PATHS_TEST(a_stream_goes_through_with_room_for_one_batch) {
     stream_batches(
         CLPOOL_CONFIG(.budget = 2 * WORD_BYTES, .ring_bytes = 64 * KIB, .max_copied_bytes = WORD_BYTES));
 }

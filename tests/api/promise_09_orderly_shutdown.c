@@ -122,7 +122,7 @@ static void work_or_close(unsigned index, void *shared) {
     EXPECT_EQ(status, CLPOOL_ERROR_CLOSED);
 }
 
-ROUTES_TEST(submit_wait_release_and_close_may_race) {
+PATHS_TEST(submit_wait_release_and_close_may_race) {
     for (int round = 0; round < 8; round++) {
         closing *scene = scratch(sizeof *scene);
         scene->pool = open_pool(NULL);

@@ -347,7 +347,7 @@ static void register_and_release(unsigned index, void *shared) {
     }
 }
 
-/* Each thread holds one registration at a time, so the budget may make it wait but never refuses it. */
+/* Each thread has one registration at a time, so the budget is just enough. */
 TEST(threads_register_overlapping_ranges_at_once) {
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.registered_budget = 16 * KIB));
     run_threads(4, register_and_release, (void *[]){pool, words(1)});
