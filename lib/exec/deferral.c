@@ -17,15 +17,35 @@ static bool may_be_deferred(const struct node *node) {
     return false;
 }
 
+static void mark_slabs(const struct node *node) {
+    const struct command *command = node->command;
+    for (const struct reference *reference = command->references;
+         reference < command->references + command->reference_count; reference++)
+        if (resource_is_on_device(reference->resource))
+            atomic_store(&reference->resource.buffer->block->slab->last_deferred, node->serial);
+}
+
 void deferral_note_queued(const struct engine *engine, const struct node *node) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(node->state == NODE_QUEUED);
     if (!engine->parts.device->traits.races_on_sub_buffers || !may_be_deferred(node))
         return;
     node->stream->last_deferred = node->value;
-    const struct command *command = node->command;
-    for (const struct reference *reference = command->references;
-         reference < command->references + command->reference_count; reference++)
-        if (resource_is_on_device(reference->resource))
-            atomic_store(&reference->resource.buffer->block->slab->last_deferred, node->serial);
+    mark_slabs(node);
+}
+
+/* A mark on a shared slab would make its other buffers move. */
+bool deferral_allows_bypass(const struct engine *engine, const struct node *node) {
+    const struct copy *copy = &node->command->copy;
+    const struct operand *on_device = node->command->kind == COMMAND_UPLOAD ? &copy->to : &copy->from;
+    return !engine->parts.device->traits.races_on_sub_buffers ||
+           block_is_whole(on_device->resource.buffer->block);
+}
+
+void deferral_note_bypass(const struct engine *engine, struct node *node) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(node->serial == engine->streams.serial && node_has_route(node, ROUTE_DIRECT));
+    node->transfer->holds_followers = engine->parts.device->traits.races_on_sub_buffers;
+    if (node->transfer->holds_followers)
+        mark_slabs(node);
 }

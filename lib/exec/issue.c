@@ -1,3 +1,4 @@
+#include "lib/exec/deferral.h"
 #include "lib/exec/progress.h"
 #include "lib/exec/state.h"
 
@@ -264,13 +265,22 @@ static void issue_whole(struct engine *engine, struct node *node) {
         !issue_end_call(engine, node, &call, enqueue_or_refuse(engine, call.target, last), &node->fence))
         return;
     node_advance(node, NODE_ISSUED);
+    if (node->transfer && node->transfer->holds_followers)
+        node->stream->last_bypass = node->value;
     if (!call.target.event && needs_fence(engine, node))
         issue_cover(engine, node->stream);
 }
 
+/* A caller that waits for the driver to have a node must not wait for the device. */
+static bool may_follow(const struct engine *engine, const struct stream *stream, uint64_t value) {
+    return value <= (engine->waiters.for_issue ? stream->issued : deferral_free_through(stream));
+}
+
 static bool is_ready(struct engine *engine, const struct node *node) {
+    if (!may_follow(engine, node->stream, node->value - 1))
+        return false;
     DEPENDENCIES_EACH(dependency, &node->dependencies)
-    if (dependency->point.value > stream_of(dependency->point)->issued)
+    if (!may_follow(engine, stream_of(dependency->point), dependency->point.value))
         return false;
     if (dependencies_hold_host(&node->dependencies) || node_has_route(node, ROUTE_OPEN) ||
         merge_holds(engine, node))

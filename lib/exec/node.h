@@ -72,6 +72,7 @@ struct transfer {
     struct host_use_range use;
     struct pin *pin;             /* This is borrowed, or null. */
     bool awaits_unpinning;       /* See call_pin.h. */
+    bool holds_followers;        /* See deferral.h. */
     const struct row_list *rows; /* In a group, these stand for the host's side. See merge.h. */
 
     struct ring_allocation pinned_copy; /* A copied source goes here, or if the ring is full into the next. */

@@ -7,8 +7,9 @@
 
 #include <sys/prctl.h>
 
-#define SPINNING_IN_A_STREAM (500 * MICROSECOND)
-#define SPINNING_FOR_FEW (20 * MICROSECOND)
+/* After an advance it polls for this long, but only briefly for a few operations that nobody watches. */
+#define SPINNING_POLLS (500 * MICROSECOND)
+#define UNWATCHED_POLLS (20 * MICROSECOND)
 #define LONGEST_STAND_BY (200 * MICROSECOND)
 #define SHORTEST_NAP (1 * MILLISECOND)
 #define SHORTEST_WATCHFUL_NAP (60 * MICROSECOND)
@@ -50,13 +51,16 @@ static bool is_in_other_hands(struct engine *engine) {
             !atomic_load_explicit(&engine->pace.is_delegated, memory_order_relaxed));
 }
 
+static bool may_stand_by(const struct engine *engine) {
+    return engine->may_spin && !pace_has_few_operations(engine);
+}
+
 /* Taking over promptly means spinning, so unless it has a core to spare and a stream to spend it on, it
  * stands back from a submitter only while nothing is urgent. A waiter wakes it as it leaves. */
 static bool stands_back(struct engine *engine) {
     bool has_poller = atomic_load_explicit(&engine->waiters.is_spinning, memory_order_relaxed);
     return has_poller ||
-           (((engine->may_spin && !pace_has_few_operations(engine)) || !pace_needs_attention(engine)) &&
-            is_in_other_hands(engine));
+           ((may_stand_by(engine) || !pace_needs_attention(engine)) && is_in_other_hands(engine));
 }
 
 enum progress_state progress_round(struct engine *engine, struct progress *progress) {
@@ -73,7 +77,7 @@ enum progress_state progress_round(struct engine *engine, struct progress *progr
         progress->advances = engine->waiters.advances + engine->streams.serial;
         progress->active_at = clock_now();
     }
-    if (stood_back && engine->may_spin && pace_needs_attention(engine) && !pace_has_few_operations(engine))
+    if (stood_back && may_stand_by(engine) && pace_needs_attention(engine))
         progress->last_round = ROUND_STANDS_BY;
     else
         progress->last_round = advanced ? ROUND_ADVANCED : stood_back ? ROUND_STOOD_BACK : ROUND_QUIET;
@@ -160,6 +164,12 @@ static uint64_t nap_for(const struct engine *engine, const struct progress *prog
     return smaller(larger(quiet_for / 2, SHORTEST_NAP), LONGEST_NAP);
 }
 
+static bool is_worth_spinning(const struct engine *engine, uint64_t now, uint64_t quiet_for) {
+    bool is_unwatched = pace_has_few_operations(engine) && !engine->waiters.watched_count;
+    return engine->may_spin && quiet_for < (is_unwatched ? UNWATCHED_POLLS : SPINNING_POLLS) &&
+           (pace_needs_attention(engine) || pace_expects_delegation(&engine->pace, now));
+}
+
 void progress_pause(struct engine *engine, const struct progress *progress, uint32_t seen, bool may_sleep,
                     uint64_t deadline) {
     ASSERT(progress_is_driving(engine));
@@ -180,10 +190,7 @@ void progress_pause(struct engine *engine, const struct progress *progress, uint
             copier_help(&engine->copier);
         return;
     }
-    bool keeps_polling =
-        engine->may_spin && is_driving &&
-        quiet_for < (pace_has_few_operations(engine) ? SPINNING_FOR_FEW : SPINNING_IN_A_STREAM) &&
-        (pace_needs_attention(engine) || pace_expects_delegation(&engine->pace, now));
+    bool keeps_polling = is_driving && is_worth_spinning(engine, now, quiet_for);
     size_t count = keeps_polling ? 0 : choose_callbacks(engine, events);
     uint64_t wake_at = engine->pace.thread_wakes_at =
         may_sleep && engine_is_idle(engine) ? NO_DEADLINE : now + nap_for(engine, progress, quiet_for);

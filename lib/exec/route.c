@@ -1,3 +1,4 @@
+#include "lib/exec/deferral.h"
 #include "lib/exec/state.h"
 
 /* A smaller array is copied sooner than it is pinned and unpinned. */
@@ -17,7 +18,7 @@ enum { MOST_PINNED_TRANSFERS = 4 };
 #define LONGEST_GRACE MILLISECOND
 enum { BYTES_PER_NANOSECOND = 16 };
 
-/* Moving more than this straight through the driver takes longer than pinning the smallest ring. On NVIDIA, a
+/* Moving this much straight through the driver takes longer than pinning the smallest ring. On NVIDIA, a
  * large transfer of that kind also waits for unrelated kernels. */
 #define MOST_BYPASSING_BYTES (4 * MIB)
 
@@ -65,17 +66,30 @@ static bool awaits_ring(const struct engine *engine, const struct ring *ring) {
     return ring_is_growing(ring) && !counter_read(&ring->capacity) && !engine_has_failed(engine);
 }
 
-void route_choose_unpinned(struct engine *engine, struct node *node) {
-    ASSERT_HELD(RANK_ENGINE);
+static void take_ring_or_driver(struct engine *engine, struct node *node, bool needs_ring) {
     struct channel *channel = chunks_channel_of(&engine->chunks, node);
     uint64_t bytes = node_transfer_bytes(node);
-    bool needs_ring = channel->bypassing_bytes + bytes > MOST_BYPASSING_BYTES;
     if (engine->routes.pins_lazily && !engine_has_failed(engine))
         pinner_request(&engine->routes.pinner, &channel->ring, bytes, needs_ring);
     if (needs_ring && awaits_ring(engine, &channel->ring))
         list_append(&engine->routes.awaiting_ring, &node->transfer->in_queue);
     else
         settle(engine, node);
+}
+
+void route_choose_unpinned(struct engine *engine, struct node *node) {
+    ASSERT_HELD(RANK_ENGINE);
+    take_ring_or_driver(engine, node, true);
+}
+
+/* A group's transfers have their ring. */
+static void choose_at_once(struct engine *engine, struct node *node, const struct channel *channel) {
+    bool may_bypass = !node->is_merged && !counter_read(&channel->ring.capacity) &&
+                      channel->bypassing_bytes + node_transfer_bytes(node) < MOST_BYPASSING_BYTES &&
+                      deferral_allows_bypass(engine, node);
+    take_ring_or_driver(engine, node, !may_bypass);
+    if (may_bypass && node_has_route(node, ROUTE_DIRECT))
+        deferral_note_bypass(engine, node);
 }
 
 /* ---- Candidates for pinning ---- */
@@ -115,7 +129,8 @@ static void add_candidate(struct routes *routes, struct node *node) {
 void route_choose(struct engine *engine, struct node *node) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(node->state == NODE_QUEUED && node_has_route(node, ROUTE_OPEN));
-    struct ring *ring = &chunks_channel_of(&engine->chunks, node)->ring;
+    struct channel *channel = chunks_channel_of(&engine->chunks, node);
+    struct ring *ring = &channel->ring;
     if (engine->routes.candidate_count == MOST_PIN_CANDIDATES)
         dismiss_candidates(engine);
     bool may_be_pinned = is_candidate(engine, node, ring);
@@ -123,7 +138,7 @@ void route_choose(struct engine *engine, struct node *node) {
     if (may_be_pinned)
         add_candidate(&engine->routes, node);
     else
-        route_choose_unpinned(engine, node);
+        choose_at_once(engine, node, channel);
 }
 
 void routes_settle(struct engine *engine, bool is_awaited) {

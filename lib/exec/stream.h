@@ -34,11 +34,11 @@ struct stream {
     struct node *unfinished;  /* This is the first that the device has not been seen to finish. */
     struct node *unissued;
     uint64_t queued, issued, device_done;
-    uint64_t last_compute;  /* This is the value of the last kernel, copy or fill. */
-    uint64_t last_move;     /* This is the value of the pool's own last move of a buffer. */
-    uint64_t last_deferred; /* See deferral.h. */
-    uint64_t retiring;      /* Work up to here retires when the running release functions have returned. */
-    uint64_t failed_from;   /* This is the first value whose command has failed, or UINT64_MAX. */
+    uint64_t last_compute;               /* This is the value of the last kernel, copy or fill. */
+    uint64_t last_move;                  /* This is the value of the pool's own last move of a buffer. */
+    uint64_t last_deferred, last_bypass; /* See deferral.h. */
+    uint64_t retiring;    /* Work up to here retires when the running release functions have returned. */
+    uint64_t failed_from; /* This is the first value whose command has failed, or UINT64_MAX. */
     uint64_t weight_queued, weight_completed;
     uint64_t watched_count, large_downloads;
     uint32_t loans;    /* While outside code has the queue, nothing is placed here if that can be helped. */
