@@ -1,6 +1,6 @@
-/* Streams a file, or generated data, through a kernel with blocking OpenCL calls and with clpool, and
- * compares. The input is taken a window at a time, so it may be larger than memory, or a pipe. Only the
- * streaming is timed. */
+/* Streams a file, or generated data, through a kernel with blocking OpenCL calls and with clpool, from
+ * ordinary and from registered arrays, and compares. The input is taken a window at a time, so it may be
+ * larger than memory, or a pipe. The rates count only the streaming. */
 #include "examples/demo_blocking.h"
 #include "examples/must.h"
 
@@ -43,9 +43,12 @@ struct demo {
     uint64_t total_bytes;
     double blocking_seconds;
     double clpool_seconds;
+    double registered_seconds;
+    double registering_seconds;
+    bool was_always_pinned;
 };
 
-/* ---- The two ways to stream a window ---- */
+/* ---- The two sets of calls that stream a window ---- */
 
 static uint32_t batch_words(const struct demo *demo, size_t start) {
     return demo->words - start < BATCH_WORDS ? (uint32_t)(demo->words - start) : BATCH_WORDS;
@@ -91,6 +94,28 @@ static double run_checked(const struct demo *demo, void (*stream)(const struct d
     return seconds;
 }
 
+/* The calls are the same as for ordinary arrays: the pool finds a registration by its address. */
+static void run_registered(struct demo *demo) {
+    clpool_error error;
+    clpool_registration *in;
+    clpool_registration *out;
+    uint32_t is_in_pinned;
+    uint32_t is_out_pinned;
+    uint64_t bytes = demo->words * sizeof *demo->in;
+    double start = seconds_now();
+    must(clpool_host_register(demo->pool, demo->in, bytes, NULL, &in, &is_in_pinned, &error), &error);
+    must(clpool_host_register(demo->pool, demo->out, bytes, NULL, &out, &is_out_pinned, &error), &error);
+    demo->registering_seconds += seconds_now() - start;
+    demo->was_always_pinned &= is_in_pinned && is_out_pinned;
+    if (demo->total_bytes == 0) /* This way is warmed up like the other two. */
+        stream_clpool(demo);
+    demo->registered_seconds += run_checked(demo, stream_clpool, "clpool with registered arrays");
+    clpool_release(in);
+    clpool_release(out);
+    /* Only after this are the arrays ordinary memory again, which may be timed as such, or freed. */
+    must(clpool_pool_finish(demo->pool, CLPOOL_FOREVER, &error), &error);
+}
+
 static size_t generate_window(const struct demo *demo) {
     if (demo->total_bytes >= GENERATED_WINDOWS * demo->window_bytes)
         return 0;
@@ -117,6 +142,7 @@ static bool run_next_window(struct demo *demo) {
         stream_blocking(demo);
         stream_clpool(demo);
     }
+    run_registered(demo); /* It comes first, since the overlap chart draws the end of the trace. */
     demo->blocking_seconds += run_checked(demo, stream_blocking, "the blocking calls");
     demo->clpool_seconds += run_checked(demo, stream_clpool, "clpool");
     demo->total_bytes += bytes;
@@ -127,28 +153,35 @@ static bool run_next_window(struct demo *demo) {
 
 static void print_rates(const struct demo *demo) {
     double gigabytes = (double)demo->total_bytes / 1e9;
-    printf("device    %s (%s)\n", demo->device.name, demo->device.platform);
-    printf("data      %s, %" PRIu64 " bytes in batches of up to 16 MiB\n", demo->path, demo->total_bytes);
+    printf("device      %s (%s)\n", demo->device.name, demo->device.platform);
+    printf("data        %s, %" PRIu64 " bytes in batches of up to 16 MiB\n", demo->path, demo->total_bytes);
     if (demo->total_bytes == 0) {
-        puts("results   none: the file is empty");
+        puts("results     none: the file is empty");
         return;
     }
-    printf("blocking  %.3g GB/s, with fresh buffers for each batch\n", gigabytes / demo->blocking_seconds);
-    printf("clpool    %.3g GB/s\n", gigabytes / demo->clpool_seconds);
-    printf("ratio     %.2f\n", demo->blocking_seconds / demo->clpool_seconds);
-    puts("results   both equal the host's");
+    printf("blocking    %.3g GB/s, with fresh buffers for each batch\n", gigabytes / demo->blocking_seconds);
+    printf("clpool      %.3g GB/s\n", gigabytes / demo->clpool_seconds);
+    printf("registered  %.3g GB/s, after %.3g ms to register the arrays, which %s\n",
+           gigabytes / demo->registered_seconds, demo->registering_seconds * 1e3,
+           demo->was_always_pinned ? "were pinned" : "could not be pinned");
+    printf("ratio       %.2f, and %.2f when registered\n", demo->blocking_seconds / demo->clpool_seconds,
+           demo->blocking_seconds / demo->registered_seconds);
+    puts("results     all three equal the host's");
 }
 
 static void print_statistics(clpool_pool *pool) {
     clpool_error error;
     clpool_stats stats = {.size = sizeof stats};
     must(clpool_pool_stats(pool, &stats, &error), &error);
-    printf("pool      %" PRIu64 " operations, %" PRIu64 " buffers reused, %" PRIu64 " created, %" PRIu64
+    printf("pool        %" PRIu64 " operations, %" PRIu64 " buffers reused, %" PRIu64 " created, %" PRIu64
            " stalls\n",
            stats.operations, stats.hits, stats.misses, stats.stalls);
-    printf("          at most %.1f MiB on the device, %.1f MiB pinned, %" PRIu32 " copy threads\n",
+    printf("            at most %.1f MiB on the device, %.1f MiB pinned, %" PRIu32 " copy threads\n",
            (double)stats.peak_reserved_bytes / MIB,
            (double)(stats.ring_bytes + stats.staging_reserved_bytes) / MIB, stats.workers);
+    printf("            %.1f MiB staged, %.1f MiB moved while pinned, %.1f MiB used in place\n",
+           (double)stats.staged_bytes / MIB, (double)stats.pinned_bytes / MIB,
+           (double)stats.wrapped_bytes / MIB);
 }
 
 /* ---- Setting up ---- */
@@ -185,7 +218,7 @@ static void demo_close(const struct demo *demo) {
 int main(int argc, char **argv) {
     if (argc > 2)
         errx(2, "usage: demo [FILE]");
-    struct demo demo = {.path = "generated"};
+    struct demo demo = {.path = "generated", .was_always_pinned = true};
     if (argc == 2) {
         demo.path = argv[1];
         demo.file = fopen(demo.path, "rb");

@@ -3,7 +3,7 @@
 source "$(dirname "$0")/common.sh"
 
 need_packages libclblast-dev mpich libmpich-dev
-build_quietly //examples:{stream,tour,demo,leak,spill,clblast,halo}
+build_quietly //examples:{stream,tour,demo,leak,spill,register,clblast,halo}
 PROGRAMS=$(realpath bazel-bin/examples)
 SCRATCH=$(mktemp -d)
 trap 'rm -rf "$SCRATCH"' EXIT
@@ -45,7 +45,9 @@ test_tour() {
 
 test_demo() {
     local bytes file="$SCRATCH/données 1.bin"
-    expect 0 "both equal the host's" "$PROGRAMS/demo"
+    expect 0 "all three equal the host's" "$PROGRAMS/demo"
+    grep -Eq '^registered .* GB/s, .* (were|could not be) pinned$' "$SCRATCH/output" ||
+        die "the demo gave no rate from registered arrays"
     # Less than a word, a little more than a batch, and a little more than a CPU's window.
     for bytes in 3 $((16 * 1024 * 1024 + 5)) $((128 * 1024 * 1024 + 1)); do
         head -c "$bytes" /dev/urandom >"$file"
@@ -74,6 +76,13 @@ test_spill() {
     expect_clean '^128 MiB are right .* budget of 32 MiB' "$PROGRAMS/spill"
 }
 
+test_register() {
+    local ending='^the array is right, and was freed by its release function'
+    expect 0 "$ending" "$PROGRAMS/register"
+    expect_clean "$ending" env CLPOOL_TRANSFER=staged "$PROGRAMS/register"
+    expect 1 registered_budget env CLPOOL_REGISTERED_BUDGET=4096 "$PROGRAMS/register"
+}
+
 test_clblast() {
     expect 0 'product from CLBlast is right' "$PROGRAMS/clblast"
 }
@@ -88,7 +97,7 @@ test_halo() {
     done
 }
 
-for example in stream tour demo leak spill clblast halo; do
+for example in stream tour demo leak spill register clblast halo; do
     run_step "example $example" "test_$example"
 done
 report_steps
