@@ -81,8 +81,9 @@ freeing = do
       replicateM_ 400 (newStaging pool (2 * mebibyte) :: IO (Staging Word8))
       poolStats pool >>= (`shouldSatisfy` (<= 8 * mebibyte)) . statsStagingLiveBytes
 
+  -- The path is set, since a kernel that uses its vector in place takes no buffer.
   it "collects for a launch's own buffers, and throws when the living fill the budget" $
-    withPoolOf defaultConfig {configBudget = Just mebibyte} $ \pool -> do
+    withPoolOf defaultConfig {configBudget = Just mebibyte, configTransfer = Just Direct} $ \pool -> do
       add <- kernel pool "add"
       hog <- newBuffer pool mebibyte :: IO (Buffer Word8)
       launch add (range1 4) (InOut (counting 4)) (1 :: Int32) `refusedAs` (OutOfMemory, "budget")
