@@ -67,3 +67,22 @@ spec = around inPool $ do
       C.clpool_buffer_describe raw info nullPtr `shouldReturn` C.CLPOOL_OK
       C.peekField info C.buffer_info_count `shouldReturn` 3
       C.peekField info C.buffer_info_type `shouldReturn` C.CLPOOL_FLOAT + 256 * 2
+
+  it "counts memory that is registered through the raw layer" $ \_ -> do
+    let config = defaultConfig {configTransfer = Just Staged, configRegisteredBudget = Just (2 * mebibyte)}
+        values = counting (mebibyte `div` 4)
+    withPoolOf config $ \pool -> V.unsafeWith values $ \address -> withPoolHandle pool $ \raw ->
+      alloca $ \registration -> alloca $ \isPinned -> do
+        C.clpool_host_register raw (castPtr address) (fromIntegral mebibyte) nullPtr registration isPinned nullPtr
+          `shouldReturn` C.CLPOOL_OK
+        C.withStruct [] $ \leaks -> do
+          C.clpool_leak_check raw 0 leaks nullPtr `shouldReturn` C.CLPOOL_ERROR_LEAK
+          C.peekField leaks C.leaks_registrations `shouldReturn` 1
+        (== values) <$> (bufferFromVector pool values >>= download) `shouldReturn` True
+        pinnedBytes <- (* mebibyte) . fromIntegral <$> peek isPinned
+        stats <- poolStats pool
+        map ($ stats) [statsRegisteredBudget, statsRegisteredBytes, statsPinnedBytes]
+          `shouldBe` [2 * mebibyte, mebibyte, pinnedBytes]
+        peek registration >>= C.clpool_release . castPtr
+        C.clpool_pool_finish raw C.CLPOOL_FOREVER nullPtr `shouldReturn` C.CLPOOL_OK
+        statsRegisteredBytes <$> poolStats pool `shouldReturn` 0

@@ -20,6 +20,24 @@ withFolder = bracket (getTemporaryDirectory >>= mkdtemp . (</> "clpool")) remove
 spilling :: Config
 spilling = defaultConfig {configBudget = Just (4 * mebibyte), configSpillBudget = Just (32 * mebibyte)}
 
+-- | The pool must report the route, and the path that it falls back on.
+withForcedRoute :: ForcedRoute -> TransferPath -> (Pool -> Expectation) -> Expectation
+withForcedRoute route path test = withPoolOf defaultConfig {configForcedRoute = Just route} $ \pool -> do
+  (poolForcedRoute pool, poolTransferPath pool) `shouldBe` (Just route, path)
+  test pool
+
+-- | The shared kernels will not do: their program prints, which rules out merging, and has wide vector types, whose
+-- alignment rules out wrapping.
+doubleBatches :: Pool -> Expectation
+doubleBatches pool = do
+  double <- kernelFromSource pool source "twice"
+  let batches = [V.enumFromN start 1024 | start <- [1 .. 64 :: Int32]]
+  jobs <- forM batches $ \batch -> launchAsync double (range1 1024) batch (Out 1024)
+  (== map (V.map (* 2)) batches) <$> mapM await jobs `shouldReturn` True
+  where
+    source :: String
+    source = "kernel void twice(global const int *x, global int *y) { y[get_global_id(0)] = 2 * x[get_global_id(0)]; }"
+
 spec :: Spec
 spec = do
   it "opens a listed device by id, index and name" $ do
@@ -37,6 +55,9 @@ spec = do
     openPool defaultConfig {configComputeStreams = Just 0} `refusedAs` (InvalidArgument, "configComputeStreams")
     openPool defaultConfig {configComputeStreams = Just 65} `refusedAs` (InvalidArgument, "compute_streams")
     openPool defaultConfig {configSpillBudget = Just 0} `refusedAs` (InvalidArgument, "configSpillBudget")
+    openPool defaultConfig {configRegisteredBudget = Just 0} `refusedAs` (InvalidArgument, "configRegisteredBudget")
+    openPool defaultConfig {configTransfer = Just Staged, configForcedRoute = Just ForcePinned}
+      `refusedAs` (InvalidArgument, "configForcedRoute")
     openPool defaultConfig {configTrimDelay = Just (TrimAfterMilliseconds 0)}
       `refusedAs` (InvalidArgument, "configTrimDelay")
     openPool defaultConfig {configLabel = Just "a\0b"} `refusedAs` (InvalidArgument, "NUL")
@@ -45,9 +66,22 @@ spec = do
   it "passes its settings on" $ do
     let config = defaultConfig {configBudget = Just mebibyte, configTransfer = Just Staged}
     withPoolOf config {configDebug = [PoisonMemory]} $ \pool -> do
-      (poolTransferPath pool, poolDebugChecks pool) `shouldBe` (Staged, [PoisonMemory])
+      (poolTransferPath pool, poolForcedRoute pool, poolDebugChecks pool) `shouldBe` (Staged, Nothing, [PoisonMemory])
       statsBudget <$> poolStats pool `shouldReturn` mebibyte
       (newBuffer pool 3 >>= download) `shouldReturn` V.replicate 3 (Half 0xDBDB)
+
+  it "forces pinning" . withForcedRoute ForcePinned Staged $ doubleBatches
+
+  it "forces merging, and counts the launches" . withForcedRoute ForceMerged Staged $ \pool ->
+    eventually (doubleBatches pool >> (> 0) . statsMergedLaunches <$> poolStats pool)
+
+  it "forces wrapping, and counts the bytes" . withForcedRoute ForceWrapped Direct $ \pool -> do
+    doubleBatches pool
+    poolStats pool >>= (`shouldSatisfy` (> 0)) . statsWrappedBytes
+
+  it "counts the bytes that it stages" . withPoolOf defaultConfig {configTransfer = Just Staged} $ \pool -> do
+    _ <- bufferFromVector pool (counting mebibyte) >>= download
+    statsStagedBytes <$> poolStats pool `shouldReturn` 8 * mebibyte
 
   it "counts its streams" . withPoolOf defaultConfig {configComputeStreams = Just 1} $ \pool -> do
     (bufferFromVector pool (counting 4) >>= download) `shouldReturn` counting 4

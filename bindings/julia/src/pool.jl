@@ -18,8 +18,9 @@ A setting that is left out takes its environment variable, and failing that the 
 | `budget` | bytes of device memory; 90% of the device's | `CLPOOL_BUDGET` |
 | `staging_budget` | bytes of [`StagingArray`](@ref)s; a quarter of host memory | `CLPOOL_STAGING_BUDGET` |
 | `spill_budget` | bytes of host memory for arrays that the device cannot hold; none | `CLPOOL_SPILL_BUDGET` |
+| `registered_budget` | bytes for `clpool_host_register`; half of host memory | `CLPOOL_REGISTERED_BUDGET` |
 | `trim_delay_ms` | until unneeded memory goes back to the driver, or `:off`; 4000 | `CLPOOL_TRIM_DELAY` |
-| `transfer` | `:auto`, `:staged` or `:direct` | `CLPOOL_TRANSFER` |
+| `transfer` | `:auto`, `:staged`, `:direct`, `:pinned`, `:merged` or `:wrapped` | `CLPOOL_TRANSFER` |
 | `workers` | most copy threads | `CLPOOL_WORKERS` |
 | `compute_streams` | most unrelated kernels that run at once; 8 | `CLPOOL_STREAMS` |
 | `ring_bytes` | largest size of each pinned ring | `CLPOOL_RING` |
@@ -54,7 +55,10 @@ mutable struct Pool <: Resource
     end
 end
 
-const TRANSFER_PATHS = (auto=Lib.TRANSFER_AUTO, staged=Lib.TRANSFER_STAGED, direct=Lib.TRANSFER_DIRECT)
+const TRANSFER_PATHS = (
+    auto=Lib.TRANSFER_AUTO, staged=Lib.TRANSFER_STAGED, direct=Lib.TRANSFER_DIRECT,
+    pinned=Lib.TRANSFER_PINNED, merged=Lib.TRANSFER_MERGED, wrapped=Lib.TRANSFER_WRAPPED,
+)
 const DEBUG_FLAGS =
     (leaks=Lib.DEBUG_LEAKS, guard=Lib.DEBUG_GUARD, poison=Lib.DEBUG_POISON, lent=Lib.DEBUG_LENT)
 
@@ -78,6 +82,7 @@ function Pool(;
     budget::Integer=0,
     staging_budget::Integer=0,
     spill_budget::Integer=0,
+    registered_budget::Integer=0,
     trim_delay_ms::Union{Integer,Symbol}=0,
     transfer::Symbol=:auto,
     workers::Integer=0,
@@ -100,6 +105,7 @@ function Pool(;
         budget=natural("`budget`", budget),
         staging_budget=natural("`staging_budget`", staging_budget),
         spill_budget=natural("`spill_budget`", spill_budget),
+        registered_budget=natural("`registered_budget`", registered_budget),
         trim_delay_ms=trim_delay(trim_delay_ms),
         transfer=option_code(TRANSFER_PATHS, "transfer", transfer),
         workers=min(natural("`workers`", workers), typemax(UInt32)),

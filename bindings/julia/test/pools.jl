@@ -17,9 +17,10 @@ end
     end
     @test Pool(pool -> stats(pool).spill_budget; spill_budget=2^21) == 2^21
     @test_throws "`spill_budget` must be from 0" Pool(; spill_budget=-1)
+    @test_throws "`registered_budget` must be from 0" Pool(; registered_budget=-1)
     @test_throws "`trim_delay_ms` must be from 0" Pool(; trim_delay_ms=-1)
     @test_throws "a number or :off, not :never" Pool(; trim_delay_ms=:never)
-    @test_throws ":auto, :staged or :direct, not :fast" Pool(; transfer=:fast)
+    @test_throws ":auto, :staged, :direct, :pinned, :merged or :wrapped, not :fast" Pool(; transfer=:fast)
     @test_throws "not :everything" Pool(; debug=[:guard, :everything])
     @test_throws "NUL" Pool(; label="a\0b")
     Pool(; debug=:poison) do pool
@@ -31,6 +32,45 @@ end
             transfer!(DeviceArray{Float32}(pool, undef, 4), ones(Float32, 4); label="my upload")
         end
         @test occursin("my upload", read(trace, String))
+    end
+end
+
+function scales_batches(pool::Pool)::Bool
+    scale = Kernel(pool, SOURCE, "scale")
+    batches = [pattern(Float32, 1024) .+ i for i in 1:64]
+    jobs = [launch(scale, Lent(x), 2f0, Out(similar(x)); global_size=length(x)) for x in batches]
+    return fetch.(jobs) == 2 .* batches
+end
+
+@testset "forced routes" begin
+    @test Pool(scales_batches; transfer=:pinned)
+    counters = (staged=:staged_bytes, merged=:merged_launches, wrapped=:wrapped_bytes)
+    @testset "$transfer" for (transfer, counter) in pairs(counters)
+        Pool(; transfer) do pool
+            # Launches are merged only if they come close together, which a busy machine can prevent.
+            @test eventually() do
+                scales_batches(pool) || error("a batch is wrong")
+                stats(pool)[counter] > 0
+            end
+        end
+    end
+end
+
+@testset "registration through the raw layer" begin
+    Pool(; transfer=:staged, registered_budget=2^21) do pool
+        host, handle, is_pinned = pattern(Float32, 2^18), Ref(Lib.NO_HANDLE), Ref{UInt32}(0)
+        GC.@preserve host begin
+            @test Lib.host_register(pool, host, 2^20, Lib.Submit(), handle, is_pinned, C_NULL) == Lib.OK
+            x = DeviceArray{Float32}(pool, undef, length(host))
+            wait(transfer!(x, host))
+            @test Array(x) == host
+            counts = stats(pool)
+            @test (counts.registered_budget, counts.registered_bytes) == (2^21, 2^20)
+            @test counts.pinned_bytes == is_pinned[] * 2^20
+            Lib.release(handle[])
+            @test Lib.pool_finish(pool, Lib.FOREVER, C_NULL) == Lib.OK
+            @test stats(pool).registered_bytes == 0
+        end
     end
 end
 

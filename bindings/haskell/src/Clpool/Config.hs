@@ -3,11 +3,13 @@ module Clpool.Config
   ( Config (..),
     DeviceChoice (..),
     TransferPath (..),
+    ForcedRoute (..),
     DebugCheck (..),
     ProgramCache (..),
     TrimDelay (..),
     defaultConfig,
     debugFlag,
+    readTransfer,
     withConfig,
   )
 where
@@ -40,6 +42,17 @@ data TransferPath
     Staged
   | -- | Straight to the driver.
     Direct
+  deriving (Eq, Show)
+
+-- | A route that the pool takes wherever it is possible at all, for tests and measurements. Every route gives the
+-- same results. These are not cases of 'TransferPath', so that a match on that type stays exhaustive.
+data ForcedRoute
+  = -- | Host memory is pinned in place for the operation; else 'Staged'.
+    ForcePinned
+  | -- | Launches on small host arrays share their transfers; else 'Staged'.
+    ForceMerged
+  | -- | Kernels use lent host arrays where they lie; else 'Direct'.
+    ForceWrapped
   deriving (Eq, Show)
 
 -- | Checks that cost time.
@@ -75,6 +88,8 @@ data Config = Config
     configStagingBudget :: Maybe Int,
     -- | @CLPOOL_SPILL_BUDGET@: bytes of host memory to which live buffers move while the device is full; none.
     configSpillBudget :: Maybe Int,
+    -- | @CLPOOL_REGISTERED_BUDGET@: bytes for 'Clpool.Raw.clpool_host_register'; half of host memory.
+    configRegisteredBudget :: Maybe Int,
     -- | @CLPOOL_TRIM_DELAY@; 4000 milliseconds.
     configTrimDelay :: Maybe TrimDelay,
     -- | @CLPOOL_RING@: the largest size of each of the three pinned rings; 64 MiB.
@@ -88,8 +103,10 @@ data Config = Config
     -- | @CLPOOL_STREAMS@: the most unrelated kernels that run at once, up to 64; 8. With 1, kernels run in the
     -- order in which they were submitted.
     configComputeStreams :: Maybe Int,
-    -- | @CLPOOL_TRANSFER@; staged unless the device shares host memory.
+    -- | @CLPOOL_TRANSFER@; chosen by size, device, cores and what the pool has moved so far.
     configTransfer :: Maybe TransferPath,
+    -- | The other values of @CLPOOL_TRANSFER@. Set at most one of this and 'configTransfer'.
+    configForcedRoute :: Maybe ForcedRoute,
     -- | Added to those in @CLPOOL_DEBUG@.
     configDebug :: [DebugCheck],
     -- | @CLPOOL_CACHE@; @~\/.cache\/clpool@.
@@ -112,6 +129,7 @@ defaultConfig =
       configBudget = Nothing,
       configStagingBudget = Nothing,
       configSpillBudget = Nothing,
+      configRegisteredBudget = Nothing,
       configTrimDelay = Nothing,
       configRingBytes = Nothing,
       configMaxOperations = Nothing,
@@ -119,6 +137,7 @@ defaultConfig =
       configWorkers = Nothing,
       configComputeStreams = Nothing,
       configTransfer = Nothing,
+      configForcedRoute = Nothing,
       configDebug = [],
       configCache = Nothing,
       configTrace = Nothing,
@@ -139,11 +158,13 @@ withConfig config = runContT $ do
   trace <- ContT $ maybeWith (withPath "trace file") (configTrace config)
   allocationTrace <- ContT $ maybeWith (withPath "allocation trace file") (configAllocationTrace config)
   label <- ContT $ maybe withLabel (withText "label") (configLabel config)
+  transfer <- lift (transferCode (configTransfer config) (configForcedRoute config))
   limits <-
     lift . sequence $
       [ positive "configBudget" C.config_budget (configBudget config),
         positive "configStagingBudget" C.config_staging_budget (configStagingBudget config),
         positive "configSpillBudget" C.config_spill_budget (configSpillBudget config),
+        positive "configRegisteredBudget" C.config_registered_budget (configRegisteredBudget config),
         trimDelay (configTrimDelay config),
         positive "configRingBytes" C.config_ring_bytes (configRingBytes config),
         positive "configMaxOperations" C.config_max_operations (configMaxOperations config),
@@ -155,7 +176,7 @@ withConfig config = runContT $ do
     toList device
       ++ limits
       ++ [ C.config_context := fromMaybe nullPtr (configContext config),
-           C.config_transfer := maybe C.CLPOOL_TRANSFER_AUTO transferCode (configTransfer config),
+           C.config_transfer := transfer,
            C.config_debug := foldr ((.|.) . debugFlag) 0 (configDebug config),
            C.config_cache := cache,
            C.config_trace := trace,
@@ -163,11 +184,26 @@ withConfig config = runContT $ do
            C.config_label := label
          ]
   where
-    transferCode Staged = C.CLPOOL_TRANSFER_STAGED
-    transferCode Direct = C.CLPOOL_TRANSFER_DIRECT
     cacheSetting NoCache = "off"
     cacheSetting (CacheIn "off") = "./off"
     cacheSetting (CacheIn folder) = folder
+
+transferCode :: HasCallStack => Maybe TransferPath -> Maybe ForcedRoute -> IO Word32
+transferCode Nothing Nothing = pure C.CLPOOL_TRANSFER_AUTO
+transferCode (Just Staged) Nothing = pure C.CLPOOL_TRANSFER_STAGED
+transferCode (Just Direct) Nothing = pure C.CLPOOL_TRANSFER_DIRECT
+transferCode Nothing (Just ForcePinned) = pure C.CLPOOL_TRANSFER_PINNED
+transferCode Nothing (Just ForceMerged) = pure C.CLPOOL_TRANSFER_MERGED
+transferCode Nothing (Just ForceWrapped) = pure C.CLPOOL_TRANSFER_WRAPPED
+transferCode (Just _) (Just _) = refuse InvalidArgument "configTransfer and configForcedRoute cannot both be set"
+
+-- | A forced route comes with the path that it falls back on.
+readTransfer :: Word32 -> (TransferPath, Maybe ForcedRoute)
+readTransfer C.CLPOOL_TRANSFER_STAGED = (Staged, Nothing)
+readTransfer C.CLPOOL_TRANSFER_PINNED = (Staged, Just ForcePinned)
+readTransfer C.CLPOOL_TRANSFER_MERGED = (Staged, Just ForceMerged)
+readTransfer C.CLPOOL_TRANSFER_WRAPPED = (Direct, Just ForceWrapped)
+readTransfer _ = (Direct, Nothing)
 
 chooseDevice :: HasCallStack => DeviceChoice -> ContT r IO (Setting C.Config)
 chooseDevice choice = case choice of

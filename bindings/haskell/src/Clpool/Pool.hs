@@ -6,6 +6,7 @@ module Clpool.Pool
     poolCollector,
     poolRoots,
     poolTransferPath,
+    poolForcedRoute,
     poolDebugChecks,
     openPool,
     closePool,
@@ -45,8 +46,10 @@ data Pool = Pool
     lifeline :: ForeignPtr (),
     -- | The device that the pool uses.
     poolDevice :: Device,
-    -- | How the pool moves ordinary host memory.
+    -- | How the pool moves ordinary host memory where no other route applies.
     poolTransferPath :: TransferPath,
+    -- | The route that was forced, by 'configForcedRoute' or by the environment.
+    poolForcedRoute :: Maybe ForcedRoute,
     -- | The checks in force, those from the environment included.
     poolDebugChecks :: [DebugCheck],
     poolCollector :: Collector,
@@ -85,9 +88,9 @@ adopt raw = C.withStruct [] $ \info -> C.withStruct [] $ \deviceInfo -> do
   device <- readDevice deviceInfo
   transfer <- C.peekField info C.pool_info_transfer
   debug <- C.peekField info C.pool_info_debug
-  let path = if transfer == C.CLPOOL_TRANSFER_STAGED then Staged else Direct
+  let (path, route) = readTransfer transfer
       checks = [check | check <- [minBound ..], debugFlag check .&. debug /= 0]
-  Pool made line device path checks <$> newCollector raw <*> newRoots raw drainer
+  Pool made line device path route checks <$> newCollector raw <*> newRoots raw drainer
 
 -- | The closing has a thread of its own, so that an exception cannot leave it half done.
 beginClosing :: Core -> IO ()

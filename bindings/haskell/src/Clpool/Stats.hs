@@ -86,7 +86,19 @@ data Stats = Stats
     -- | Ordinary host memory for copied sources and copies between pools.
     statsBounceBytes :: Int,
     -- | That, and all host memory that is reserved for staging, rings and spilling.
-    statsHostBytes :: Int
+    statsHostBytes :: Int,
+    -- | The budget of registered host memory, in bytes.
+    statsRegisteredBudget :: Int,
+    -- | Host memory that is registered, or released and not yet unpinned.
+    statsRegisteredBytes :: Int,
+    -- | Bytes copied to or from the rings so far.
+    statsStagedBytes :: Int,
+    -- | Bytes moved from or to memory that was registered, or pinned for the operation.
+    statsPinnedBytes :: Int,
+    -- | Bytes of host arrays that kernels used where they lay. They count as uploaded or downloaded too.
+    statsWrappedBytes :: Int,
+    -- | Launches that joined the transfers of an earlier one.
+    statsMergedLaunches :: Int
   }
   deriving (Eq, Show)
 
@@ -129,6 +141,12 @@ poolStats pool = withPoolHandle pool $ \raw -> C.withStruct [] $ \stats -> do
     <*> peekInt stats C.stats_fetched_bytes
     <*> peekInt stats C.stats_bounce_bytes
     <*> peekInt stats C.stats_host_bytes
+    <*> peekInt stats C.stats_registered_budget
+    <*> peekInt stats C.stats_registered_bytes
+    <*> peekInt stats C.stats_staged_bytes
+    <*> peekInt stats C.stats_pinned_bytes
+    <*> peekInt stats C.stats_wrapped_bytes
+    <*> peekInt stats C.stats_merged_launches
 
 -- | The buffers of one size class.
 data SizeClass = SizeClass

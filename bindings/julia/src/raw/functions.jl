@@ -1,4 +1,5 @@
-# The functions that the package calls. A collection on another thread never waits for one of them.
+# The functions that the package calls, and `host_register`. A collection on another thread never waits
+# for one of them.
 
 const Address = Ptr{Cvoid}
 const Out = Ptr{Handle}
@@ -25,6 +26,7 @@ const FUNCTIONS = Pair{Symbol,Tuple{Type,Tuple}}[
     :sampler_acquire => fallible(Handle, Ref{SamplerMode}, Ptr{UInt8}, Out),
     :staging_acquire => fallible(Handle, ElementType, UInt64, UInt32, Ptr{UInt8}, Out, Ref{Address}),
     :staging_wait => fallible(Handle, UInt32, UInt64),
+    :host_register => fallible(Handle, Address, UInt64, Ref{Submit}, Out, Ref{UInt32}),
     :copy_rect => submitting(Ref{Rect}, Ref{Rect}, Ref{Triple}),
     :fill_rect => submitting(Ref{Rect}, Ref{Triple}, Address, UInt64),
     :kernel_build => fallible(Handle, Ref{Source}, Ptr{UInt8}, Ptr{UInt8}, Out),

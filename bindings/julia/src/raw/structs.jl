@@ -46,6 +46,7 @@ end
     spill_budget::UInt64 = 0
     trim_delay_ms::UInt64 = 0
     allocation_trace::Ptr{UInt8} = C_NULL
+    registered_budget::UInt64 = 0
 end
 
 struct PoolInfo
@@ -219,6 +220,12 @@ struct Stats
     fetched_bytes::UInt64
     bounce_bytes::UInt64
     host_bytes::UInt64
+    registered_budget::UInt64
+    registered_bytes::UInt64
+    staged_bytes::UInt64
+    pinned_bytes::UInt64
+    wrapped_bytes::UInt64
+    merged_launches::UInt64
 end
 
 # A zeroed struct with its size set.

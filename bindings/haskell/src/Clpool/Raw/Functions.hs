@@ -107,6 +107,11 @@ foreign import ccall safe
 foreign import ccall safe
   clpool_staging_wait :: Ptr Staging -> Word32 -> Word64 -> Ptr Error -> IO Status
 
+-- | @clpool_host_register(pool, data, bytes, submit, registration, is_pinned, error)@
+foreign import ccall safe
+  clpool_host_register ::
+    Ptr Pool -> Ptr () -> Word64 -> Ptr Submit -> Ptr (Ptr Registration) -> Ptr Word32 -> Ptr Error -> IO Status
+
 -- | @clpool_upload(to, offset, from, submit, op, error)@
 foreign import ccall safe
   clpool_upload :: Ptr Buffer -> Word64 -> Ptr Host -> Ptr Submit -> Ptr (Ptr Op) -> Ptr Error -> IO Status

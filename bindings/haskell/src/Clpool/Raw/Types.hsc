@@ -35,6 +35,9 @@ data Mapping
 -- | @clpool_loan@, behind a handle.
 data Loan
 
+-- | @clpool_registration@, behind a handle.
+data Registration
+
 -- | What a @cl_command_queue@ points to.
 data ClCommandQueue
 
@@ -90,6 +93,7 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #scalar Config, config, spill_budget
 #scalar Config, config, trim_delay_ms
 #pointer Config, config, allocation_trace, CString
+#scalar Config, config, registered_budget
 
 #sized_struct PoolInfo, pool_info
 #scalar PoolInfo, pool_info, status
@@ -227,6 +231,12 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #scalar Stats, stats, fetched_bytes
 #scalar Stats, stats, bounce_bytes
 #scalar Stats, stats, host_bytes
+#scalar Stats, stats, registered_budget
+#scalar Stats, stats, registered_bytes
+#scalar Stats, stats, staged_bytes
+#scalar Stats, stats, pinned_bytes
+#scalar Stats, stats, wrapped_bytes
+#scalar Stats, stats, merged_launches
 
 #plain_struct ClassStats, class_stats
 #scalar ClassStats, class_stats, class_bytes
@@ -247,3 +257,4 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #scalar Leaks, leaks, mappings
 #scalar Leaks, leaks, loans
 #scalar Leaks, leaks, tokens
+#scalar Leaks, leaks, registrations
