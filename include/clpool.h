@@ -180,8 +180,8 @@ typedef struct clpool_device_info {
 CLPOOL_API clpool_status clpool_device_list(clpool_device_info *devices, uint32_t capacity, uint32_t stride,
                                             uint32_t *count, clpool_error *error);
 
-/* How ordinary host memory travels. Every route gives the same results. The others than the first force one wherever
- * it is possible at all, which is for tests and measurements. */
+/* How ordinary host memory travels. Every route gives the same results. Each value but the first forces one wherever
+ * it is possible, which is for tests and measurements. */
 enum {
     CLPOOL_TRANSFER_AUTO = 0,   /* by size, device, cores and what the pool has moved so far */
     CLPOOL_TRANSFER_STAGED = 1, /* through pinned rings */
@@ -241,7 +241,8 @@ CLPOOL_API clpool_status clpool_pool_open(const clpool_config *config, clpool_po
  * still be released. A failed pool is closed too, and returns its first cause. May be repeated. */
 CLPOOL_API clpool_status clpool_pool_close(clpool_pool *pool, clpool_error *error);
 
-/* Waits until everything submitted before the call has retired, or gives CLPOOL_PENDING. May be repeated. */
+/* Waits until everything submitted before the call has retired, and every registration released before it has ended,
+ * or gives CLPOOL_PENDING. May be repeated. */
 CLPOOL_API clpool_status clpool_pool_finish(clpool_pool *pool, uint64_t timeout_ns, clpool_error *error);
 
 /* Frees idle cached device memory until at most `keep_bytes` are cached, moving idle buffers together where that
@@ -407,10 +408,10 @@ typedef struct clpool_host {
  * on using the old pages. The token returns once the handle has been released, the work on the memory that was
  * submitted before then is complete, and the memory is unpinned. A clpool_pool_finish after the release waits for that.
  *
- * Any range will do. `is_pinned`, which may be null, is set to 0 if transfers will take the usual routes after all:
- * the driver cannot pin, some pages are read-only or shared with a file, or the range is empty, exceeds the device's
- * `max_buffer_bytes` or partly overlaps another registration. Every registration counts in full against
- * `registered_budget`. Over that, the call waits for those that have been released, and gives
+ * Any range of the process's memory will do. `is_pinned`, which may be null, is set to 0 if transfers will take the
+ * usual routes after all: the driver cannot pin, some pages are read-only or shared with a file, or the range is empty,
+ * exceeds the device's `max_buffer_bytes` or partly overlaps another registration. Every registration counts in full
+ * against `registered_budget`. Over that, the call waits for those that have been released, and gives
  * CLPOOL_ERROR_OUT_OF_MEMORY if that is not enough. */
 CLPOOL_API clpool_status clpool_host_register(clpool_pool *pool, const void *data, uint64_t bytes,
                                               const clpool_submit *submit, clpool_registration **registration,
@@ -587,7 +588,7 @@ CLPOOL_API clpool_status clpool_op_wait_any(clpool_op *const *ops, uint64_t coun
 CLPOOL_API clpool_status clpool_op_notify(clpool_op *op, void *token, clpool_release_fn release, clpool_error *error);
 
 enum {
-    CLPOOL_WHEN_FINISHED = 1, /* everything submitted so far has retired */
+    CLPOOL_WHEN_FINISHED = 1, /* as when clpool_pool_finish returns */
     /* Any work has advanced, or none is in flight. After CLPOOL_WOULD_BLOCK or CLPOOL_PENDING: ask for this, try
      * the call once more, and only then sleep until the token returns. */
     CLPOOL_WHEN_PROGRESS = 2

@@ -303,6 +303,7 @@ bool registry_serve(struct engine *engine) {
     registry->ended_count = list_is_empty(&registry->ending)
                                 ? registry->adopted_count
                                 : registration_in(registry->ending.next)->number - 1;
+    retirement_note_completions(engine);
     waiters_note_advance(engine);
     return true;
 }

@@ -141,7 +141,8 @@ void retirement_note_completions(struct engine *engine) {
     struct retirement *retirement = &engine->retirement;
     uint64_t serial = streams_completed_serial(&engine->streams);
     atomic_store_explicit(&engine->parts.activity->completed_serial, serial, memory_order_release);
-    while (retirement->awaiting_all.first && retirement->awaiting_all.first->serial <= serial)
+    for (const struct token *first; (first = retirement->awaiting_all.first) && first->serial <= serial &&
+                                    first->registrations <= engine->registry.ended_count;)
         token_give_back(engine, pop(&retirement->awaiting_all));
     if (retirement_is_done(retirement)) {
         begin_retiring(&engine->streams);
@@ -191,6 +192,7 @@ static void await_all_work(struct engine *engine, struct token *token) {
     ASSERT_HELD(RANK_ENGINE);
     leases_adopt_deferred(engine);
     token->serial = engine->streams.serial;
+    token->registrations = counter_read(&engine->registry.released_count);
     push(&engine->retirement.awaiting_all, token);
     waiters_watch_through(engine, token->serial);
     retirement_note_completions(engine);

@@ -13,6 +13,7 @@ struct token {
     clpool_release_fn release;
     clpool_status status;
     uint64_t serial;          /* A token that awaits all earlier work awaits the nodes up to this one. */
+    uint64_t registrations;   /* It also awaits the end of so many that have been released. */
     struct handle_slot *slot; /* This shows it in leak reports. */
 };
 
