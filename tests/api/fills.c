@@ -53,12 +53,12 @@ TEST(a_pattern_that_is_not_whole_elements_is_refused) {
 
 PATHS_TEST(an_odd_pattern_is_expanded_on_the_device_within_the_budget) {
     enum { BYTES = 16 << 20 };
-    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.budget = BYTES));
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.budget = BYTES, .ring_bytes = MIB));
     clpool_buffer *buffer = new_buffer(pool, CLPOOL_UCHAR, BYTES);
     OK(clpool_fill(buffer, 0, BYTES, "abc", 3, NULL, NULL, ERR));
     finish(pool);
     clpool_stats stats = stats_of(pool);
-    EXPECT_WITHIN(stats.uploaded_bytes + stats.ring_bytes + stats.staging_reserved_bytes, 0, BYTES / 4);
+    EXPECT_WITHIN(stats.uploaded_bytes + stats.host_bytes, 0, BYTES / 4);
     EXPECT_HOLDS(buffer, repeated("abc", 3, BYTES));
 }
 

@@ -268,6 +268,29 @@ TEST(a_finish_waits_for_the_end_of_what_was_released_before_it) {
     EXPECT_EQ(stats_of(pool).registered_bytes, 0);
 }
 
+/* The first pool has no work of its own, but the second is using its pin. */
+TEST(a_finish_notification_waits_for_the_end_of_what_was_released_before_it) {
+    clpool_pool *pool = staged_pool();
+    clpool_pool *borrower = staged_pool();
+    const uint32_t *data = words(1);
+    token *receipt = new_token();
+    token *finished = new_token();
+    token *bystander = new_token();
+    clpool_registration *handle = register_range(pool, data, WORD_BYTES, with_token(receipt)).handle;
+    register_range(borrower, data, WORD_BYTES, NULL);
+    gate *barrier = shut_gate(borrower);
+    OK(clpool_upload(new_buffer(borrower, CLPOOL_UINT, WORDS), 0, LENT(data, WORDS), behind(barrier, NULL),
+                     NULL, ERR));
+    clpool_release(handle);
+    OK(clpool_pool_notify(pool, CLPOOL_WHEN_FINISHED, finished, count_return, ERR));
+    clpool_release(register_range(pool, NULL, 0, with_token(bystander)).handle);
+    EVENTUALLY(bystander->returns);
+    EXPECT_EQ(finished->returns, 0);
+    open_gate(barrier);
+    EVENTUALLY(finished->returns);
+    EXPECT_RETURNED(receipt, CLPOOL_OK);
+}
+
 PATHS_TEST(close_ends_a_registration_whose_handle_is_still_held) {
     clpool_pool *pool = open_pool(NULL);
     clpool_buffer *buffer = buffer_of_words(pool, words(1));
