@@ -72,6 +72,7 @@ struct transfer {
     struct host_use_range use;
     struct pin *pin;             /* This is borrowed, or null. */
     bool awaits_unpinning;       /* See call_pin.h. */
+    bool holds_followers;        /* See deferral.h. */
     const struct row_list *rows; /* In a group, these stand for the host's side. See merge.h. */
 
     struct ring_allocation pinned_copy; /* A copied source goes here, or if the ring is full into the next. */
@@ -121,6 +122,7 @@ struct node {
     uint64_t serial;         /* This numbers the nodes of all streams, in the order of submission. */
     uint32_t weight;         /* See placement.h. */
     uint64_t weight_through; /* This sums the stream's weights up to and with this node. */
+    bool is_short;           /* It is soon over, even if it weighs enough to deserve a stream. */
     uint8_t gate;
     struct node *next_in_bucket, **bucket_link;
 

@@ -1,8 +1,12 @@
-#include "lib/base/knob.h"
+#include "lib/exec/deferral.h"
 #include "lib/exec/state.h"
 
 /* A smaller array is copied sooner than it is pinned and unpinned. */
-#define LEAST_PINNED_BYTES KNOB(LEASTPIN, MIB)
+#define LEAST_PINNED_BYTES (4 * MIB)
+
+/* So many workers move an array of this size sooner, though they must pin a ring first. */
+#define MOST_PINNED_BYTES (64 * MIB)
+enum { MANY_WORKERS = 6 };
 
 /* Beyond this much traffic, or this many transfers of a size, a ring is the better buy. */
 #define MOST_PINNED_TRAFFIC (32 * MIB)
@@ -14,9 +18,9 @@ enum { MOST_PINNED_TRANSFERS = 4 };
 #define LONGEST_GRACE MILLISECOND
 enum { BYTES_PER_NANOSECOND = 16 };
 
-/* Moving more than this straight through the driver takes longer than pinning the smallest ring. On NVIDIA, a
+/* Moving this much straight through the driver takes longer than pinning the smallest ring. On NVIDIA, a
  * large transfer of that kind also waits for unrelated kernels. */
-#define MOST_BYPASSING_BYTES KNOB(BYPASS, 2 * MIB)
+#define MOST_BYPASSING_BYTES (4 * MIB)
 
 void routes_init(struct engine *engine, uint32_t transfer) {
     const struct device *device = engine->parts.device;
@@ -62,11 +66,9 @@ static bool awaits_ring(const struct engine *engine, const struct ring *ring) {
     return ring_is_growing(ring) && !counter_read(&ring->capacity) && !engine_has_failed(engine);
 }
 
-void route_choose_unpinned(struct engine *engine, struct node *node) {
-    ASSERT_HELD(RANK_ENGINE);
+static void take_ring_or_driver(struct engine *engine, struct node *node, bool needs_ring) {
     struct channel *channel = chunks_channel_of(&engine->chunks, node);
     uint64_t bytes = node_transfer_bytes(node);
-    bool needs_ring = channel->bypassing_bytes + bytes > MOST_BYPASSING_BYTES;
     if (engine->routes.pins_lazily && !engine_has_failed(engine))
         pinner_request(&engine->routes.pinner, &channel->ring, bytes, needs_ring);
     if (needs_ring && awaits_ring(engine, &channel->ring))
@@ -75,16 +77,33 @@ void route_choose_unpinned(struct engine *engine, struct node *node) {
         settle(engine, node);
 }
 
+void route_choose_unpinned(struct engine *engine, struct node *node) {
+    ASSERT_HELD(RANK_ENGINE);
+    take_ring_or_driver(engine, node, true);
+}
+
+/* A group's transfers have their ring. */
+static void choose_at_once(struct engine *engine, struct node *node, const struct channel *channel) {
+    bool may_bypass = !node->is_merged && !counter_read(&channel->ring.capacity) &&
+                      channel->bypassing_bytes + node_transfer_bytes(node) < MOST_BYPASSING_BYTES &&
+                      deferral_allows_bypass(engine, node);
+    take_ring_or_driver(engine, node, !may_bypass);
+    if (may_bypass && node_has_route(node, ROUTE_DIRECT))
+        deferral_note_bypass(engine, node);
+}
+
 /* ---- Candidates for pinning ---- */
 
-static bool pinning_pays(const struct ring *ring, uint64_t bytes) {
-    return bytes >= LEAST_PINNED_BYTES && !counter_read(&ring->wanted) &&
+static bool pinning_pays(const struct engine *engine, const struct ring *ring, uint64_t bytes) {
+    return bytes >= LEAST_PINNED_BYTES &&
+           (bytes <= MOST_PINNED_BYTES || engine->copier.most_workers < MANY_WORKERS) &&
+           !counter_read(&ring->wanted) &&
            counter_read(&ring->traffic) < smaller(MOST_PINNED_TRANSFERS * bytes, MOST_PINNED_TRAFFIC);
 }
 
 static bool is_candidate(const struct engine *engine, const struct node *node, const struct ring *ring) {
     bool is_chosen = engine->routes.forced == CLPOOL_TRANSFER_AUTO
-                         ? pinning_pays(ring, node_transfer_bytes(node)) && call_pins_are_safe(engine)
+                         ? pinning_pays(engine, ring, node_transfer_bytes(node)) && call_pins_are_safe(engine)
                          : engine->routes.forced == CLPOOL_TRANSFER_PINNED;
     return is_chosen && engine->parts.device->traits.pins_wrapped_pages && !node->transfer->rows &&
            box_is_packed(node->command->copy.box, command_host_operand(node->command)->position.pitches) &&
@@ -110,7 +129,8 @@ static void add_candidate(struct routes *routes, struct node *node) {
 void route_choose(struct engine *engine, struct node *node) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(node->state == NODE_QUEUED && node_has_route(node, ROUTE_OPEN));
-    struct ring *ring = &chunks_channel_of(&engine->chunks, node)->ring;
+    struct channel *channel = chunks_channel_of(&engine->chunks, node);
+    struct ring *ring = &channel->ring;
     if (engine->routes.candidate_count == MOST_PIN_CANDIDATES)
         dismiss_candidates(engine);
     bool may_be_pinned = is_candidate(engine, node, ring);
@@ -118,7 +138,7 @@ void route_choose(struct engine *engine, struct node *node) {
     if (may_be_pinned)
         add_candidate(&engine->routes, node);
     else
-        route_choose_unpinned(engine, node);
+        choose_at_once(engine, node, channel);
 }
 
 void routes_settle(struct engine *engine, bool is_awaited) {

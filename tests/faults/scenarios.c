@@ -384,7 +384,7 @@ static bool all_were_merged(const clpool_stats *stats) {
 /* The upload is too large to go without a ring, so it waits for the thread that pins one. The wait has a
  * timeout, or it would pin the array instead. */
 static void await_a_ring(struct trial *trial) {
-    enum { LARGE = (2 << 20) / sizeof(uint32_t) + FEW };
+    enum { LARGE = (4 << 20) / sizeof(uint32_t) + FEW };
     static uint32_t large[LARGE];
     memcpy(large + LARGE - FEW, trial->input, FEW_BYTES);
     STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, LARGE, 0, NULL, &FIRST, ERROR));
@@ -518,7 +518,7 @@ const struct scenario scenarios[] = {
      .config = {.transfer = CLPOOL_TRANSFER_MERGED},
      .settings = IF_STAGED | IF_NVIDIA,
      .has_taken_route = all_were_merged},
-    SCENARIO(await_a_ring, .needs = WITH_POOL, .config = {.ring_bytes = 4 << 20},
+    SCENARIO(await_a_ring, .needs = WITH_POOL, .config = {.ring_bytes = 8 << 20},
              .settings = IF_NVIDIA | IF_UNKNOWN, .is_discrete = true, .has_taken_route = some_was_staged),
     SCENARIO(notify, .needs = USUAL),
     SCENARIO(map, .needs = USUAL),

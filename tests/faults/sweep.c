@@ -44,6 +44,9 @@ static void sweep_scenario(const struct scenario *scenario, const struct setting
         printf("%-28s is left to other settings\n", scenario->name);
         return;
     }
+    layer_pose_as_gpu(setting->driver == LAYER_NVIDIA_DRIVER);
+    if (scenario->is_discrete)
+        layer_pose_as_discrete_gpu(true);
     uint32_t transfer = setting->transfer;
     bool called[LAYER_FUNCTION_END];
     trial_survey(scenario, transfer, called);

@@ -232,7 +232,6 @@ void trial_run(const struct scenario *scenario, uint32_t transfer, struct layer_
     trial->config.cache = scratch_folder();
     layer_fail((struct layer_fault){0});
     layer_delay(0, 0);
-    layer_pose_as_discrete(scenario->is_discrete);
     trial_prepare(trial, scenario->needs);
     layer_set_callbacks((enum layer_callbacks)(trials % LAYER_CALLBACK_MODES));
     layer_delay(trials++, longest_delay_us);

@@ -74,7 +74,6 @@ void site_open(struct world *world, struct site *site, const struct route *route
                           .has_gates = !strstr(device->platform, "Oclgrind"),
                           .compute_streams = config.compute_streams};
     pthread_mutex_init(&site->drainer, NULL);
-    layer_pose_as_discrete(route->is_discrete);
     MUST(clpool_pool_open(&config, &site->pool, error));
     MUST(clpool_pool_describe(site->pool, &site->info, &site->device, error));
     if (route->is_discrete && site->device.shares_host_memory)

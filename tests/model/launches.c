@@ -214,13 +214,15 @@ static struct array array_in_parcel(struct job *job, uint64_t count, uint32_t ac
     return array_on_host(end_in_parcel(job, CLPOOL_UINT, count, access != CLPOOL_READ), access);
 }
 
-/* Left to itself, a pool pins or awaits a ring only for arrays of this size. The kernel uses their front. */
+/* Only large arrays need several copy threads, and only the largest make a pool on a discrete device pin them
+ * or await a ring. The kernel uses their front. */
 bool step_launch_on_large_arrays(struct world *world) {
     enum { LEAST_WORDS = (1 << 20) / WORD };
     if (world->here->site->budget)
         return false;
     struct job job = {.world = world};
-    struct array out = array_in_parcel(&job, LEAST_WORDS + up_to(world, LEAST_WORDS / 2), CLPOOL_READ_WRITE);
+    uint64_t out_words = world->here->site->route->is_discrete ? 4 * LEAST_WORDS : LEAST_WORDS;
+    struct array out = array_in_parcel(&job, out_words + up_to(world, LEAST_WORDS / 2), CLPOOL_READ_WRITE);
     struct array a = array_in_parcel(&job, LEAST_WORDS, CLPOOL_READ);
     struct array b = any_array(&job, NULL, MOST_ITEMS, CLPOOL_READ);
     world->awaits_job |= one_in(world, 2);

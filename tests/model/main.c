@@ -245,13 +245,19 @@ static const char *driver_name(enum layer_driver driver) {
     return driver == LAYER_REAL_DRIVER ? device.platform : layer_driver_name(driver);
 }
 
-static void layer_prepare(struct world *leader, uint64_t seed) {
+static void layer_prepare(uint64_t seed) {
     enum layer_driver driver = (enum layer_driver)(seed % driver_count());
     layer_delay(seed, (uint32_t)options.delay_us);
     layer_set_callbacks(options.delay_us > 0 ? (enum layer_callbacks)(seed % LAYER_CALLBACK_MODES)
                                              : LAYER_CALLBACKS_DRIVER);
     layer_pose_as_driver(driver);
-    layer_pose_as_gpu(one_in(leader, 3) || driver == LAYER_NVIDIA_DRIVER);
+}
+
+/* A pool keeps the device that it saw when it was opened, so each has a pose of its own. */
+static void device_pose(struct world *leader, const struct route *route, uint64_t seed) {
+    layer_pose_as_gpu(one_in(leader, 3) || seed % driver_count() == LAYER_NVIDIA_DRIVER);
+    if (route->is_discrete)
+        layer_pose_as_discrete_gpu(true);
 }
 
 static void coverage_add_round(const struct place *place) {
@@ -275,9 +281,10 @@ static void coverage_add_round(const struct place *place) {
 
 static void round_run(uint64_t seed) {
     struct world leader = {.random = seed, .place = {.seed = seed, .action = "opening"}};
-    layer_prepare(&leader, seed);
+    layer_prepare(seed);
     for (uint64_t pool = 0; pool < options.pools; pool++) {
         const struct route *route = route_in_turn(seed / driver_count() * options.pools + pool);
+        device_pose(&leader, route, seed);
         site_open(&leader, &sites[pool], route, &device, (uint32_t)options.threads);
         site_begin_alone(&leader, &sites[pool]);
     }

@@ -49,6 +49,11 @@ bool on_oclgrind(void) {
     return strstr(test_device()->platform, "Oclgrind") != NULL;
 }
 
+bool on_pocl_cpu(void) {
+    return strstr(test_device()->platform, "Portable Computing Language") &&
+           test_device()->kind == CLPOOL_DEVICE_CPU;
+}
+
 static void audit_and_close(void *pool) {
     clpool_pool_info info = {.size = sizeof info};
     if (clpool_pool_describe(pool, &info, NULL, NULL) != CLPOOL_OK)
@@ -106,7 +111,7 @@ clpool_leaks leaks_of(clpool_pool *pool, uint64_t since) {
 }
 
 void finish(clpool_pool *pool) {
-    OK(clpool_pool_finish(pool, patience_ns(), ERR));
+    OK(clpool_pool_finish(pool, wait_timeout_ns(), ERR));
 }
 
 clpool_buffer *new_buffer(clpool_pool *pool, clpool_type type, uint64_t count) {
