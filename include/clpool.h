@@ -410,9 +410,11 @@ typedef struct clpool_host {
  *
  * Any range of the process's memory will do. `is_pinned`, which may be null, is set to 0 if transfers will take the
  * usual routes after all: the driver cannot pin, some pages are read-only or shared with a file, or the range is empty,
- * exceeds the device's `max_buffer_bytes` or partly overlaps another registration. Every registration counts in full
- * against `registered_budget`. Over that, the call waits for those that have been released, and gives
- * CLPOOL_ERROR_OUT_OF_MEMORY if that is not enough. */
+ * exceeds the device's `max_buffer_bytes`, or overlaps another registration in part or while that is ending. A range
+ * inside another pool's registration shares its pin, so that pool's token also waits for this one's transfers there.
+ *
+ * Every registration counts in full against `registered_budget`. Over that, the call waits for those that have been
+ * released, and gives CLPOOL_ERROR_OUT_OF_MEMORY if that is not enough. */
 CLPOOL_API clpool_status clpool_host_register(clpool_pool *pool, const void *data, uint64_t bytes,
                                               const clpool_submit *submit, clpool_registration **registration,
                                               uint32_t *is_pinned, clpool_error *error);
