@@ -409,7 +409,7 @@ typedef struct clpool_host {
  * submitted before then is complete, and the memory is unpinned. A clpool_pool_finish after the release waits for that.
  *
  * Any range of the process's memory will do. `is_pinned`, which may be null, is set to 0 if transfers will take the
- * usual routes after all: the driver cannot pin, some pages are read-only or shared with a file, or the range is empty,
+ * usual routes for now, as when the driver cannot pin, some pages are read-only or shared with a file, or the range is empty,
  * exceeds the device's `max_buffer_bytes`, or overlaps another registration in part or while that is ending. A range
  * inside another pool's registration shares its pin, so that pool's token also waits for this one's transfers there.
  *

@@ -89,10 +89,10 @@ static cl_int copy_image(struct enqueue_target target, const struct endpoint *to
 cl_int enqueue_copy(struct enqueue_target target, const struct endpoint *to, const struct endpoint *from,
                     struct box box) {
     ASSERT((to->memory || from->memory) && box_bytes(box) > 0);
+    if (copy_is_range(&to->position, &from->position, box))
+        return copy_range(target, to, from, box_bytes(box));
     if (is_image(to) || is_image(from))
         return copy_image(target, to, from, box);
-    if (box_is_packed(box, to->position.pitches) && box_is_packed(box, from->position.pitches))
-        return copy_range(target, to, from, box_bytes(box));
     return copy_rect(target, to, from, box);
 }
 

@@ -19,6 +19,12 @@ struct endpoint {
     struct position position;
 };
 
+/* Whether the driver gets the copy as a plain range, and not as a box or an image. */
+static inline bool copy_is_range(const struct position *to, const struct position *from, struct box box) {
+    return !to->pixel_bytes && !from->pixel_bytes && box_is_packed(box, to->pitches) &&
+           box_is_packed(box, from->pitches);
+}
+
 /* Between a buffer and an image, the buffer's side must be packed. */
 cl_int enqueue_copy(struct enqueue_target target, const struct endpoint *to, const struct endpoint *from,
                     struct box box);

@@ -17,6 +17,7 @@ static const struct {
       .starts_unflushed = true,
       .delays_kernel_events = true,
       .pins_wrapped_pages = true,
+      .refuses_boxes_beyond_wrappers = true,
       .spins_for_callbacks = true,
       .races_on_sub_buffers = true,
       .binary_is_ptx = true}},

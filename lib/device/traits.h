@@ -23,6 +23,9 @@ struct driver_traits {
     bool runs_on_host_threads;
     /* Pages that a CL_MEM_USE_HOST_PTR buffer wraps move at full speed, and take no device memory. */
     bool pins_wrapped_pages;
+    /* It refuses to move a box or an image whose host memory begins within a wrapper, of any context, and
+     * ends beyond that. */
+    bool refuses_boxes_beyond_wrappers;
     /* A CL_MEM_USE_HOST_PTR buffer is the caller's memory itself, at any address, and costs next to nothing.
      */
     bool wraps_in_place;

@@ -105,6 +105,16 @@ static struct reference host_reference(const struct command *command) {
     return command->references[resource_is_on_device(command->references[0].resource) ? 1 : 0];
 }
 
+/* A box that runs out of a pin passes through a ring whatever the setting, and no pin may come to do that to
+ * another. */
+static bool needs_ring(const struct engine *engine, const struct node *node, struct reference host) {
+    const struct copy *copy = &node->command->copy;
+    return engine->parts.device->traits.refuses_boxes_beyond_wrappers &&
+           host.resource.kind == RESOURCE_LENT && !node->transfer->pin &&
+           !copy_is_range(&copy->to.position, &copy->from.position, copy->box) &&
+           !pins_exclude(&node->transfer->exclusion, host.offset, host.offset + host.bytes);
+}
+
 static clpool_status choose_route(struct operation *operation, struct node *node, struct reference host) {
     struct engine *engine = operation->engine;
     bool is_upload = node->command->kind == COMMAND_UPLOAD;
@@ -116,7 +126,9 @@ static clpool_status choose_route(struct operation *operation, struct node *node
     bool is_pinned = node->transfer->pin || host.resource.kind == RESOURCE_STAGING;
     /* Workers would read the source before the outside events, which may stand for its writing. */
     bool suits_ring = !is_pinned && !(is_upload && node->follows_outside);
-    node->transfer->route = engine->routes.uses_rings && suits_ring ? ROUTE_OPEN : ROUTE_DIRECT;
+    node->transfer->needs_ring = needs_ring(engine, node, host);
+    node->transfer->route =
+        node->transfer->needs_ring || (engine->routes.uses_rings && suits_ring) ? ROUTE_OPEN : ROUTE_DIRECT;
     return CLPOOL_OK;
 }
 
@@ -186,6 +198,20 @@ static clpool_status bind_next_command(struct operation *operation) {
     return keep_label(operation, node);
 }
 
+/* Puts a marker before the operation's first node. */
+static clpool_status lead_with_marker(struct operation *operation) {
+    struct node *first = operation->first;
+    struct node *last = operation->last;
+    operation->recording.cursor = &operation->recording.first;
+    TRY(record_marker(&operation->recording, NULL));
+    TRY(bind_next_command(operation));
+    operation->first = operation->last;
+    operation->first->next = first;
+    operation->last = last;
+    last->next = NULL;
+    return CLPOOL_OK;
+}
+
 clpool_status bind_operation(struct operation *operation) {
     struct recording *recording = &operation->recording;
     if (recording->first && !operation->is_move)
@@ -199,6 +225,8 @@ clpool_status bind_operation(struct operation *operation) {
         TRY(bind_next_command(operation));
     if (!operation->outside_count)
         return CLPOOL_OK;
+    if (node_fills_after_outside(operation->first))
+        TRY(lead_with_marker(operation));
     operation->first->outside = (struct outside_events){operation->outside, operation->outside_count};
     operation->outside = NULL;
     /* The end of a lease cannot be refused later. */

@@ -60,6 +60,7 @@ static void destroy_transfer(struct engine *engine, struct transfer *transfer) {
     ASSERT(!transfer->open_chunks && !list_is_linked(&transfer->in_queue));
     if (transfer->pin)
         pin_give_back(transfer->pin);
+    pins_readmit(&transfer->exclusion);
     if (transfer->mapped)
         mapped_upload_destroy(engine, transfer->node);
     source_release(engine, transfer);

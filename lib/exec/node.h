@@ -71,6 +71,8 @@ struct transfer {
     enum route route;
     struct host_use_range use;
     struct pin *pin;             /* This is borrowed, or null. */
+    struct range exclusion;      /* See pins_exclude. */
+    bool needs_ring;             /* The driver would refuse the caller's memory. */
     bool awaits_unpinning;       /* See call_pin.h. */
     bool holds_followers;        /* See deferral.h. */
     const struct row_list *rows; /* In a group, these stand for the host's side. See merge.h. */
@@ -180,6 +182,12 @@ static inline uint64_t node_transfer_bytes(const struct node *node) {
 
 static inline bool node_has_route(const struct node *node, enum route route) {
     return node->transfer && node->transfer->route == route;
+}
+
+/* Whether the host is to read the node's source after outside events. It then waits for the node before it,
+ * which has those. */
+static inline bool node_fills_after_outside(const struct node *node) {
+    return node->follows_outside && node->command->kind == COMMAND_UPLOAD && node->transfer->needs_ring;
 }
 
 /* Returns the relay that the node reads or writes, or null. */

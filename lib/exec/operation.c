@@ -175,7 +175,7 @@ static void queue_node(struct engine *engine, struct node *node, const struct no
     bool awaits_check = engine->debug & CLPOOL_DEBUG_LENT && node->command->kind == COMMAND_DOWNLOAD;
     if (previous)
         dependencies_add_last(&node->dependencies, node_timepoint(previous),
-                              awaits_check ? WAIT_ON_HOST : WAIT_ON_DEVICE);
+                              awaits_check || node_fills_after_outside(node) ? WAIT_ON_HOST : WAIT_ON_DEVICE);
     placement_queue(engine, node);
     order_record(engine, node);
     if (node_has_route(node, ROUTE_OPEN) && !node->is_merged)

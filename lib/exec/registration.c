@@ -267,7 +267,7 @@ static void end(struct engine *engine, struct registration *registration) {
 
 static void pin_overlapping(struct engine *engine) {
     struct registry *registry = &engine->registry;
-    registry->pins_seen = pins_destroyed();
+    registry->pins_seen = pins_generation();
     if (!process_enter_background())
         return;
     engine_unlock(engine);
@@ -306,7 +306,7 @@ bool registry_serve(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     struct registry *registry = &engine->registry;
     bool advanced = !registry_is_at_rest(registry) && end_those_due(engine);
-    if (counter_read(&registry->overlapping_count) && registry->pins_seen != pins_destroyed())
+    if (counter_read(&registry->overlapping_count) && registry->pins_seen != pins_generation())
         pin_overlapping(engine);
     if (!advanced)
         return false;

@@ -25,7 +25,7 @@ struct registry {
     struct link ending;
     uint64_t adopted_count; /* Those up to this number have left the list of the released. */
     uint64_t ended_count;   /* Those up to this number are gone. */
-    uint64_t pins_seen;     /* This was pins_destroyed when the overlapping ones last tried. */
+    uint64_t pins_seen;     /* This was pins_generation when the overlapping ones last tried. */
 };
 
 void registry_init(struct registry *registry, uint64_t budget);

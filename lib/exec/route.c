@@ -27,8 +27,9 @@ void routes_init(struct engine *engine, uint32_t transfer) {
     struct routes *routes = &engine->routes;
     bool is_auto = transfer == CLPOOL_TRANSFER_AUTO;
     routes->forced = transfer;
-    routes->wraps = is_auto ? device->info.shares_host_memory : transfer == CLPOOL_TRANSFER_WRAPPED;
-    routes->uses_rings = !routes->wraps && transfer != CLPOOL_TRANSFER_DIRECT;
+    bool would_wrap = is_auto ? device->info.shares_host_memory : transfer == CLPOOL_TRANSFER_WRAPPED;
+    routes->wraps = would_wrap && !device->traits.refuses_boxes_beyond_wrappers;
+    routes->uses_rings = !would_wrap && transfer != CLPOOL_TRANSFER_DIRECT;
     routes->pins_lazily = routes->uses_rings && (is_auto || transfer == CLPOOL_TRANSFER_PINNED);
     routes->merges = routes->uses_rings && (is_auto || transfer == CLPOOL_TRANSFER_MERGED);
     routes->pinner.device = engine->parts.device;
@@ -84,7 +85,8 @@ void route_choose_unpinned(struct engine *engine, struct node *node) {
 
 /* A group's transfers have their ring. */
 static void choose_at_once(struct engine *engine, struct node *node, const struct channel *channel) {
-    bool may_bypass = !node->is_merged && !counter_read(&channel->ring.capacity) &&
+    bool may_bypass = !node->is_merged && !node->transfer->needs_ring &&
+                      !counter_read(&channel->ring.capacity) &&
                       channel->bypassing_bytes + node_transfer_bytes(node) < MOST_BYPASSING_BYTES &&
                       deferral_allows_bypass(engine, node);
     take_ring_or_driver(engine, node, !may_bypass);

@@ -4,13 +4,14 @@
 
 static struct spin lock = {.rank = RANK_LEAF};
 static struct range *pins;
-static counter destroyed;
+static struct range *exclusions; /* These are the addresses at which no pin may end. */
+static counter generation;
 
 static void unlist(struct pin *pin) {
     spin_lock(&lock);
     ASSERT(!pin->is_shared && !pin->borrowers);
     range_tree_remove(&pins, &pin->range);
-    counter_add(&destroyed, 1);
+    counter_add(&generation, 1);
     spin_unlock(&lock);
 }
 
@@ -20,7 +21,7 @@ enum pin_outcome pin_create(struct pin *pin, struct device *device, uintptr_t be
         return PIN_REFUSED;
     *pin = (struct pin){.range = {.begin = begin, .end = end, .stamp = 1}};
     spin_lock(&lock);
-    bool overlaps = range_tree_newest(pins, begin, end) != NULL;
+    bool overlaps = range_tree_newest(pins, begin, end) || range_tree_newest(exclusions, end, end + 1);
     if (!overlaps)
         range_tree_insert(&pins, &pin->range);
     spin_unlock(&lock);
@@ -72,6 +73,28 @@ void pin_give_back(struct pin *pin) {
     spin_unlock(&lock);
 }
 
-uint64_t pins_destroyed(void) {
-    return counter_read(&destroyed);
+bool pins_exclude(struct range *exclusion, uintptr_t begin, uintptr_t end) {
+    ASSERT(begin < end && !exclusion->stamp);
+    spin_lock(&lock);
+    const struct range *around = range_tree_newest(pins, begin, begin + 1);
+    bool is_clear = !around || around->end >= end;
+    if (is_clear && begin + 1 < end) {
+        *exclusion = (struct range){.begin = begin + 1, .end = end, .stamp = 1};
+        range_tree_insert(&exclusions, exclusion);
+    }
+    spin_unlock(&lock);
+    return is_clear;
+}
+
+void pins_readmit(struct range *exclusion) {
+    if (!exclusion->stamp)
+        return;
+    spin_lock(&lock);
+    range_tree_remove(&exclusions, exclusion);
+    counter_add(&generation, 1);
+    spin_unlock(&lock);
+}
+
+uint64_t pins_generation(void) {
+    return counter_read(&generation);
 }

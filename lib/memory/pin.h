@@ -19,7 +19,7 @@ struct pin {
 
 enum pin_outcome {
     PIN_MADE,
-    PIN_OVERLAPS, /* It may succeed once another pin has gone. */
+    PIN_OVERLAPS, /* It may succeed once another pin or an exclusion has gone. */
     PIN_REFUSED
 };
 
@@ -41,7 +41,14 @@ bool pin_close(struct pin *pin);
 struct pin *pin_borrow(uintptr_t begin, uintptr_t end);
 void pin_give_back(struct pin *pin);
 
-/* This count changes whenever a pin goes. */
-uint64_t pins_destroyed(void);
+/* An exclusion keeps any pin from ending within a range, for a transfer that the driver would then refuse. It
+ * starts zeroed. Returns false if the range begins in a pin that does so already. */
+bool pins_exclude(struct range *exclusion, uintptr_t begin, uintptr_t end);
+
+/* This does nothing unless the exclusion was made. */
+void pins_readmit(struct range *exclusion);
+
+/* This count changes whenever a pin or an exclusion goes. */
+uint64_t pins_generation(void);
 
 #endif

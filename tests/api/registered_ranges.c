@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "tests/support/box.h"
 #include "tests/support/pages.h"
 #include "tests/support/registered.h"
 #include "tests/support/suite.h"
@@ -39,6 +40,25 @@ TEST(an_unaligned_range_is_pinned_from_its_first_byte_to_its_last) {
         release_and_finish(pool, range);
         EXPECT_BYTES(data, expected, WORD_BYTES);
     }
+}
+
+ROUTES_TEST(an_image_may_run_out_of_a_registration_in_the_middle_of_a_pixel) {
+    enum { SIDE = 32, BYTES = SIDE * SIDE * 4 };
+    clpool_pool *pool = open_pool(NULL);
+    clpool_image *image = new_image(pool, SIDE, SIDE, 0);
+    uint8_t *source = noise(BYTES, 1);
+    uint8_t *back = noise(BYTES, 2);
+    register_range(pool, source, BYTES / 2 + 1, NULL);
+    register_range(pool, back, BYTES - 1, NULL);
+    gate *barrier = on_oclgrind() ? NULL : shut_gate(pool);
+    OK(clpool_copy_rect(in_image(image, PACKED), on_host(LENT(source, BYTES), PACKED), EXTENT(SIDE, SIDE, 1),
+                        behind(barrier, NULL), NULL, ERR));
+    OK(clpool_copy_rect(on_host(INTO(back, BYTES), PACKED), in_image(image, PACKED), EXTENT(SIDE, SIDE, 1),
+                        NULL, NULL, ERR));
+    if (barrier)
+        open_gate(barrier);
+    finish(pool);
+    EXPECT_BYTES(back, source, BYTES);
 }
 
 TEST(neighbours_in_one_page_are_each_pinned_but_not_as_one) {

@@ -147,6 +147,14 @@ cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem to, const void *patter
     ENQUEUE(clEnqueueFillBuffer, CL_FALSE, NULL, to, queue, to, pattern, pattern_bytes, offset, bytes);
 }
 
+/* NVIDIA refuses a box that begins within a wrapper and ends beyond it. Pixels count as one byte wide here.
+ */
+static bool refuses_box(const void *host, const size_t *extent, size_t row, size_t slice) {
+    uintptr_t wrapped_end = posed_driver() == LAYER_NVIDIA_DRIVER ? memory_wrapped_end(host) : 0;
+    return wrapped_end &&
+           (uintptr_t)host + (extent[2] - 1) * slice + (extent[1] - 1) * row + extent[0] > wrapped_end;
+}
+
 #define RECT_PARAMETERS                                                                                      \
     const size_t *first_origin, const size_t *second_origin, const size_t *extent, size_t first_row,         \
         size_t first_slice, size_t second_row, size_t second_slice
@@ -154,11 +162,15 @@ cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem to, const void *patter
 
 cl_int clEnqueueReadBufferRect(cl_command_queue queue, cl_mem from, cl_bool blocking, RECT_PARAMETERS,
                                void *to, WAITS) {
+    if (refuses_box(to, extent, second_row, second_slice))
+        return CL_INVALID_VALUE;
     ENQUEUE(clEnqueueReadBufferRect, blocking, from, NULL, queue, from, blocking, RECT_ARGUMENTS, to);
 }
 
 cl_int clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem to, cl_bool blocking, RECT_PARAMETERS,
                                 const void *from, WAITS) {
+    if (refuses_box(from, extent, second_row, second_slice))
+        return CL_INVALID_VALUE;
     ENQUEUE(clEnqueueWriteBufferRect, blocking, NULL, to, queue, to, blocking, RECT_ARGUMENTS, from);
 }
 
@@ -168,11 +180,15 @@ cl_int clEnqueueCopyBufferRect(cl_command_queue queue, cl_mem from, cl_mem to, R
 
 cl_int clEnqueueReadImage(cl_command_queue queue, cl_mem from, cl_bool blocking, const size_t *origin,
                           const size_t *extent, size_t row, size_t slice, void *to, WAITS) {
+    if (refuses_box(to, extent, row, slice))
+        return CL_INVALID_VALUE;
     ENQUEUE(clEnqueueReadImage, blocking, from, NULL, queue, from, blocking, origin, extent, row, slice, to);
 }
 
 cl_int clEnqueueWriteImage(cl_command_queue queue, cl_mem to, cl_bool blocking, const size_t *origin,
                            const size_t *extent, size_t row, size_t slice, const void *from, WAITS) {
+    if (refuses_box(from, extent, row, slice))
+        return CL_INVALID_VALUE;
     ENQUEUE(clEnqueueWriteImage, blocking, NULL, to, queue, to, blocking, origin, extent, row, slice, from);
 }
 

@@ -59,6 +59,9 @@ bool memory_add(cl_mem memory, uint64_t bytes);
 
 void memory_note_wrapped(cl_mem memory, const void *address, size_t bytes);
 
+/* Returns the end of a wrapper that covers the address, or 0. */
+uintptr_t memory_wrapped_end(const void *address);
+
 /* What the limit leaves, or with no limit, more than any test needs. */
 uint64_t memory_free(void);
 

@@ -30,8 +30,8 @@ enum layer_driver {
      * every parameter that is not const. */
     LAYER_UNKNOWN_DRIVER,
     /* Commands start without a flush, and one that fails takes all later ones of its queue with it. A service
-     * queue is spared, since a failure there stands for a lack of memory. Only a real driver that lets two
-     * queues share a buffer can play this part. */
+     * queue is spared, since a failure there stands for a lack of memory. A box whose host memory runs out of
+     * a wrapper is refused. Only a real driver that lets two queues share a buffer can play this part. */
     LAYER_NVIDIA_DRIVER,
     LAYER_DRIVERS
 };

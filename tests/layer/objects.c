@@ -190,22 +190,27 @@ void memory_note_wrapped(cl_mem memory, const void *address, size_t bytes) {
 
 struct search {
     uintptr_t address;
-    bool is_wrapped;
+    uintptr_t wrapped_end; /* This is 0 until a wrapper is found. */
 };
 
 static void search_record(const void *node, VISIT visit, void *argument) {
     (void)visit;
     const struct record *record = *(struct record *const *)node;
     struct search *search = argument;
-    search->is_wrapped |= record->wrapped_begin <= search->address && search->address < record->wrapped_end;
+    if (record->wrapped_begin <= search->address && search->address < record->wrapped_end)
+        search->wrapped_end = record->wrapped_end;
 }
 
-bool layer_is_wrapped(const void *address) {
+uintptr_t memory_wrapped_end(const void *address) {
     struct search search = {.address = (uintptr_t)address};
     pthread_mutex_lock(&lock);
     twalk_r(records, search_record, &search);
     pthread_mutex_unlock(&lock);
-    return search.is_wrapped;
+    return search.wrapped_end;
+}
+
+bool layer_is_wrapped(const void *address) {
+    return memory_wrapped_end(address) != 0;
 }
 
 void memory_note_map(cl_mem memory, cl_command_queue queue, void *address) {

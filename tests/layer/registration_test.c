@@ -125,9 +125,51 @@ START_TEST(unpinning_waits_for_an_unrelated_kernel_but_not_for_ever) {
 }
 END_TEST
 
+/* Moves the whole array as a box of two rows, which lie apart on the device. */
+static void move_as_box(clpool_buffer *buffer, bool is_upload, const clpool_submit *submit) {
+    const clpool_rect *host =
+        CLPOOL_RECT(.host = CLPOOL_HOST(.flags = CLPOOL_LENT, .data = data, .count = COUNT));
+    const clpool_rect *device = CLPOOL_RECT(.buffer = buffer, .row_pitch = COUNT);
+    OK(clpool_copy_rect(is_upload ? device : host, is_upload ? host : device, (uint64_t[]){COUNT / 2, 2, 1},
+                        submit, NULL, &error));
+}
+
+START_TEST(a_box_may_run_out_of_a_registration_whichever_comes_first) {
+    bool registers_first = _i & 1;
+    pose_as_nvidia_gpu();
+    clpool_pool *pool = _i & 2 ? OPEN_AUTO() : rig_open(1, CLPOOL_CONFIG());
+    clpool_pool_info info = {.size = sizeof info};
+    OK(clpool_pool_describe(pool, &info, NULL, &error));
+    cl_event written = clCreateUserEvent(info.context, NULL);
+    clpool_buffer *buffer = rig_buffer(pool, 2 * (uint64_t)COUNT);
+    clpool_registration *registration = NULL;
+    uint32_t is_pinned;
+    if (registers_first)
+        OK(clpool_host_register(pool, data, BYTES - 2, NULL, &registration, &is_pinned, &error));
+    ramp_write(data, COUNT, 1);
+    move_as_box(buffer, true, CLPOOL_SUBMIT(.wait_events = &written, .wait_event_count = 1));
+    move_as_box(buffer, false, NULL);
+    if (!registers_first)
+        OK(clpool_host_register(pool, data, BYTES - 2, NULL, &registration, &is_pinned, &error));
+    ck_assert_uint_eq(is_pinned, registers_first);
+    ramp_write(data, COUNT, 7);
+    ck_assert_int_eq(clSetUserEventStatus(written, CL_COMPLETE), CL_SUCCESS);
+    OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+    AWAIT(layer_is_wrapped(data));
+    ramp_write(data, COUNT, 0);
+    move_as_box(buffer, false, NULL);
+    OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+    ramp_expect(data, COUNT, 7);
+    clReleaseEvent(written);
+    clpool_release(registration);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
 void add_registration_tests(TCase *tests) {
     rig_add(tests, a_driver_that_cannot_pin_or_refuses_to_still_gives_right_results, 2);
     rig_add(tests, one_wrapper_pins_the_memory_until_just_before_the_token_returns, 2);
+    tcase_add_loop_test(tests, a_box_may_run_out_of_a_registration_whichever_comes_first, 0, 4);
     rig_add(tests, the_memory_stays_pinned_while_a_transfer_stands_still, 1);
     tcase_add_loop_test(tests, unpinning_waits_for_an_unrelated_kernel_but_not_for_ever, 0, 2);
 }

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { SHARED, DISCRETE, STAGED, DIRECT, PINNED, MERGED, WRAPPED, ROUTES };
 
@@ -63,7 +64,8 @@ static bool is_due(const struct site *site, enum measure measure) {
     case PINNED_AT_FIRST:
         return transfer == CLPOOL_TRANSFER_PINNED && site->can_pin && !site->info.debug;
     case WRAPPED_BYTES:
-        return transfer == CLPOOL_TRANSFER_WRAPPED && !site->info.debug;
+        return transfer == CLPOOL_TRANSFER_WRAPPED && !site->info.debug &&
+               strcmp(site->device.platform, layer_driver_name(LAYER_NVIDIA_DRIVER)) != 0;
     case MERGED_LAUNCHES:
         return transfer == CLPOOL_TRANSFER_MERGED && site->is_unhindered;
     default:
