@@ -38,6 +38,12 @@ static clpool_buffer *acquire_cached(clpool_pool *handle, clpool_type type, uint
     return buffer;
 }
 
+/* A label takes calls, for which the other case would otherwise have to save its registers. */
+FLATTEN NOINLINE static clpool_buffer *acquire_labelled(clpool_pool *handle, clpool_type type, uint64_t bytes,
+                                                        const char *label) {
+    return acquire_cached(handle, type, bytes, label);
+}
+
 static clpool_status submit_and_end(struct operation *operation, clpool_status status) {
     if (status == CLPOOL_OK)
         status = operation_submit(operation);
@@ -90,10 +96,12 @@ FLATTEN clpool_status clpool_buffer_acquire(clpool_pool *pool, clpool_type type,
                                             uint32_t flags, const char *label, clpool_buffer **buffer,
                                             clpool_error *error) {
     uint64_t element = type_size(type);
-    if (buffer && element && flags <= CLPOOL_NO_WAIT &&
-        (*buffer = acquire_cached(pool, type, saturating_multiply(element, count), label)))
-        return CLPOOL_OK;
-    return acquire_slowly(pool, type, count, flags, label, buffer, error);
+    uint64_t bytes = saturating_multiply(element, count);
+    if (RARELY(!buffer || !element || flags > CLPOOL_NO_WAIT) ||
+        RARELY(!(*buffer = label ? acquire_labelled(pool, type, bytes, label)
+                                 : acquire_cached(pool, type, bytes, NULL))))
+        return acquire_slowly(pool, type, count, flags, label, buffer, error);
+    return CLPOOL_OK;
 }
 
 static clpool_status make_view(struct call *call, struct view parent, uint64_t offset, clpool_type type,

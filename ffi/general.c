@@ -23,8 +23,7 @@ uint64_t clpool_type_name(clpool_type type, char *text, uint64_t capacity) {
 }
 
 void clpool_release(void *handle) {
-    if (!process_was_forked())
-        handle_release(handle);
+    handle_release(handle);
 }
 
 clpool_status clpool_device_list(clpool_device_info *devices, uint32_t capacity, uint32_t stride,

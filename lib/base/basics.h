@@ -20,6 +20,7 @@ _Noreturn void assertion_failed(const char *condition, const char *file, int lin
 #define NOINLINE __attribute__((noinline))
 
 #define FLATTEN __attribute__((flatten))
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))

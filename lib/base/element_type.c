@@ -8,25 +8,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct {
-    const char *name;
-    uint32_t bytes;
-} scalars[CLPOOL_RECORD] = {
+const struct scalar_type scalar_types[CLPOOL_RECORD] = {
     [CLPOOL_CHAR] = {"char", 1},     [CLPOOL_UCHAR] = {"uchar", 1},   [CLPOOL_SHORT] = {"short", 2},
     [CLPOOL_USHORT] = {"ushort", 2}, [CLPOOL_INT] = {"int", 4},       [CLPOOL_UINT] = {"uint", 4},
     [CLPOOL_LONG] = {"long", 8},     [CLPOOL_ULONG] = {"ulong", 8},   [CLPOOL_HALF] = {"half", 2},
     [CLPOOL_FLOAT] = {"float", 4},   [CLPOOL_DOUBLE] = {"double", 8},
 };
 
-uint64_t type_size(clpool_type type) {
-    static const uint8_t room_for_lanes[] = {[0] = 1, [2] = 2, [3] = 4, [4] = 4, [8] = 8, [16] = 16};
+uint64_t type_size_of_compound(clpool_type type) {
+    static const uint8_t room_for_lanes[] = {[2] = 2, [3] = 4, [4] = 4, [8] = 8, [16] = 16};
     uint32_t scalar = type_scalar(type);
     uint32_t multiple = type_multiple(type);
     if (scalar == CLPOOL_RECORD)
         return multiple;
     if (scalar > CLPOOL_RECORD || multiple >= COUNT_OF(room_for_lanes))
         return 0;
-    return (uint64_t)scalars[scalar].bytes * room_for_lanes[multiple];
+    return (uint64_t)scalar_types[scalar].bytes * room_for_lanes[multiple];
 }
 
 uint64_t type_alignment(clpool_type type) {
@@ -41,7 +38,7 @@ struct type_name type_name(clpool_type type) {
     else if (scalar == CLPOOL_RECORD)
         (void)snprintf(name.text, sizeof name.text, "record[%" PRIu32 "]", type_multiple(type));
     else /* A precision of 0 prints nothing for 0 lanes. */
-        (void)snprintf(name.text, sizeof name.text, "%s%.0" PRIu32, scalars[scalar].name,
+        (void)snprintf(name.text, sizeof name.text, "%s%.0" PRIu32, scalar_types[scalar].name,
                        type_multiple(type));
     return name;
 }
@@ -52,8 +49,8 @@ clpool_type type_parse(const char *name) {
     uint32_t is_unsigned = strncmp(name, spelt_out, strlen(spelt_out)) == 0;
     name += is_unsigned * strlen(spelt_out);
     for (uint32_t scalar = CLPOOL_CHAR; scalar < CLPOOL_RECORD; scalar++) {
-        size_t length = strlen(scalars[scalar].name);
-        if (strncmp(name, scalars[scalar].name, length) != 0)
+        size_t length = strlen(scalar_types[scalar].name);
+        if (strncmp(name, scalar_types[scalar].name, length) != 0)
             continue;
         char *rest;
         unsigned long lanes = strtoul(name + length, &rest, 10);

@@ -13,8 +13,19 @@ static inline uint32_t type_multiple(clpool_type type) {
     return type >> 8;
 }
 
-/* 0 if it is no type. */
-uint64_t type_size(clpool_type type);
+struct scalar_type {
+    const char *name;
+    uint32_t bytes;
+};
+extern const struct scalar_type scalar_types[CLPOOL_RECORD];
+
+uint64_t type_size_of_compound(clpool_type type);
+
+/* Returns 0 if it is no type. A scalar's case is inline for the sake of a warm acquire. */
+static inline uint64_t type_size(clpool_type type) {
+    return type < CLPOOL_RECORD ? scalar_types[type].bytes : type_size_of_compound(type);
+}
+
 uint64_t type_alignment(clpool_type type);
 
 struct type_name {

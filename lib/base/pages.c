@@ -2,9 +2,11 @@
 
 #include "lib/base/basics.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Linux does not pin pages that it may have to write back to a disk. */
 static bool is_only_in_memory(const char *description) {
@@ -40,4 +42,17 @@ enum page_kind pages_inspect(uintptr_t begin, uintptr_t end) {
     }
     (void)fclose(maps);
     return begin < end ? PAGES_UNMAPPED : worst;
+}
+
+bool page_is_shared(const char *address) {
+    enum { FILE_OR_SHARED_BIT = 61 };
+    (void)*(const volatile char *)address; /* The system tells only of a page that is present. */
+    uint64_t entry = 0;
+    int map = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    if (map < 0)
+        return false;
+    off_t at = (off_t)((uintptr_t)address / (uintptr_t)sysconf(_SC_PAGESIZE) * sizeof entry);
+    bool has_entry = pread(map, &entry, sizeof entry, at) == sizeof entry;
+    close(map);
+    return has_entry && entry >> FILE_OR_SHARED_BIT & 1;
 }

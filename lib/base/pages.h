@@ -2,6 +2,7 @@
 #ifndef LIB_BASE_PAGES_H
 #define LIB_BASE_PAGES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The kinds are in the order of their use for pinning, and a range has the worst of its pages'. */
@@ -13,5 +14,9 @@ enum page_kind {
 
 /* Where the system does not tell, this assumes the best. */
 enum page_kind pages_inspect(uintptr_t begin, uintptr_t end);
+
+/* Whether the page at this address, which must be readable, is a file's or shared. This takes microseconds,
+ * where pages_inspect can take as long as moving megabytes. */
+bool page_is_shared(const char *address);
 
 #endif

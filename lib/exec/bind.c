@@ -214,7 +214,8 @@ static clpool_status lead_with_marker(struct operation *operation) {
 
 clpool_status bind_operation(struct operation *operation) {
     struct recording *recording = &operation->recording;
-    if (recording->first && !operation->is_move)
+    /* A group's seats have been cut from blocks that another fitting could replace. */
+    if (recording->first && !operation->is_move && !operation->group)
         TRY(fit_operation(operation));
     /* An empty operation still has an outcome and a token. */
     if (!recording->first)

@@ -1,3 +1,4 @@
+#include "lib/base/pages.h"
 #include "lib/exec/progress.h"
 #include "lib/exec/state.h"
 #include "lib/memory/peers.h"
@@ -28,11 +29,16 @@ static bool stream_follows(const struct stream *stream, const struct node *earli
     return false;
 }
 
-/* A node that waits on the host for a pinned one could not end before the unpinning. */
-static bool runs_without_host(const struct stream *stream) {
-    for (const struct node *node = stream->head; node; node = node->next)
-        if (dependencies_hold_host(&node->dependencies))
+/* A pinned node completes only at the very end, so nobody else may be waiting for one: neither a later node
+ * on the host, nor a token, nor perhaps another thread that has a handle. */
+static bool can_end_together(const struct engine *engine, const struct stream *stream) {
+    bool heeds_handles = engine->routes.forced != CLPOOL_TRANSFER_PINNED;
+    for (const struct node *node = stream->head; node; node = node->next) {
+        bool is_awaited_early = node->serial != engine->streams.serial &&
+                                (node->is_watched || (heeds_handles && node->has_handle));
+        if (is_awaited_early || dependencies_hold_host(&node->dependencies))
             return false;
+    }
     return true;
 }
 
@@ -42,7 +48,7 @@ static bool awaits_everything(const struct engine *engine, const struct timepoin
         return false;
     LIST_EACH(link, &engine->streams.busy) {
         const struct stream *stream = STREAM_IN(link, in_use);
-        if (!runs_without_host(stream) ||
+        if (!can_end_together(engine, stream) ||
             (awaited && stream != awaited && !stream_follows(awaited, stream->tail)))
             return false;
     }
@@ -51,12 +57,13 @@ static bool awaits_everything(const struct engine *engine, const struct timepoin
 
 /* ---- Pinning and unpinning ---- */
 
-/* An in-out array has two nodes, and one pin. */
+/* An in-out array has two nodes, and one pin. A mapped file would silently stay unpinned, or be copied. */
 static bool pin_range(struct service *service, struct device *device, uintptr_t begin, uintptr_t end) {
     for (uint32_t i = 0; i < service->pin_count; i++)
         if (pin_contains(&service->pins[i], begin, end))
             return true;
-    if (pin_create(&service->pins[service->pin_count], device, begin, end) != PIN_MADE)
+    if (page_is_shared((const char *)begin) ||
+        pin_create(&service->pins[service->pin_count], device, begin, end) != PIN_MADE)
         return false;
     service->pin_count++;
     service->bytes += end - begin;

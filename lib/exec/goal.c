@@ -47,6 +47,8 @@ void waiters_note_advance(struct engine *engine) {
         event_count_signal(engine->parts.advanced);
     if (waiters->wake_pending)
         event_count_signal(&any_pool_advanced);
+    if (waiters->wake_pending && !registry_is_at_rest(&engine->registry))
+        event_count_signal(engine->parts.wake);
     waiters->wake_pending = false;
 }
 

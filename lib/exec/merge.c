@@ -17,6 +17,7 @@ struct column {
     struct row_list rows;
     uint32_t direction;
     struct node *upload, *download;
+    const struct block *block; /* The seats are cut from this. */
     cl_mem seats[SEATS];
     struct host_use_range reads[SEATS], writes[SEATS];
 };
@@ -313,6 +314,7 @@ static clpool_status cut_seats(struct operation *operation, struct column *colum
     uint64_t stride = stride_of(engine, array);
     column->rows = (struct row_list){array->host.bytes, stride, {array->host.address}};
     column->direction = array->direction;
+    column->block = array->buffer->block;
     for (uint32_t seat = 0; seat < group->seat_count; seat++) {
         TRY(sub_buffer_for_view(engine->parts.cache, array->buffer->block, seat * stride, stride,
                                 &column->seats[seat], operation->recording.error));
@@ -384,8 +386,10 @@ void merge_before_accepting(struct operation *operation) {
         give_up_group(operation);
         return;
     }
-    for (uint32_t i = 0; i < group->column_count; i++)
+    for (uint32_t i = 0; i < group->column_count; i++) {
+        ASSERT(group->columns[i].block == kernel->launch.arrays[i].buffer->block);
         launch_set_memory(&kernel->launch, kernel->launch.arrays[i].slot, group->columns[i].seats[0]);
+    }
     for (struct node *node = operation->first; node; node = node->next)
         node->is_merged = true;
 }
@@ -398,7 +402,9 @@ void merge_after_accepting(struct operation *operation) {
     group->last = operation->last;
     group->last->group = engine->merges.open = group;
     atomic_store_explicit(&engine->merges.open_key, operation->merge_key, memory_order_relaxed);
-    if (engine_has_failed(engine) || timepoint_is_gated(node_timepoint(group->last)))
+    /* A rider must not be caught behind a gate, nor be deferred with its slabs unmarked. */
+    if (engine_has_failed(engine) || timepoint_is_gated(node_timepoint(group->last)) ||
+        group->kernel->stream->last_deferred >= group->kernel->value)
         merge_seal(engine);
 }
 

@@ -31,7 +31,7 @@ struct merges {
  * operation its `group`. */
 clpool_status merge_try_to_join(struct operation *operation);
 
-/* Gives the temporaries of an operation that has a group their seats, or else takes the group away. */
+/* Fits an operation that has a group and gives its temporaries their seats, or else takes the group away. */
 clpool_status merge_make_seats(struct operation *operation);
 
 void merge_destroy_group(struct engine *engine, struct group *group);

@@ -179,6 +179,15 @@ void registration_release(struct engine *engine, struct registration *registrati
     event_count_signal(engine->parts.wake);
 }
 
+bool registrations_are_in_use(struct engine *engine) {
+    bool is_any_used = false;
+    spin_lock(engine->parts.pool_lock);
+    LIST_EACH(link, &engine->registry.live)
+    is_any_used |= pin_is_borrowed(&registration_in(link)->pin);
+    spin_unlock(engine->parts.pool_lock);
+    return is_any_used;
+}
+
 void registrations_release_all(struct engine *engine) {
     spin_lock(engine->parts.pool_lock);
     while (!list_is_empty(&engine->registry.live))
@@ -238,17 +247,17 @@ static bool may_unpin(const struct engine *engine, struct registration *registra
     return !may_be_computing(engine) || clock_now() >= registration->unpin_by;
 }
 
-/* Returns false if the process is exiting, and the driver must be left alone. */
-static bool unpin(struct engine *engine, struct registration *registration) {
+static void unpin(struct engine *engine, struct registration *registration) {
     if (!registration->pin.wrapper)
-        return true;
-    if (!process_enter_background())
-        return false;
+        return;
+    if (!process_enter_background()) {
+        pin_abandon(&registration->pin);
+        return;
+    }
     engine_unlock(engine);
     pin_destroy(&registration->pin, engine->parts.device);
     process_leave_background();
     engine_lock(engine);
-    return true;
 }
 
 /* The release function has run by the time that a waiter sees the registration gone. */
@@ -293,8 +302,8 @@ static bool end_those_due(struct engine *engine) {
     for (struct link *link = ending->next, *next; link != ending; link = next) {
         next = link->next;
         struct registration *registration = registration_in(link);
-        if (users_are_done(engine, registration) && may_unpin(engine, registration) &&
-            unpin(engine, registration)) {
+        if (users_are_done(engine, registration) && may_unpin(engine, registration)) {
+            unpin(engine, registration);
             end(engine, registration);
             advanced = true;
         }

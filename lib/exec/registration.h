@@ -14,6 +14,9 @@ clpool_status registration_create(struct engine *engine, uintptr_t address, uint
 /* Leaves the rest to the progress thread. This needs the pool's lock, and the pool must be open. */
 void registration_release(struct engine *engine, struct registration *registration);
 
+/* Whether a transfer of any pool is using one of the live registrations' pins. */
+bool registrations_are_in_use(struct engine *engine);
+
 /* This is for a pool that is closing, whose handles no longer refer to their registrations. */
 void registrations_release_all(struct engine *engine);
 

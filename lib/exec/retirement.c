@@ -200,7 +200,8 @@ static void await_all_work(struct engine *engine, struct token *token) {
 
 static void await_progress(struct engine *engine, struct token *token) {
     push(&engine->retirement.awaiting_progress, token);
-    if (engine_is_idle(engine) && retirement_is_done(&engine->retirement))
+    if (engine_is_idle(engine) && retirement_is_done(&engine->retirement) &&
+        registry_is_at_rest(&engine->registry))
         retirement_note_progress(engine);
 }
 

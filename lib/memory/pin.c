@@ -19,8 +19,8 @@ enum pin_outcome pin_create(struct pin *pin, struct device *device, uintptr_t be
     ASSERT(begin < end && !pin->wrapper);
     if (!device->traits.pins_wrapped_pages || end - begin > device->info.max_buffer_bytes)
         return PIN_REFUSED;
-    *pin = (struct pin){.range = {.begin = begin, .end = end, .stamp = 1}};
     spin_lock(&lock);
+    *pin = (struct pin){.range = {.begin = begin, .end = end, .stamp = 1}};
     bool overlaps = range_tree_newest(pins, begin, end) || range_tree_newest(exclusions, end, end + 1);
     if (!overlaps)
         range_tree_insert(&pins, &pin->range);
@@ -34,8 +34,12 @@ enum pin_outcome pin_create(struct pin *pin, struct device *device, uintptr_t be
 }
 
 void pin_destroy(struct pin *pin, struct device *device) {
-    ASSERT(pin->wrapper);
     memory_release(device, pin->wrapper, NULL);
+    pin_abandon(pin);
+}
+
+void pin_abandon(struct pin *pin) {
+    ASSERT(pin->wrapper);
     pin->wrapper = NULL;
     unlist(pin);
 }
@@ -53,6 +57,13 @@ bool pin_close(struct pin *pin) {
     bool is_unused = pin->borrowers == 0;
     spin_unlock(&lock);
     return is_unused;
+}
+
+bool pin_is_borrowed(const struct pin *pin) {
+    spin_lock(&lock);
+    bool is_borrowed = pin->borrowers > 0;
+    spin_unlock(&lock);
+    return is_borrowed;
 }
 
 struct pin *pin_borrow(uintptr_t begin, uintptr_t end) {

@@ -28,6 +28,9 @@ enum pin_outcome pin_create(struct pin *pin, struct device *device, uintptr_t be
 /* On NVIDIA this stalls every thread until the device is idle. */
 void pin_destroy(struct pin *pin, struct device *device);
 
+/* This is for a process that is exiting. It leaves the wrapper to the system. */
+void pin_abandon(struct pin *pin);
+
 static inline bool pin_contains(const struct pin *pin, uintptr_t begin, uintptr_t end) {
     return pin->range.begin <= begin && end <= pin->range.end;
 }
@@ -36,6 +39,7 @@ static inline bool pin_contains(const struct pin *pin, uintptr_t begin, uintptr_
  * whether all have given it back. */
 void pin_share(struct pin *pin);
 bool pin_close(struct pin *pin);
+bool pin_is_borrowed(const struct pin *pin);
 
 /* Returns the shared pin that contains the range, or null. */
 struct pin *pin_borrow(uintptr_t begin, uintptr_t end);

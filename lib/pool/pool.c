@@ -249,7 +249,8 @@ static clpool_status close_once(struct pool *pool, clpool_error *error) {
 clpool_status pool_close(struct pool *pool, clpool_error *error) {
     if (progress_is_driving(pool->engine))
         return FAIL(error, CLPOOL_ERROR_DEADLOCK, "a release function may not close its own pool");
-    if (!progress_allows_waiting(0) && !wait_is_at_rest(pool->engine))
+    if (!progress_allows_waiting(0) &&
+        (!wait_is_at_rest(pool->engine) || registrations_are_in_use(pool->engine)))
         return FAIL(error, CLPOOL_ERROR_DEADLOCK,
                     "a release function may not close a pool that has work in flight");
     mutex_lock(&pool->close_lock);

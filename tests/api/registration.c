@@ -1,5 +1,6 @@
 /* Registered memory: what moves with no copy, when the token returns, and the budget. registered_ranges.c has
  * the kinds of range. */
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -337,6 +338,66 @@ PROGRAM(exit_with_registered_memory) {
 
 TEST(exit_with_registered_memory_is_clean_and_silent) {
     EXPECT_TEXT(run_program("exit_with_registered_memory"), "finished");
+}
+
+static clpool_pool *closed_at_exit;
+
+static void close_at_exit(void) {
+    const char *outcome = clpool_pool_close(closed_at_exit, NULL) == CLPOOL_OK ? "closed" : "failed";
+    _exit(write(STDOUT_FILENO, outcome, 6) != 6);
+}
+
+/* The handler comes after the library's own, which keeps the pool's thread from the driver. */
+PROGRAM(close_in_a_late_exit_handler) {
+    EXPECT_EQ(clpool_device_list(NULL, 0, sizeof(clpool_device_info), &(uint32_t){0}, ERR), CLPOOL_OK);
+    EXPECT_EQ(atexit(close_at_exit), 0);
+    clpool_registration *registration;
+    OK(clpool_pool_open(NULL, &closed_at_exit, ERR));
+    OK(clpool_host_register(closed_at_exit, words(1), WORD_BYTES, NULL, &registration, NULL, ERR));
+    exit(1);
+}
+
+TEST(a_close_during_exit_ends_the_registrations) {
+    EXPECT_TEXT(run_program("close_in_a_late_exit_handler"), "closed");
+}
+
+struct closing {
+    clpool_pool *pool;
+    _Atomic clpool_status status;
+};
+
+static void close_other_pool(void *argument, clpool_status status) {
+    (void)status;
+    struct closing *closing = argument;
+    closing->status = clpool_pool_close(closing->pool, NULL);
+}
+
+TEST(a_pin_that_another_pool_uses_counts_as_work_in_flight) {
+    clpool_pool *pool = staged_pool();
+    clpool_pool *borrower = staged_pool();
+    const uint32_t *data = words(1);
+    clpool_registration *handle = register_range(pool, data, WORD_BYTES, NULL).handle;
+    register_range(borrower, data, WORD_BYTES, NULL);
+    gate *barrier = shut_gate(borrower);
+    OK(clpool_upload(new_buffer(borrower, CLPOOL_UINT, WORDS), 0, LENT(data, WORDS), behind(barrier, NULL),
+                     NULL, ERR));
+
+    struct closing *closing = scratch(sizeof *closing);
+    closing->pool = pool;
+    closing->status = CLPOOL_PENDING;
+    clpool_release(
+        register_range(borrower, NULL, 0, CLPOOL_SUBMIT(.token = closing, .release = close_other_pool))
+            .handle);
+    EVENTUALLY(closing->status != CLPOOL_PENDING);
+    EXPECT_EQ(closing->status, CLPOOL_ERROR_DEADLOCK);
+
+    token *progress = new_token();
+    clpool_release(handle);
+    OK(clpool_pool_notify(pool, CLPOOL_WHEN_PROGRESS, progress, count_return, ERR));
+    GIVES(CLPOOL_PENDING, clpool_pool_finish(pool, 20000000, ERR));
+    EXPECT_EQ(progress->returns, 0);
+    open_gate(barrier);
+    EVENTUALLY(progress->returns);
 }
 
 TEST(a_failed_pool_returns_the_token_with_its_first_cause) {

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -112,6 +113,23 @@ START_TEST(a_first_large_transfer_that_is_awaited_is_pinned_for_the_call_and_nee
                   (stats.ring_bytes + stats.staged_bytes == 0 && layer_wrappers_made() == wrappers + 1));
     }
     ck_assert(has_pinned);
+}
+END_TEST
+
+START_TEST(a_shared_mapping_or_a_transfer_with_an_early_token_is_not_pinned_for_the_call) {
+    clpool_pool *pool = open_gpu(true);
+    clpool_buffer *buffer = rig_buffer(pool, LARGE);
+    uint32_t *shared = mmap(NULL, LARGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    ck_assert_ptr_ne(shared, MAP_FAILED);
+    struct token token = {0};
+    OK(clpool_upload(buffer, 0, LENT(_i ? shared : source, LARGE), _i ? NULL : WITH_TOKEN(&token), NULL,
+                     &error));
+    OK(clpool_fill(buffer, 0, 1, source, sizeof *source, NULL, NULL, &error));
+    finish(pool);
+    ck_assert_uint_eq(stats_of(pool).pinned_bytes, 0);
+    ck_assert_uint_eq(stats_of(pool).staged_bytes, LARGE_BYTES);
+    rig_close(pool, CLPOOL_OK);
+    munmap(shared, LARGE_BYTES);
 }
 END_TEST
 
@@ -321,6 +339,8 @@ void add_late_pinning_tests(TCase *tests) {
     tcase_add_loop_test(tests, the_first_small_transfers_pin_nothing, 0, 2);
     tcase_add_loop_test(
         tests, a_first_large_transfer_that_is_awaited_is_pinned_for_the_call_and_needs_no_ring, 0, 2);
+    tcase_add_loop_test(tests, a_shared_mapping_or_a_transfer_with_an_early_token_is_not_pinned_for_the_call,
+                        0, 2);
     tcase_add_test(tests, an_in_out_array_is_pinned_once_for_both_ways);
     tcase_add_loop_test(tests, a_first_large_transfer_that_nobody_awaits_completes_through_a_ring, 0, 2);
     tcase_add_test(tests, a_pool_that_has_seen_a_second_submitter_pins_nothing_for_a_call);
