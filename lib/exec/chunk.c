@@ -11,7 +11,7 @@
 #define LEAST_STREAMED_BYTES (256 * KIB)
 
 /* The device reads a quarter slower while the host writes to memory, but not while it writes to the cache.
- * That takes each worker longer, so it pays only with this many. */
+ * That takes each worker longer, so it pays only with this many, and while the link is kept full. */
 enum { LEAST_WORKERS_FOR_CACHE = 14 };
 
 /* A larger ring would not stay in the cache. */
@@ -74,7 +74,8 @@ static struct chunk *spare_record(struct channel *channel) {
 static enum copy_style style_for(const struct chunks *chunks, const struct node *node) {
     if (node_transfer_bytes(node) < LEAST_STREAMED_BYTES)
         return COPY_PLAINLY;
-    return is_upload(node) && chunks->fills_into_cache ? COPY_INTO_CACHE : COPY_PAST_CACHE;
+    bool fills_link = chunks->incomplete_uploads > 2 || node_transfer_bytes(node) > MOST_CACHED_BYTES;
+    return is_upload(node) && chunks->fills_into_cache && fills_link ? COPY_INTO_CACHE : COPY_PAST_CACHE;
 }
 
 static void plan_copy(const struct chunks *chunks, struct chunk *chunk, const struct node *node,

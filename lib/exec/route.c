@@ -8,9 +8,16 @@
 #define MOST_PINNED_BYTES (64 * MIB)
 enum { MANY_WORKERS = 6 };
 
+/* An array of this size is pinned and unpinned sooner than one worker copies it, even into a ring that is
+ * there. */
+#define LEAST_BYTES_TO_BEAT_ONE_WORKER (16 * MIB)
+
 /* Beyond this much traffic, or this many transfers of a size, a ring is the better buy. */
 #define MOST_PINNED_TRAFFIC (32 * MIB)
 enum { MOST_PINNED_TRANSFERS = 4 };
+
+/* No more than this is pinned for one wait, beside its last array. */
+#define MOST_CANDIDATE_BYTES GIB
 
 /* A candidate waits this long for a caller, and a nanosecond for so many bytes, which is little beside its
  * own time. */
@@ -97,6 +104,8 @@ static void choose_at_once(struct engine *engine, struct node *node, const struc
 /* ---- Candidates for pinning ---- */
 
 static bool pinning_pays(const struct engine *engine, const struct ring *ring, uint64_t bytes) {
+    if (engine->copier.most_workers == 1 && bytes >= LEAST_BYTES_TO_BEAT_ONE_WORKER)
+        return true;
     return bytes >= LEAST_PINNED_BYTES &&
            (bytes <= MOST_PINNED_BYTES || engine->copier.most_workers < MANY_WORKERS) &&
            !counter_read(&ring->wanted) &&
@@ -125,6 +134,8 @@ static void add_candidate(struct routes *routes, struct node *node) {
     if (!routes->candidate_count)
         routes->candidates_until =
             deadline_after(routes->forced == CLPOOL_TRANSFER_PINNED ? FORCED_ROUTE_PATIENCE : grace);
+    routes->candidate_bytes =
+        (routes->candidate_count ? routes->candidate_bytes : 0) + node_transfer_bytes(node);
     routes->candidates[routes->candidate_count++] = node;
 }
 
@@ -133,7 +144,8 @@ void route_choose(struct engine *engine, struct node *node) {
     ASSERT(node->state == NODE_QUEUED && node_has_route(node, ROUTE_OPEN));
     struct channel *channel = chunks_channel_of(&engine->chunks, node);
     struct ring *ring = &channel->ring;
-    if (engine->routes.candidate_count == MOST_PIN_CANDIDATES)
+    if (engine->routes.candidate_count == MOST_PIN_CANDIDATES ||
+        engine->routes.candidate_bytes >= MOST_CANDIDATE_BYTES)
         dismiss_candidates(engine);
     bool may_be_pinned = is_candidate(engine, node, ring);
     ring_note_traffic(ring, node_transfer_bytes(node));

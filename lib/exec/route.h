@@ -1,10 +1,11 @@
 /* How ordinary host memory gets to and from a device that does not share it. Such a transfer is ordered as if
  * the host copied it, which is the strictest way, so its route can stay open until it is issued.
  *
- *   - It goes through its ring, if that has memory.
- *   - One of the first few large ones waits a moment for a caller who could pin it in place: see call_pin.h.
+ *   - One of the first few large ones, or with one worker any very large one, waits a moment for a caller who
+ * could pin it in place: see call_pin.h.
+ *   - Any other goes through its ring, if that has memory.
  *   - The first small ones go straight to the driver, while the ring is not worth pinning or is being pinned.
- *   - Any other waits for the ring, and goes straight to the driver only if that cannot be pinned.
+ *   - The rest wait for the ring, and go straight to the driver only if that cannot be pinned.
  *
  * All of it needs the engine's lock, unless it says otherwise. */
 #ifndef LIB_EXEC_ROUTE_H
@@ -13,7 +14,7 @@
 #include "lib/exec/node.h"
 #include "lib/memory/pinner.h"
 
-enum { MOST_PIN_CANDIDATES = 8 };
+enum { MOST_PIN_CANDIDATES = 64 };
 
 struct routes {
     /* These are constant. */
@@ -26,6 +27,7 @@ struct routes {
     struct link awaiting_ring; /* The oldest comes first. */
     struct node *candidates[MOST_PIN_CANDIDATES];
     uint32_t candidate_count;
+    uint64_t candidate_bytes;
     uint64_t candidates_until; /* They take another route if nobody has pinned them by then. */
 };
 

@@ -9,7 +9,7 @@
 
 /* One worker is awake for so much backlog. */
 #define BACKLOG_EACH MIB
-#define HURRIED_BACKLOG_EACH SLICE
+#define HURRIED_BACKLOG_EACH (2 * SLICE)
 
 #define LONGEST_SPIN (200 * MICROSECOND)
 #define LEAST_WORK_OF_A_STREAM (400 * MICROSECOND)
@@ -82,6 +82,8 @@ static bool wants_worker(const struct copier *copier) {
             atomic_load_explicit(&awake_in_process, memory_order_relaxed) < copier->most_workers);
 }
 
+/* If this fails, no job is stranded: the caller is a worker itself, or else none has started, and posters
+ * copy. */
 static bool start_worker(struct copier *copier) {
     pthread_t thread;
     bool has_started = thread_start(&thread, "clpool-copy", work, copier);
@@ -89,10 +91,6 @@ static bool start_worker(struct copier *copier) {
     if (has_started) {
         copier->workers[counter_read(&copier->started)] = thread;
         counter_add(&copier->started, 1);
-    } else if (copier->asleep) {
-        /* A job that was posted meanwhile has counted on this worker, so a sleeper takes its place. */
-        copier->asleep--;
-        sem_post(&copier->wakes);
     } else {
         count_awake(copier, false);
     }
@@ -117,11 +115,6 @@ static bool call_worker(struct copier *copier, bool only_first) {
     return is_wanted && (has_sleeper || start_worker(copier));
 }
 
-static void call_workers(struct copier *copier) {
-    while (call_worker(copier, false))
-        continue;
-}
-
 /* Sleeps unless there is work after all. Returns false if the worker is to stop. */
 static bool rest(struct copier *copier) {
     spin_lock(&copier->lock);
@@ -142,9 +135,16 @@ bool copier_help(struct copier *copier) {
     struct slice slice;
     if (!counter_read(&copier->backlog) || !take_slice(copier, NULL, &slice))
         return false;
-    call_workers(copier);
     copy_slice(slice);
     return true;
+}
+
+/* Waking others takes time, for which no slice should be kept waiting. */
+static void copy_backlog(struct copier *copier) {
+    do {
+        while (counter_read(&copier->backlog) && call_worker(copier, false))
+            continue;
+    } while (copier_help(copier));
 }
 
 /* Looks for work until the credit has run out, and returns what is left of that. */
@@ -163,8 +163,7 @@ static void *work(void *argument) {
     for (uint64_t ended = 0;;) {
         uint64_t began = clock_now();
         worked = began - ended > LONGEST_SPIN ? 0 : worked;
-        while (copier_help(copier))
-            continue;
+        copy_backlog(copier);
         ended = clock_now();
         worked += ended - began;
         credit = copier->may_spin && worked >= LEAST_WORK_OF_A_STREAM

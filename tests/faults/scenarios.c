@@ -356,7 +356,7 @@ static void pin_beside_a_ring(struct trial *trial) {
     STEP(clpool_copy_rect(to, from, extent, SUBMIT));
     STEP(clpool_pool_finish(POOL, CLPOOL_FOREVER, ERROR));
     STEP(clpool_upload(FIRST, 0, CLPOOL_HOST(.data = trial->input + 1, .count = FEW, .flags = CLPOOL_LENT),
-                       SUBMIT));
+                       NULL, NULL, ERROR));
     STEP(clpool_copy_rect(to, from, extent, SUBMIT));
     await_output(trial, FEW, 1, FEW);
 }
