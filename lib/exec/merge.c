@@ -363,6 +363,7 @@ static bool find_nodes(const struct operation *operation, struct group *group) {
             node = transfer ? node->next : node;
         }
         if (way == CLPOOL_READ) {
+            ASSERT(node); /* A kernel is no transfer, so the walk has not passed it. */
             if (node->command->kind != COMMAND_KERNEL)
                 return false;
             group->kernel = node;
