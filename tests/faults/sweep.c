@@ -95,13 +95,14 @@ static bool device_is_nvidia(void) {
 
 /* On NVIDIA's own driver, an injected failure has to spread as a real one does, which takes the pose. Nor can
  * commands be delayed there: the library cannot see the layer's user events, so it would change sub-buffers
- * while the driver's thread submits what waited for them, and that can crash the driver. */
+ * while the driver's thread submits what waited for them, and that can crash the driver. An unknown
+ * driver's pose asks for callbacks, which can hang it. */
 static void prepare(const struct setting *setting) {
     bool is_nvidia = device_is_nvidia();
     bool needs_pose = is_nvidia && setting->driver == LAYER_REAL_DRIVER;
     layer_pose_as_driver(needs_pose ? LAYER_NVIDIA_DRIVER : setting->driver);
     layer_pose_as_gpu(setting->driver == LAYER_NVIDIA_DRIVER);
-    trial_warm_up(!is_nvidia);
+    trial_warm_up(is_nvidia);
 }
 
 int main(int count, char **arguments) {

@@ -21,7 +21,7 @@ enum {
 
 static struct trial current;
 static char description[256];
-static uint32_t longest_delay_us;
+static bool is_on_nvidia;
 static uint64_t calls_before_fault[LAYER_FUNCTION_END];
 static uint64_t permanent_host_blocks = UINT64_MAX;
 
@@ -233,8 +233,9 @@ void trial_run(const struct scenario *scenario, uint32_t transfer, struct layer_
     layer_fail((struct layer_fault){0});
     layer_delay(0, 0);
     trial_prepare(trial, scenario->needs);
-    layer_set_callbacks((enum layer_callbacks)(trials % LAYER_CALLBACK_MODES));
-    layer_delay(trials++, longest_delay_us);
+    layer_set_callbacks(is_on_nvidia ? LAYER_CALLBACKS_NEVER
+                                     : (enum layer_callbacks)(trials % LAYER_CALLBACK_MODES));
+    layer_delay(trials++, is_on_nvidia ? 0 : LONGEST_DELAY_US);
     for (enum layer_function function = 0; function < LAYER_FUNCTION_END; function++)
         calls_before_fault[function] = layer_calls(function);
     layer_fail(fault);
@@ -260,8 +261,8 @@ static void do_nothing(struct trial *trial) {
     (void)trial;
 }
 
-void trial_warm_up(bool delays_commands) {
-    longest_delay_us = delays_commands ? LONGEST_DELAY_US : 0;
+void trial_warm_up(bool is_nvidia) {
+    is_on_nvidia = is_nvidia;
     /* The handle table keeps a share for each pool that was ever open at once. */
     trial_run(&(struct scenario){"warm-up", do_nothing,
                                  .needs = WITH_POOL | WITH_SECOND_POOL | WITH_ADDER | WITH_BUFFERS},

@@ -76,8 +76,9 @@ void trial_run(const struct scenario *scenario, uint32_t transfer, struct layer_
  * fault could strike. */
 void trial_survey(const struct scenario *scenario, uint32_t transfer, bool called[LAYER_FUNCTION_END]);
 
-/* Takes the host blocks that are live now as those that the library keeps for the life of the process. */
-void trial_warm_up(bool delays_commands);
+/* Takes the host blocks that are live now as those that the library keeps for the life of the process.
+ * On NVIDIA's own driver, trials delay no command and drop every callback. */
+void trial_warm_up(bool is_nvidia);
 
 _Noreturn void trial_abort(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -245,11 +245,18 @@ static const char *driver_name(enum layer_driver driver) {
     return driver == LAYER_REAL_DRIVER ? device.platform : layer_driver_name(driver);
 }
 
+/* Under an unknown driver's pose the library asks for callbacks, which can hang NVIDIA's own driver. */
+static enum layer_callbacks callback_mode(uint64_t seed) {
+    if (strcmp(device.platform, layer_driver_name(LAYER_NVIDIA_DRIVER)) == 0)
+        return LAYER_CALLBACKS_NEVER;
+    return options.delay_us > 0 ? (enum layer_callbacks)(seed % LAYER_CALLBACK_MODES)
+                                : LAYER_CALLBACKS_DRIVER;
+}
+
 static void layer_prepare(uint64_t seed) {
     enum layer_driver driver = (enum layer_driver)(seed % driver_count());
     layer_delay(seed, (uint32_t)options.delay_us);
-    layer_set_callbacks(options.delay_us > 0 ? (enum layer_callbacks)(seed % LAYER_CALLBACK_MODES)
-                                             : LAYER_CALLBACKS_DRIVER);
+    layer_set_callbacks(callback_mode(seed));
     layer_pose_as_driver(driver);
 }
 
