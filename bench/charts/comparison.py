@@ -35,6 +35,8 @@ class Bar:
 PANELS = [
     Panel("stream_lent_16m", "Stream 16 MiB batches", "blocking calls", staging_case="stream_staging_16m"),
     Panel("stream_lent_1m", "Stream 1 MiB batches", "blocking calls", staging_case="stream_staging_1m"),
+    Panel("arrays_16m_2cores", "Launch on 16 MiB arrays, two cores", "blocking calls"),
+    Panel("registered_16m", "The same, registered", "hand-written, pinned", baseline_is_limit=True),
     Panel("upload_256m", "Upload 256 MiB", "driver, pinned", baseline_is_limit=True),
     Panel("download_256m", "Download 256 MiB", "driver, pinned", baseline_is_limit=True),
     Panel("stream_lent_64k", "Stream 64 KiB batches", "blocking calls"),
@@ -86,8 +88,8 @@ def draw_panel(canvas: Canvas, x: int, y: int, panel: Panel, unit: str, bars: li
         canvas.text(x + LABEL_WIDTH + length + 5, top + 11, f"{bar.value:.{3 if bar.value < 999 else 6}g}")
 
 
-def draw_legend(canvas: Canvas) -> None:
-    legend = {"clpool": BLUE, "peer": ORANGE, "baseline": GREY, "limit": GREEN}
+def draw_legend(canvas: Canvas, has_peers: bool) -> None:
+    legend = {"clpool": BLUE, "baseline": GREY, "limit": GREEN} | ({"peer": ORANGE} if has_peers else {})
     for i, (label, colour) in enumerate(legend.items()):
         canvas.box(20 + 90 * i, 44, 12, 12, colour)
         canvas.text(37 + 90 * i, 54, label)
@@ -99,7 +101,7 @@ def draw(bench: dict[str, Any], peers: list[dict[str, Any]], output: Path) -> No
     if not panels:
         raise SystemExit("the benchmark ran none of: " + ", ".join(panel.case for panel in PANELS))
     canvas = Canvas(20 + COLUMNS * COLUMN_WIDTH, f"clpool on {bench['device']}")
-    draw_legend(canvas)
+    draw_legend(canvas, bool(peers))
     y = 64
     for first in range(0, len(panels), COLUMNS):
         rows = 0
