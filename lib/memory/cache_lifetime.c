@@ -50,10 +50,7 @@ static void close_slab(struct block_cache *cache, struct slab *slab, bool even_i
     if (!slab->memory || (!even_if_leased && slab_is_leased(slab)))
         return;
     LIST_EACH(link, &slab->blocks) {
-        struct block *block = BLOCK_IN(link, in_slab);
-        if (block->mapped)
-            memory_unmap(cache->device, slab->memory, block->mapped);
-        sub_buffers_release(cache, block);
+        block_strip(cache, BLOCK_IN(link, in_slab));
     }
     sub_buffers_release_stale(cache, slab);
     memory_release(cache->device, slab->memory, NULL);

@@ -34,7 +34,7 @@ static bool merge_batch(struct block_cache *cache, struct batch *batch) {
         return false;
     spin_unlock(cache->lock);
     for (size_t i = 0; i < count; i++)
-        sub_buffers_release(cache, batch->blocks[i]);
+        block_strip(cache, batch->blocks[i]);
     spin_lock(cache->lock);
     for (size_t i = 0; i < count; i++)
         block_merge(cache, batch->blocks[i]);

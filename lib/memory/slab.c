@@ -1,7 +1,9 @@
 #include "lib/memory/slab.h"
 
 #include "lib/base/bitmap.h"
+#include "lib/device/memory_object.h"
 #include "lib/memory/bins.h"
+#include "lib/memory/sub_buffer.h"
 
 #define LEAST_SMALL_BYTES (4 * KIB)
 #define LEAST_LARGE_BYTES (128 * KIB)
@@ -132,6 +134,13 @@ static void absorb_if_free(struct block_cache *cache, struct block *block, struc
     block->offset = smaller(block->offset, neighbour->offset);
     block->bytes += neighbour->bytes;
     drop_record(cache, neighbour);
+}
+
+void block_strip(struct block_cache *cache, struct block *block) {
+    if (block->mapped)
+        memory_unmap(cache->device, block->slab->memory, block->mapped);
+    block->mapped = NULL;
+    sub_buffers_release(cache, block);
 }
 
 void block_merge(struct block_cache *cache, struct block *block) {

@@ -35,7 +35,11 @@ struct block *slabs_carve(struct block_cache *cache, enum tier tier, uint64_t le
 /* Cuts a detached block that was free down to about `wanted` bytes, if there is memory for another record. */
 void block_split(struct block_cache *cache, struct block *block, uint64_t wanted);
 
-/* Makes a detached block free. It must be idle, and have no sub-buffer. */
+/* Releases what the driver holds for an idle block that has no other user: its sub-buffers, and a mapping
+ * whose unmap a failed pool has skipped. This calls the driver, so the pool's lock must not be held. */
+void block_strip(struct block_cache *cache, struct block *block);
+
+/* Makes a detached block free. It must be idle and stripped. */
 void block_merge(struct block_cache *cache, struct block *block);
 
 /* Stops handing out the slab's memory. Its live blocks retire as they are released. */

@@ -134,6 +134,32 @@ START_TEST(a_pool_may_end_under_its_callers) {
 }
 END_TEST
 
+/* A failed pool skips the unmap. A trim that is under way then meets the same block as the ageing does here.
+ */
+START_TEST(a_failed_pool_unmaps_a_block_before_it_gives_that_back) {
+    clpool_pool *pool = OPEN(.trim_delay_ms = 10);
+    clpool_buffer *buffer = NULL;
+    clpool_mapping *mapping = NULL;
+    void *address = NULL;
+    OK(clpool_buffer_acquire(pool, CLPOOL_UINT, COUNT, 0, NULL, &buffer, &error));
+    OK(clpool_mapping_begin(buffer, CLPOOL_READ, &mapping, NULL, NULL, &error));
+    OK(clpool_mapping_wait(mapping, CLPOOL_FOREVER, &address, &error));
+    clpool_buffer *other = NULL;
+    static uint32_t output[COUNT];
+    OK(clpool_buffer_acquire(pool, CLPOOL_UINT, COUNT, 0, NULL, &other, &error));
+    pool_end(pool, BY_FAILURE);
+    OK(clpool_download(CLPOOL_HOST(.data = output, .count = COUNT), other, 0, NULL, NULL, &error));
+    EXPECT(CLPOOL_ERROR_FAILED, clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+    clpool_release(mapping);
+    clpool_release(buffer);
+    clpool_release(other);
+    AWAIT(stats_of(pool).reserved_bytes == 0);
+    ck_assert_pstr_eq(layer_violation(), NULL);
+    rig_close(pool, CLPOOL_ERROR_FAILED);
+}
+END_TEST
+
 void add_race_tests(TCase *tests) {
+    rig_add(tests, a_failed_pool_unmaps_a_block_before_it_gives_that_back, 1);
     rig_add(tests, a_pool_may_end_under_its_callers, ENDINGS);
 }
