@@ -44,11 +44,7 @@ static bool array_suits(struct engine *engine, const struct launch *launch,
     if (host->region || !host->bytes || host->bytes > MOST_MERGED_BYTES ||
         launch->kernel->parameters[array->argument].kind != CLPOOL_PARAMETER_GLOBAL)
         return false;
-    struct pin *pin =
-        host->is_lent ? registry_borrow_pin(engine, host_array_begin(host), host_array_end(host)) : NULL;
-    if (pin)
-        pin_give_back(pin);
-    return !pin;
+    return !host->is_lent || !registry_has_pin(engine, host_array_begin(host), host_array_end(host));
 }
 
 /* Returns what launches must have in common to be merged, or 0 for one that cannot be. The trace and the
@@ -88,8 +84,7 @@ static clpool_status make_sources_private(struct operation *operation, struct la
 
 static bool arrays_are_free(const struct engine *engine, const struct launch *launch) {
     ARRAYS_EACH(array, launch) {
-        unsigned uses =
-            HOST_WRITES | (array->direction & CLPOOL_WRITE ? HOST_READS : 1U << HOST_READ_AFTER_EVENT);
+        unsigned uses = host_conflicts(array->direction & CLPOOL_WRITE);
         if (!array->host.store &&
             order_has_host_use(engine, host_array_begin(&array->host), host_array_end(&array->host), uses))
             return false;

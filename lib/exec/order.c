@@ -95,7 +95,7 @@ bool order_has_host_use(const struct engine *engine, uintptr_t begin, uintptr_t 
  * is not enough. */
 static bool prepare_host_use(struct engine *engine, struct node *node, const struct host_use_range *used) {
     bool is_write = HOST_WRITES >> used->use & 1;
-    unsigned conflicts = HOST_WRITES | (is_write ? HOST_READS : 1U << HOST_READ_AFTER_EVENT);
+    unsigned conflicts = host_conflicts(is_write);
     unsigned on_host = HOST_WRITES;
     if (used->use == HOST_WRITE_BY_DEVICE || (node->wrapper_count && !is_write))
         on_host &= ~(1U << HOST_WRITE_BY_DEVICE);

@@ -42,4 +42,9 @@ enum {
     HOST_WRITES = 1U << HOST_WRITE_BY_DEVICE | 1U << HOST_WRITE_BY_HOST
 };
 
+/* Returns the earlier uses of the same memory that a read or a write must follow. */
+static inline unsigned host_conflicts(bool is_write) {
+    return HOST_WRITES | (is_write ? HOST_READS : 1U << HOST_READ_AFTER_EVENT);
+}
+
 #endif

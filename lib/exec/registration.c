@@ -115,10 +115,7 @@ static bool go_live(struct engine *engine, struct registration *registration, bo
     if (bytes_of(registration))
         range_tree_insert(&registry->by_address, &registration->range);
     spin_unlock(engine->parts.pool_lock);
-    struct pin *pin = registry_borrow_pin(engine, registration->range.begin, registration->range.end);
-    if (pin)
-        pin_give_back(pin);
-    return pin != NULL;
+    return registry_has_pin(engine, registration->range.begin, registration->range.end);
 }
 
 static void discard(struct engine *engine, struct registration *registration) {
@@ -161,6 +158,13 @@ struct pin *registry_borrow_pin(struct engine *engine, uintptr_t begin, uintptr_
     bool is_registered = range_tree_newest(engine->registry.by_address, begin, end) != NULL;
     spin_unlock(engine->parts.pool_lock);
     return is_registered ? pin_borrow(begin, end) : NULL;
+}
+
+bool registry_has_pin(struct engine *engine, uintptr_t begin, uintptr_t end) {
+    struct pin *pin = registry_borrow_pin(engine, begin, end);
+    if (pin)
+        pin_give_back(pin);
+    return pin != NULL;
 }
 
 /* ---- Releasing ---- */

@@ -33,6 +33,9 @@ void registry_init(struct registry *registry, uint64_t budget);
 /* Returns the pin that holds registered memory, for pin_give_back; or null. This needs no lock. */
 struct pin *registry_borrow_pin(struct engine *engine, uintptr_t begin, uintptr_t end);
 
+/* Whether that would find one. This needs no lock either. */
+bool registry_has_pin(struct engine *engine, uintptr_t begin, uintptr_t end);
+
 /* ---- These need the engine's lock ---- */
 
 static inline bool registry_is_at_rest(const struct registry *registry) {

@@ -1,8 +1,8 @@
 /* How ordinary host memory gets to and from a device that does not share it. Such a transfer is ordered as if
  * the host copied it, which is the strictest way, so its route can stay open until it is issued.
  *
- *   - One of the first few large ones, or with one worker any very large one, waits a moment for a caller who
- * could pin it in place: see call_pin.h.
+ *   - One of the first few large ones, or with one worker any very large one, waits a moment for a caller
+ *     who could pin it in place: see call_pin.h.
  *   - Any other goes through its ring, if that has memory.
  *   - The first small ones go straight to the driver, while the ring is not worth pinning or is being pinned.
  *   - The rest wait for the ring, and go straight to the driver only if that cannot be pinned.

@@ -110,8 +110,8 @@ void source_take_digest(struct engine *engine, struct node *node) {
     struct dependencies writers;
     dependencies_init(&writers);
     engine_lock(engine);
-    order_find_host_uses(engine, transfer->use.range.begin, transfer->use.range.end,
-                         HOST_WRITES | 1U << HOST_READ_AFTER_EVENT, WAIT_ON_HOST, &writers);
+    order_find_host_uses(engine, transfer->use.range.begin, transfer->use.range.end, host_conflicts(false),
+                         WAIT_ON_HOST, &writers);
     engine_unlock(engine);
     dependencies_destroy(&writers, engine->parts.scratch);
     transfer->has_digest = writers.count == 0;

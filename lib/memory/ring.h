@@ -36,8 +36,8 @@ struct ring {
     counter capacity; /* This is the size of the slab in use. */
     counter pinned_bytes;
     counter wanted; /* It is to grow to this size, if that is more than its capacity. */
-    _Atomic uint64_t
-        traffic; /* This weighs the transfers that could have used it, up to its greatest size. */
+    /* This weighs the transfers that could have used it, up to its greatest size. */
+    _Atomic uint64_t traffic;
 };
 
 struct ring_allocation {

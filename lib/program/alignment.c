@@ -1,6 +1,7 @@
 #include "lib/program/alignment.h"
 
 #include "lib/base/basics.h"
+#include "lib/base/element_type.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -25,18 +26,13 @@ void alignment_scan_add(struct alignment_scan *scan, const char *text) {
     /* Each of these can make a type, or an assumption, that no name shows. */
     static const char *const opaque[] = {"aligned",     "align_value", "lignas",  "vector_size",
                                          "vector_type", "typeof",      "decltype"};
-    static const struct {
-        const char *name;
-        uint64_t bytes;
-    } scalars[] = {{"char", 1},  {"short", 2}, {"half", 2},  {"int", 4},
-                   {"float", 4}, {"long", 8},  {"double", 8}};
     for (size_t i = 0; i < COUNT_OF(opaque); i++)
         if (strstr(text, opaque[i]))
             scan->widest = UINT32_MAX;
-    for (size_t i = 0; i < COUNT_OF(scalars); i++)
-        for (const char *at = text; (at = strstr(at, scalars[i].name));) {
-            at += strlen(scalars[i].name);
-            note_scalar(scan, scalars[i].bytes, at);
+    for (size_t i = CLPOOL_CHAR; i < CLPOOL_RECORD; i++)
+        for (const char *at = text; (at = strstr(at, scalar_types[i].name));) {
+            at += strlen(scalar_types[i].name);
+            note_scalar(scan, scalar_types[i].bytes, at);
         }
     scan->pastes_tokens |= strstr(text, "##") || strstr(text, "%:%:");
 }

@@ -93,8 +93,8 @@ struct command {
         struct fill fill; /* The buffer is that of the one reference. */
         struct launch launch;
         struct map map;
-        const struct array_argument
-            *read_back; /* This is the launch's, and lasts only until that is bound. */
+        /* This is the launch's, and lasts only until that is bound. */
+        const struct array_argument *read_back;
     };
 };
 
