@@ -9,6 +9,7 @@ if is_debian; then
 fi
 dpkg-deb --extract "$DIST"/*.deb root
 grep -q 'Jason Evans' root/usr/share/doc/clpool/copyright || die "the .deb lacks jemalloc's notice"
+grep -q 'Yann Collet' root/usr/share/doc/clpool/copyright || die "the .deb lacks xxHash's notice"
 
 PKG_CONFIG_PATH=$PWD/root/usr/lib/pkgconfig build_with_pkg_config stream
 LD_LIBRARY_PATH=$PWD/root/usr/lib run_shared ./stream "$PWD/root/usr"

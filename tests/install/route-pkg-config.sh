@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.sh"
 
 [[ $(pkg-config --modversion clpool) == "$(cd "$ROOT" && library_version)" ]] || die "clpool.pc has the wrong version"
-for notice in LICENSE LICENSE.jemalloc; do
+for notice in LICENSE LICENSE.{jemalloc,xxhash}; do
     grep -q Copyright "$PREFIX/share/doc/clpool/$notice"
 done
 

@@ -133,30 +133,32 @@ use_julia_depot() {
     unset JULIA_PROJECT JULIA_LOAD_PATH
 }
 
-# Debian's source package holds jemalloc's release tarball unchanged. With it at hand Bazel downloads nothing,
-# and still checks the pinned hash. The deb-src list is private, so the system's is left alone.
-fetch_jemalloc() (
+# Debian 13's source packages hold the pinned release tarballs unchanged. With them at hand Bazel downloads nothing,
+# and still checks the pinned hashes. The deb-src list is private, so the system's is left alone.
+fetch_archives() (
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
     cd "$work" && mkdir -p lists/partial sources.d || exit
     release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
     # shellcheck disable=SC2016 # apt expands it
     apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $release" 'Component: main' | sort -u |
-        sed "s|.*|deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] & $release main|" >sources.list
+        sed "s|.*|deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] & trixie main|" >sources.list
     apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/sources.d"
         -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
     "${apt[@]}" update || true
-    "${apt[@]}" source --download-only --tar-only jemalloc && mv jemalloc_5.3.0.orig.tar.bz2 "$1"
+    "${apt[@]}" source --download-only --tar-only jemalloc xxhash &&
+        mv jemalloc_5.3.0.orig.tar.bz2 "$1/jemalloc-5.3.0.tar.bz2" &&
+        mv xxhash_0.8.3.orig.tar.gz "$1/xxHash-0.8.3.tar.gz"
 )
 
 # need_build_tools: after this, plain `bazel` works in the checkout.
 need_build_tools() {
-    local tarball=$DEV_CACHE/distdir/jemalloc-5.3.0.tar.bz2 options
+    local distdir=$DEV_CACHE/distdir options
     need_packages "${BUILD_PACKAGES[@]}"
     command -v bazel >/dev/null || die "Bazel (4.2 to 7) is not on the PATH"
     mkdir -p "$DEV_CACHE"/{distdir,actions,pocl}
-    if [[ ! -f $tarball ]] && is_debian; then
-        fetch_jemalloc "$tarball" >&2 || echo "dev: found no Debian source of jemalloc; Bazel will download it" >&2
+    if [[ ! -f $distdir/jemalloc-5.3.0.tar.bz2 || ! -f $distdir/xxHash-0.8.3.tar.gz ]] && is_debian; then
+        fetch_archives "$distdir" >&2 || echo "dev: found no Debian sources; Bazel will download the archives" >&2
     fi
     options="# Written by ./dev.
 build --distdir='$DEV_CACHE/distdir' --disk_cache='$DEV_CACHE/actions'

@@ -27,7 +27,7 @@ put_template() {
     rm "$filled"
 }
 
-build_quietly //:libclpool.a //:libclpool.so.1 //:LICENSE.jemalloc
+build_quietly //:libclpool.a //:libclpool.so.1 //:LICENSE.{jemalloc,xxhash}
 
 for header in include/*.h; do
     put "$header" "$header"
@@ -41,5 +41,6 @@ put tools/package/clpool-config.cmake lib/cmake/clpool/clpool-config.cmake
 put_template tools/package/clpool-config-version.cmake.in lib/cmake/clpool/clpool-config-version.cmake
 put LICENSE share/doc/clpool/LICENSE
 put bazel-bin/LICENSE.jemalloc share/doc/clpool/LICENSE.jemalloc
+put bazel-bin/LICENSE.xxhash share/doc/clpool/LICENSE.xxhash
 
 echo "Installed clpool $version in $prefix"

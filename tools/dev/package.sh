@@ -32,7 +32,8 @@ write_deb() {
     mkdir "$root/DEBIAN"
     dependencies=$(deb_dependencies)
     cat "$root"/usr/share/doc/clpool/LICENSE <(printf '\nThe libraries contain jemalloc:\n\n') \
-        "$root"/usr/share/doc/clpool/LICENSE.jemalloc >"$root/usr/share/doc/clpool/copyright"
+        "$root"/usr/share/doc/clpool/LICENSE.jemalloc <(printf '\nThe libraries contain xxHash:\n\n') \
+        "$root"/usr/share/doc/clpool/LICENSE.xxhash >"$root/usr/share/doc/clpool/copyright"
     sed -e "s/@VERSION@/$version/" -e "s/@ARCHITECTURE@/$architecture/" -e "s/@DEPENDS@/$dependencies/" \
         -e "s/@SIZE@/$(du -sk --apparent-size "$root/usr" | cut -f1)/" tools/package/control.in >"$root/DEBIAN/control"
     echo "libclpool 1 clpool (>= $version)" >"$root/DEBIAN/shlibs"
