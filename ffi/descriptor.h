@@ -29,7 +29,8 @@ enum {
     FIRST_SIZE_clpool_sampler_mode = 16,
     FIRST_SIZE_clpool_source = 48,
     FIRST_SIZE_clpool_stats = 192,
-    FIRST_SIZE_clpool_submit = 48
+    FIRST_SIZE_clpool_submit = 48,
+    FIRST_SIZE_clpool_times = 56
 };
 
 struct struct_sizes {

@@ -16,10 +16,10 @@
  *              byte that one of them writes may run at once, and retire in any order.
  * Threads.     Any thread may call any function at any time. In a forked child every call fails.
  * Blocking.    Only these can take long: the functions with a timeout; clpool_device_list; clpool_pool_open, _close,
- *              _trim and _reserve; clpool_kernel_build; clpool_host_register; clpool_loan_begin; growth of the pool, in
- *              any call that takes memory; and a submission, while it copies a copied source, waits for earlier work
- *              to write that, or is at the pool's limits of work in flight. CLPOOL_NO_WAIT turns each wait for earlier
- *              work into CLPOOL_WOULD_BLOCK.
+ *              _trim and _reserve; clpool_kernel_build and _adopt; clpool_host_register; clpool_download_wait;
+ *              clpool_loan_begin; clpool_mem_acquire; growth of the pool, in any call that takes memory; and a
+ *              submission, while it copies a copied source, waits for earlier work to write that, or is at the pool's
+ *              limits of work in flight. CLPOOL_NO_WAIT turns each wait for earlier work into CLPOOL_WOULD_BLOCK.
  * Memory.      A request is refused as out of memory only if it does not fit beside what the callers hold. Short of
  *              that, the call waits its turn for memory that work in flight and other calls have, and the pool
  *              moves buffers as it needs to. A submission takes memory for its host arrays and its spilled buffers.
@@ -142,6 +142,7 @@ struct _cl_command_queue;
 struct _cl_context;
 struct _cl_device_id;
 struct _cl_event;
+struct _cl_kernel;
 struct _cl_mem;
 
 /* Gives up a handle of any kind. Never waits, calls no OpenCL function and runs no user code, so a finalizer may
@@ -169,11 +170,18 @@ typedef struct clpool_device_info {
     uint32_t has_images;
     uint64_t memory_bytes;
     uint64_t max_buffer_bytes;
-    uint64_t alignment_bytes; /* of a view that is passed as a pointer */
+    uint64_t alignment_bytes; /* a view that starts elsewhere is passed to a kernel as a copy */
     struct _cl_device_id *id;
     char name[CLPOOL_MAX_NAME];
     char platform[CLPOOL_MAX_NAME];
     char driver[CLPOOL_MAX_NAME];
+    uint32_t compute_units;
+    uint32_t has_double; /* 0 or 1, as the next two */
+    uint32_t has_half;   /* arithmetic on halves; any device can load and store them */
+    uint32_t has_spirv;
+    uint64_t local_bytes;    /* for one work-group */
+    uint64_t constant_bytes; /* of one constant argument */
+    uint64_t max_group_size; /* a kernel's own limit may be lower */
 } clpool_device_info;
 
 /* Sets `count` to the number of devices, which may be 0, and describes the first `capacity` of them. */
@@ -230,6 +238,9 @@ typedef struct clpool_config {
     /* CLPOOL_TRACE_ALLOCATIONS: file that lists each buffer's size and end, complete at close or exit. */
     const char *allocation_trace;
     uint64_t registered_budget; /* CLPOOL_REGISTERED_BUDGET: for clpool_host_register; half of host memory */
+    /* CLPOOL_TIMING (on, off): 1 has the device time each operation, for clpool_op_times and the statistics. Every
+     * command then gets an event, and small launches are not merged. */
+    uint64_t timing;
 } clpool_config;
 
 /* Opens a pool; `config` may be null. Starts one thread, and pins and allocates nothing large. */
@@ -277,6 +288,10 @@ CLPOOL_API clpool_status clpool_pool_describe(clpool_pool *pool, clpool_pool_inf
  * appears in leak reports and among the holders of memory. */
 CLPOOL_API clpool_status clpool_buffer_acquire(clpool_pool *pool, clpool_type type, uint64_t count, uint32_t flags,
                                                const char *label, clpool_buffer **buffer, clpool_error *error);
+
+/* Acquires a buffer, and submits an upload of `count` elements from `data`, which is the caller's again on return. */
+CLPOOL_API clpool_status clpool_buffer_from_host(clpool_pool *pool, clpool_type type, const void *data, uint64_t count,
+                                                 const char *label, clpool_buffer **buffer, clpool_error *error);
 
 /* Makes a view of `count` elements of `type` (0: the parent's), starting `offset` of the parent's elements in.
  * The start must be a multiple of the new type's alignment. A view keeps its memory alive, waits only for work
@@ -425,6 +440,11 @@ CLPOOL_API clpool_status clpool_upload(clpool_buffer *to, uint64_t offset, const
 CLPOOL_API clpool_status clpool_download(const clpool_host *to, clpool_buffer *from, uint64_t offset,
                                          const clpool_submit *submit, clpool_op **op, clpool_error *error);
 
+/* Downloads `count` elements of the buffer's type and waits for them, but for no unrelated work. Whatever it returns,
+ * `to` is the caller's again. */
+CLPOOL_API clpool_status clpool_download_wait(void *to, clpool_buffer *from, uint64_t offset, uint64_t count,
+                                              clpool_error *error);
+
 /* Copies between buffers of one type; overlap is refused. Between two pools the data passes through the host,
  * in order with the work of both. The operation belongs to the destination's pool, and fails if the source's does.
  * The limits of both pools apply, so CLPOOL_WOULD_BLOCK may come from either. If they share a context, both wait
@@ -463,7 +483,8 @@ CLPOOL_API clpool_status clpool_fill_rect(const clpool_rect *to, const uint64_t 
 
 /* ---- Kernels ---------------------------------------------------------------------------------------------- */
 
-/* Exactly one of `text` and `path`. A file's folder is searched for its includes. */
+/* Exactly one of `text`, `path`, `spirv` and `binary`. A file's folder is searched for its includes, before the
+ * working directory. */
 typedef struct clpool_source {
     uint32_t size;
     uint32_t reserved;
@@ -472,11 +493,21 @@ typedef struct clpool_source {
     const char *options; /* for the OpenCL compiler */
     char *log;           /* optional: receives the log if the compiler runs, for logs too long for a message */
     uint64_t log_capacity;
+    const void *spirv;  /* a SPIR-V module, for a device with `has_spirv` */
+    const void *binary; /* what the driver gave as CL_PROGRAM_BINARIES for such a device; it must be whole */
+    uint64_t bytes;     /* of `spirv` or `binary` */
 } clpool_source;
 
 /* Returns the kernel `name`, building its program unless the pool or the disk cache has it. Can take long. */
 CLPOOL_API clpool_status clpool_kernel_build(clpool_pool *pool, const clpool_source *source, const char *name,
                                              const char *label, clpool_kernel **kernel, clpool_error *error);
+
+/* Makes a kernel of the caller's own, whose program must be of the pool's context and built for its device. The pool
+ * retains the program and makes its own cl_kernel from that, so the caller may go on using or release both, and the
+ * arguments that either side sets do not reach the other. Arguments are checked as far as the driver tells the
+ * signature, which most do only under -cl-kernel-arg-info. */
+CLPOOL_API clpool_status clpool_kernel_adopt(clpool_pool *pool, struct _cl_kernel *own, const char *label,
+                                             clpool_kernel **kernel, clpool_error *error);
 
 typedef struct clpool_kernel_info {
     uint32_t size;
@@ -484,6 +515,8 @@ typedef struct clpool_kernel_info {
     uint64_t max_group_size;
     uint64_t required_group_size[3]; /* zeros unless the source fixes it */
     char name[CLPOOL_MAX_NAME];
+    uint64_t preferred_group_multiple; /* work-groups run best at a multiple of this size */
+    uint64_t local_bytes;              /* that the kernel declares itself, besides its arguments */
 } clpool_kernel_info;
 
 enum {
@@ -501,9 +534,10 @@ typedef struct clpool_parameter_info {
     uint32_t size;
     uint32_t kind;    /* CLPOOL_PARAMETER_... */
     uint32_t access;  /* what the kernel may do to the memory; 0 if it is none */
-    clpool_type type; /* 0 for the kernel's own struct or typedef, which takes any type */
+    clpool_type type; /* a typedef has that of the built-in type behind it; 0 for a struct, or if it is not known */
     char name[CLPOOL_MAX_NAME];
     char type_name[CLPOOL_MAX_NAME];
+    uint64_t element_bytes; /* of the value, or of what the pointer points to; 0 if it is not known */
 } clpool_parameter_info;
 
 /* Fills `info`, which may be null, and describes the first `capacity` parameters. */
@@ -512,17 +546,18 @@ CLPOOL_API clpool_status clpool_kernel_describe(clpool_kernel *kernel, clpool_ke
                                                 clpool_error *error);
 
 /* Kinds of kernel argument, and the fields of clpool_arg that each uses. The others must be zero. A view passed as
- * a buffer becomes a sub-buffer. On a GPU, one of adopted memory, or one that overlaps another that its block has
- * served, becomes a temporary copy on the device instead. Parent and offset need neither. */
+ * a buffer becomes a sub-buffer. One that does not start at the device's alignment becomes a temporary copy on the
+ * device instead, as does, on a GPU, one of adopted memory or one that overlaps another that its block has served.
+ * Parent and offset need neither. */
 enum {
-    CLPOOL_ARG_BUFFER = 1,  /* handle, access. A view must start at the device's alignment. */
+    CLPOOL_ARG_BUFFER = 1,  /* handle, access */
     CLPOOL_ARG_HOST = 2,    /* data, count, type, flags, access, and a staging region as handle: see clpool_host */
     CLPOOL_ARG_VALUE = 3,   /* data, type: one scalar, vector or record, copied */
     CLPOOL_ARG_LOCAL = 4,   /* count, type */
     CLPOOL_ARG_NULL = 5,    /* a null pointer */
     CLPOOL_ARG_IMAGE = 6,   /* handle */
     CLPOOL_ARG_SAMPLER = 7, /* handle */
-    CLPOOL_ARG_PARENT = 8,  /* handle, access, flags, data: the start of a view's memory, whatever its alignment */
+    CLPOOL_ARG_PARENT = 8,  /* handle, access, flags, data: the start of a view's memory */
     CLPOOL_ARG_OFFSET = 9   /* handle: the view's distance from there in elements, for an int or long parameter */
 };
 
@@ -555,12 +590,19 @@ typedef struct clpool_arg {
     uint64_t count;
 } clpool_arg;
 
+/* Flags of a range. CLPOOL_ROUND_UP raises each global size to a multiple of the local size, so the kernel must check
+ * its index against a bound of its own. A local size that is left out is then chosen from the kernel and the device
+ * alone, which spares PoCL a compilation for each new global size. */
+enum { CLPOOL_ROUND_UP = 4 };
+
 typedef struct clpool_range {
     uint32_t size;
     uint32_t dimensions; /* 1 to 3; 0 is 1 */
     uint64_t global[3];  /* with a 0 no work-item runs, and out arrays are left alone */
     uint64_t local[3];   /* all zero: chosen for you */
     uint64_t offset[3];
+    uint32_t flags;
+    uint32_t reserved;
 } clpool_range;
 
 /* Checks the arguments against the kernel's signature, then submits one operation that uploads the host arrays
@@ -583,6 +625,23 @@ CLPOOL_API clpool_status clpool_op_wait_all(clpool_op *const *ops, uint64_t coun
                                             clpool_error *error);
 CLPOOL_API clpool_status clpool_op_wait_any(clpool_op *const *ops, uint64_t count, uint64_t timeout_ns, uint64_t *index,
                                             clpool_error *error);
+
+/* The time that the device spent on each kind of an operation's commands, without their waits and the host's copies. */
+typedef struct clpool_times {
+    uint32_t size;
+    uint32_t reserved;
+    uint64_t upload_ns;
+    uint64_t kernel_ns;
+    uint64_t download_ns;
+    uint64_t copy_ns; /* copies and fills within the device */
+    /* The start of the first command and the end of the last, on the device's clock; both 0 if there was none. */
+    uint64_t started_ns;
+    uint64_t ended_ns;
+} clpool_times;
+
+/* Waits as clpool_op_wait does, and with CLPOOL_OK fills `times`. That works for as long as the handle is held, also
+ * past close. It needs a pool with `timing`, and otherwise gives CLPOOL_ERROR_UNSUPPORTED at once. */
+CLPOOL_API clpool_status clpool_op_times(clpool_op *op, uint64_t timeout_ns, clpool_times *times, clpool_error *error);
 
 /* Waiting without blocking a thread: `token` returns as in clpool_submit, with the operation's outcome, once the
  * operation has retired, which may be at once. Take the outcome from the token, or wait: a poll may lag
@@ -635,6 +694,11 @@ typedef struct clpool_loan_item {
     uint64_t offset_bytes;  /* set by the call: where a view starts in `memory` */
 } clpool_loan_item;
 
+/* A flag of clpool_loan_begin, for libraries that take no offset: each view gets a cl_mem of its own, and every
+ * `offset_bytes` is 0. That is a sub-buffer, or else a copy on the device, which goes back into the view when the loan
+ * ends. Items may then not overlap in part if either is written. */
+enum { CLPOOL_NO_OFFSETS = 8 };
+
 /* Lends up to CLPOOL_MAX_ARGS items to outside code. `*queue` is the caller's queue, or null to borrow one of the
  * pool's; what is enqueued there from now on runs after the pool's earlier work on the items. The call waits only
  * until that work has been handed to the driver. No lock is held during the loan, and work that conflicts with it
@@ -649,6 +713,20 @@ CLPOOL_API clpool_status clpool_loan_begin(clpool_pool *pool, clpool_loan_item *
  * call the driver, so it may also cover what is enqueued in the moments after it. */
 CLPOOL_API clpool_status clpool_loan_end(clpool_loan *loan, const clpool_submit *submit, clpool_op **op,
                                          clpool_error *error);
+
+/* Hands out a pooled cl_mem of at least `bytes`, in the place of clCreateBuffer, with undefined contents. What is
+ * enqueued on `queue` from now on may use it, and another queue once that has been ordered after this point. `queue` is
+ * the caller's, of the pool's context. The memory counts against the budget, and appears in leak reports. The call
+ * waits as clpool_loan_begin does, if the memory comes with the pool's own work in flight. */
+CLPOOL_API clpool_status clpool_mem_acquire(clpool_pool *pool, uint64_t bytes, struct _cl_command_queue *queue,
+                                            uint32_t flags, const char *label, struct _cl_mem **memory,
+                                            clpool_error *error);
+
+/* Gives it back, in the place of clReleaseMemObject. Nothing else gets the memory until all that is on `queue` now has
+ * ended, but later commands of that queue may have it at once. Null is the queue that it was acquired on. Release any
+ * sub-buffers of it first. The call never waits, ignores a null `memory`, and works on a failed or closed pool. */
+CLPOOL_API clpool_status clpool_mem_release(clpool_pool *pool, struct _cl_mem *memory, struct _cl_command_queue *queue,
+                                            clpool_error *error);
 
 /* Gives an event, which the caller releases, for the end of the operation on the device; a download's bytes may
  * reach ordinary host memory later. Waits only until the operation has been handed to the driver. */
@@ -709,6 +787,11 @@ typedef struct clpool_stats {
     uint64_t pinned_bytes;     /* moved from or to memory that was registered, or pinned for the operation */
     uint64_t wrapped_bytes;    /* of host arrays that kernels used where they lay; they count as moved too */
     uint64_t merged_launches;  /* those that joined the transfers of an earlier one */
+    /* With `timing`, the sums of clpool_times over all the work that has ended. Commands may have run at once. */
+    uint64_t upload_ns;
+    uint64_t kernel_ns;
+    uint64_t download_ns;
+    uint64_t copy_ns;
 } clpool_stats;
 
 /* Takes constant time and never waits behind a submission. */
@@ -750,6 +833,7 @@ typedef struct clpool_leaks {
     uint64_t loans;
     uint64_t tokens; /* not yet returned, or not yet drained */
     uint64_t registrations;
+    uint64_t mems; /* from clpool_mem_acquire */
 } clpool_leaks;
 
 /* A point in time for the next two functions' `since`; 0 is the start of the process. */
@@ -767,7 +851,7 @@ CLPOOL_API clpool_status clpool_leak_report(clpool_pool *pool, uint64_t since, c
 }
 #endif
 
-/* ---- Shorthand for C; no binding needs it ----------------------------------------------------------------- */
+/* ---- Shorthand for C and C++; no binding needs it --------------------------------------------------------- */
 
 #define CLPOOL_VECTOR_OF(scalar, lanes) ((clpool_type)(scalar) + 256u * (clpool_type)(lanes))
 #define CLPOOL_RECORD_OF(bytes) ((clpool_type)CLPOOL_RECORD + 256u * (clpool_type)(bytes))
@@ -778,8 +862,56 @@ CLPOOL_API clpool_status clpool_leak_report(clpool_pool *pool, uint64_t since, c
 #define CLPOOL_HERE __FILE__ ":" CLPOOL_LINE_(__LINE__)
 #define CLPOOL_AT(name) name " at " CLPOOL_HERE
 
-/* Pointers to descriptors with their size set, which live to the end of the block: CLPOOL_RANGE(.global = {n}). */
+/* clang-format off */
+#define CLPOOL_SCALARS_                                                                                                \
+    CLPOOL_SCALAR_(char, CLPOOL_CHAR)                                                                                  \
+    CLPOOL_SCALAR_(signed char, CLPOOL_CHAR) CLPOOL_SCALAR_(unsigned char, CLPOOL_UCHAR)                               \
+    CLPOOL_SCALAR_(short, CLPOOL_SHORT) CLPOOL_SCALAR_(unsigned short, CLPOOL_USHORT)                                  \
+    CLPOOL_SCALAR_(int, CLPOOL_INT) CLPOOL_SCALAR_(unsigned, CLPOOL_UINT)                                              \
+    CLPOOL_SCALAR_(long, CLPOOL_LONG) CLPOOL_SCALAR_(unsigned long, CLPOOL_ULONG)                                      \
+    CLPOOL_SCALAR_(long long, CLPOOL_LONG) CLPOOL_SCALAR_(unsigned long long, CLPOOL_ULONG)                            \
+    CLPOOL_SCALAR_(float, CLPOOL_FLOAT) CLPOOL_SCALAR_(double, CLPOOL_DOUBLE)
+/* clang-format on */
+
+/* What the macros below point to lives, in C, to the end of the block. In C++ it lives until the same thread comes to
+ * that use of the macro again, and fields must be named in their order. */
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#pragma GCC system_header /* Fields that are left out, or named before C++20, would be warned of. */
+extern "C++" {
+template <int use, class T> static inline T *clpool_keep_(const T &value) {
+    static thread_local T kept;
+    return &(kept = value);
+}
+template <unsigned n> static inline const clpool_arg *clpool_first_(const clpool_arg (&args)[n]) {
+    return args;
+}
+template <unsigned n> char (&clpool_counter_(const clpool_arg (&args)[n]))[n];
+template <class T> struct clpool_type_of_ { static constexpr clpool_type value = CLPOOL_RECORD_OF(sizeof(T)); };
+#define CLPOOL_SCALAR_(T, type)                                                                                        \
+    template <> struct clpool_type_of_<T> { static constexpr clpool_type value = type; };
+CLPOOL_SCALARS_
+template <class T> clpool_type_of_<T> clpool_typed_(const T &value);
+}
+#define CLPOOL_TYPE_(value_) decltype(clpool_typed_(value_))::value
+#define CLPOOL_POINTER_(value) clpool_keep_<__COUNTER__>(value)
+#define CLPOOL_DESCRIPTOR_(type, ...) clpool_keep_<__COUNTER__>(__extension__ type{.size = sizeof(type), __VA_ARGS__})
+#define CLPOOL_ARG_(kind, access, type, flags, handle, data, count)                                                    \
+    (clpool_arg{kind, access, type, flags, handle, data, static_cast<uint64_t>(count)})
+#define CLPOOL_ARGS_(...) clpool_first_({__VA_ARGS__}), sizeof(clpool_counter_({__VA_ARGS__})), sizeof(clpool_arg)
+#else
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is a type
+#define CLPOOL_SCALAR_(T, type)                                                                                        \
+    T:                                                                                                                 \
+    (clpool_type)(type),
+#define CLPOOL_TYPE_(value) _Generic((value), CLPOOL_SCALARS_ default : CLPOOL_RECORD_OF(sizeof(value)))
+#define CLPOOL_POINTER_(value) ((__typeof__(value)[]){value})
 #define CLPOOL_DESCRIPTOR_(type, ...) (&(type){.size = sizeof(type), __VA_ARGS__})
+#define CLPOOL_ARG_(kind, access, type, flags, handle, data, count)                                                    \
+    ((clpool_arg){kind, access, type, flags, handle, data, (uint64_t)(count)})
+#define CLPOOL_ARGS_(...) CLPOOL_ARRAY(((const clpool_arg[]){__VA_ARGS__}))
+#endif
+
+/* Pointers to descriptors with their size set: CLPOOL_RANGE(.global = {n}). */
 #define CLPOOL_CONFIG(...) CLPOOL_DESCRIPTOR_(clpool_config, __VA_ARGS__)
 #define CLPOOL_FOOTPRINT(...) CLPOOL_DESCRIPTOR_(clpool_footprint, __VA_ARGS__)
 #define CLPOOL_HOST(...) CLPOOL_DESCRIPTOR_(clpool_host, __VA_ARGS__)
@@ -792,5 +924,26 @@ CLPOOL_API clpool_status clpool_leak_report(clpool_pool *pool, uint64_t since, c
 
 /* An array as the three arguments `items, count, stride`. */
 #define CLPOOL_ARRAY(array) (array), (uint32_t)(sizeof(array) / sizeof *(array)), (uint32_t)sizeof *(array)
+
+/* The element type of an expression, which is not evaluated: a scalar's own, and otherwise a record of its size. This
+ * and the macros that use it need C11. */
+#define CLPOOL_TYPE_OF(value) CLPOOL_TYPE_(value)
+
+/* Kernel arguments. Values and host arrays have their C type, which the launch checks against the kernel's. */
+#define CLPOOL_BUFFER(buffer) CLPOOL_ARG_(CLPOOL_ARG_BUFFER, 0, 0, 0, buffer, 0, 0)
+#define CLPOOL_IMAGE(image) CLPOOL_ARG_(CLPOOL_ARG_IMAGE, 0, 0, 0, image, 0, 0)
+#define CLPOOL_SAMPLER(sampler) CLPOOL_ARG_(CLPOOL_ARG_SAMPLER, 0, 0, 0, sampler, 0, 0)
+#define CLPOOL_LOCAL(type, count) CLPOOL_ARG_(CLPOOL_ARG_LOCAL, 0, type, 0, 0, 0, count)
+#define CLPOOL_VALUE(value) CLPOOL_VALUE_AS(CLPOOL_TYPE_OF(value), value)
+#define CLPOOL_VALUE_AS(type, value) CLPOOL_ARG_(CLPOOL_ARG_VALUE, 0, type, 0, 0, CLPOOL_POINTER_(value), 0)
+#define CLPOOL_HOST_ARG_(access, flags, data, count)                                                                   \
+    CLPOOL_ARG_(CLPOOL_ARG_HOST, access, CLPOOL_TYPE_OF(*(data)), flags, 0, data, count)
+#define CLPOOL_IN(data, count) CLPOOL_HOST_ARG_(CLPOOL_READ, 0, data, count)
+#define CLPOOL_IN_LENT(data, count) CLPOOL_HOST_ARG_(CLPOOL_READ, CLPOOL_LENT, data, count)
+#define CLPOOL_OUT(data, count) CLPOOL_HOST_ARG_(CLPOOL_WRITE, 0, data, count)
+#define CLPOOL_IN_OUT(data, count) CLPOOL_HOST_ARG_(CLPOOL_READ_WRITE, 0, data, count)
+
+/* A list of kernel arguments as the three `args, count, stride` of the call that it is written in. */
+#define CLPOOL_ARGS(...) CLPOOL_ARGS_(__VA_ARGS__)
 
 #endif

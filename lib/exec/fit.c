@@ -77,12 +77,14 @@ static clpool_status fit_window(struct pass *pass, struct command ***link, struc
     struct operation *operation = pass->operation;
     struct block_cache *cache = operation->engine->parts.cache;
     struct block *block = pointer->buffer->block;
-    if (!sub_buffers_may_overlap(cache) && !block_is_whole(block) && !pointer->buffer->is_temporary &&
-        !move_would_delay(operation->engine, **link, pointer) && require_whole(pass, pointer->buffer))
+    uint64_t offset = pointer->bytes ? pointer->offset : 0;
+    if (!sub_buffers_may_overlap(cache) && sub_buffer_may_start_at(cache, offset) && !block_is_whole(block) &&
+        !pointer->buffer->is_temporary && !move_would_delay(operation->engine, **link, pointer) &&
+        require_whole(pass, pointer->buffer))
         return CLPOOL_OK;
     cl_mem memory;
-    TRY(sub_buffer_for_view(cache, block, pointer->bytes ? pointer->offset : 0, larger(1, pointer->bytes),
-                            &memory, operation->recording.error));
+    TRY(sub_buffer_for_view(cache, block, offset, larger(1, pointer->bytes), &memory,
+                            operation->recording.error));
     if (!memory) {
         pass->has_new_temporary = true;
         return record_window_copy(&operation->recording, link, pointer);

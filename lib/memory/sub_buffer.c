@@ -128,7 +128,8 @@ static clpool_status find_or_create(struct block_cache *cache, struct block *blo
         return CLPOOL_OK;
     }
     *memory = NULL;
-    if (block->sub_count == MAX_SUB_BUFFERS || !is_safe(cache, block, at, offset, bytes))
+    if (block->sub_count == MAX_SUB_BUFFERS || !sub_buffer_may_start_at(cache, offset) ||
+        !is_safe(cache, block, at, offset, bytes))
         return CLPOOL_OK;
     TRY(make_room(block, error));
     TRY(create(cache, block, offset, bytes, false, memory, error));

@@ -16,6 +16,11 @@ static inline bool sub_buffers_may_overlap(const struct block_cache *cache) {
     return cache->device->info.kind != CLPOOL_DEVICE_GPU;
 }
 
+/* NVIDIA's driver does not refuse a misaligned one, so this is never left to the driver. */
+static inline bool sub_buffer_may_start_at(const struct block_cache *cache, uint64_t offset) {
+    return offset % cache->device->info.alignment_bytes == 0;
+}
+
 /* Makes the live block's `memory`, unless it has that. In a contended slab it takes `insists` to do so. */
 clpool_status sub_buffer_for_block(struct block_cache *cache, struct block *block, bool insists,
                                    clpool_error *error);

@@ -107,12 +107,6 @@ static clpool_status check_buffer(const struct check *check) {
     if (window->buffer->device_reads_only && argument->access & CLPOOL_WRITE)
         return FAIL(check->error, CLPOOL_ERROR_ARGUMENT,
                     "the adopted cl_mem is read-only; make the parameter const, or pass it with CLPOOL_READ");
-    uint64_t alignment = check->device->info.alignment_bytes;
-    if (argument->needs_sub_buffer && window->offset % alignment)
-        return FAIL(check->error, CLPOOL_ERROR_RANGE,
-                    "the view starts at byte %" PRIu64 ", but the device's alignment is %" PRIu64
-                    " bytes; pass it as parent and offset (CLPOOL_ARG_PARENT, CLPOOL_ARG_OFFSET)",
-                    window->offset, alignment);
     return check_constant_size(check, window->bytes);
 }
 
