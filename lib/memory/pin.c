@@ -1,11 +1,18 @@
 #include "lib/memory/pin.h"
 
+#include "lib/base/host_alloc.h"
 #include "lib/device/memory_object.h"
 
 static struct spin lock = {.rank = RANK_LEAF};
 static struct range *pins;
 static struct range *exclusions; /* These are the addresses at which no pin may end. */
 static counter generation;
+
+/* A wrapper that exit has overtaken stays within reach, or a leak checker would report it. */
+static struct abandoned {
+    struct abandoned *next;
+    cl_mem wrapper;
+} * _Atomic abandoned;
 
 static void unlist(struct pin *pin) {
     spin_lock(&lock);
@@ -34,12 +41,19 @@ enum pin_outcome pin_create(struct pin *pin, struct device *device, uintptr_t be
 }
 
 void pin_destroy(struct pin *pin, struct device *device) {
+    ASSERT(pin->wrapper);
     memory_release(device, pin->wrapper, NULL);
-    pin_abandon(pin);
+    pin->wrapper = NULL;
+    unlist(pin);
 }
 
 void pin_abandon(struct pin *pin) {
     ASSERT(pin->wrapper);
+    struct abandoned *kept = host_alloc(sizeof *kept);
+    if (kept) {
+        kept->wrapper = pin->wrapper;
+        kept->next = atomic_exchange(&abandoned, kept);
+    }
     pin->wrapper = NULL;
     unlist(pin);
 }

@@ -344,17 +344,19 @@ static clpool_pool *closed_at_exit;
 
 static void close_at_exit(void) {
     const char *outcome = clpool_pool_close(closed_at_exit, NULL) == CLPOOL_OK ? "closed" : "failed";
-    _exit(write(STDOUT_FILENO, outcome, 6) != 6);
+    if (write(STDOUT_FILENO, outcome, 6) != 6)
+        _exit(1);
 }
 
-/* The handler comes after the library's own, which keeps the pool's thread from the driver. */
+/* The handler comes after the library's own, which keeps the pool's thread from the driver. The pin then
+ * stays, and LeakSanitizer must not find it lost. */
 PROGRAM(close_in_a_late_exit_handler) {
     EXPECT_EQ(clpool_device_list(NULL, 0, sizeof(clpool_device_info), &(uint32_t){0}, ERR), CLPOOL_OK);
     EXPECT_EQ(atexit(close_at_exit), 0);
     clpool_registration *registration;
     OK(clpool_pool_open(NULL, &closed_at_exit, ERR));
     OK(clpool_host_register(closed_at_exit, words(1), WORD_BYTES, NULL, &registration, NULL, ERR));
-    exit(1);
+    exit(0);
 }
 
 TEST(a_close_during_exit_ends_the_registrations) {
