@@ -1,9 +1,9 @@
 /* Buffers, views, images and samplers. */
 #include "ffi/submission.h"
 #include "lib/base/element_type.h"
+#include "lib/exec/mem.h"
 #include "lib/exec/reclaim.h"
 #include "lib/memory/bins.h"
-#include "lib/record/fill.h"
 
 #include <inttypes.h>
 
@@ -44,22 +44,6 @@ FLATTEN NOINLINE static clpool_buffer *acquire_labelled(clpool_pool *handle, clp
     return acquire_cached(handle, type, bytes, label);
 }
 
-static clpool_status submit_and_end(struct operation *operation, clpool_status status) {
-    if (status == CLPOOL_OK)
-        status = operation_submit(operation);
-    operation_end(operation);
-    return status;
-}
-
-static clpool_status poison(struct call *call, struct buffer *buffer, uint32_t flags) {
-    struct operation operation;
-    clpool_submit options = {.flags = flags, .label = "poison"};
-    clpool_status status =
-        operation_begin(&operation, call->pool->engine, &call->held, &options, call->error);
-    return submit_and_end(&operation,
-                          status == CLPOOL_OK ? record_poison(&operation.recording, buffer) : status);
-}
-
 static clpool_status hand_out(struct call *call, const struct block_request *request, clpool_type type,
                               uint32_t flags, const char *label, void *result) {
     struct view view = {.bytes = request->bytes, .type = type};
@@ -67,8 +51,7 @@ static clpool_status hand_out(struct call *call, const struct block_request *req
     TRY(handle_check_label(label, call->error));
     TRY(reclaim_buffer(call->pool->engine, request, flags, label, &view.buffer, call->error));
     call_hold(call, HANDLE_BUFFER, view.buffer);
-    if (call->pool->debug & CLPOOL_DEBUG_POISON)
-        TRY(poison(call, view.buffer, flags));
+    TRY(submission_poison(call, view.buffer, flags));
     return call_give_handle(call, request->format ? HANDLE_IMAGE : HANDLE_BUFFER, label, view_as_value(view),
                             result);
 }
@@ -145,6 +128,19 @@ static clpool_status hold_as_buffer(struct call *call, struct block *block, stru
     return CLPOOL_OK;
 }
 
+/* A pooled cl_mem has its buffer already, through which its next taker will know of the work on it. */
+static bool hold_mem(struct call *call, cl_mem memory, struct view *view) {
+    pool_lock(call->pool);
+    if ((view->buffer = mem_find_buffer(call->pool->engine, memory))) {
+        buffer_retain(view->buffer);
+        view->buffer->pins++;
+        view->bytes = view->buffer->bytes;
+        call_hold(call, HANDLE_BUFFER, view->buffer);
+    }
+    pool_unlock(call->pool);
+    return view->buffer != NULL;
+}
+
 /* A marker that waits for the event stands for the outside work that writes the view. */
 static clpool_status await_arrival(struct call *call, struct view view, cl_event ready, const char *label) {
     struct operation operation;
@@ -153,8 +149,8 @@ static clpool_status await_arrival(struct call *call, struct view view, cl_event
     clpool_status status =
         operation_begin(&operation, call->pool->engine, &call->held, &options, call->error);
     operation.ignores_limits = true;
-    return submit_and_end(&operation,
-                          status == CLPOOL_OK ? record_marker(&operation.recording, &written) : status);
+    return submission_end_own(&operation,
+                              status == CLPOOL_OK ? record_marker(&operation.recording, &written) : status);
 }
 
 static clpool_status adopt(struct call *call, cl_mem memory, clpool_type type, cl_event ready,
@@ -166,8 +162,10 @@ static clpool_status adopt(struct call *call, cl_mem memory, clpool_type type, c
     TRY(require_pointer(memory, "memory", call->error));
     TRY(type_bytes(type, 1, &element, call->error));
     TRY(handle_check_label(label, call->error));
-    TRY(block_cache_adopt(&call->pool->cache, memory, &block, &view.offset, &view.bytes, call->error));
-    TRY(hold_as_buffer(call, block, &view.buffer));
+    if (!hold_mem(call, memory, &view)) {
+        TRY(block_cache_adopt(&call->pool->cache, memory, &block, &view.offset, &view.bytes, call->error));
+        TRY(hold_as_buffer(call, block, &view.buffer));
+    }
     if (ready)
         TRY(await_arrival(call, view, ready, label));
     view.bytes -= view.bytes % element;

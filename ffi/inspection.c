@@ -79,7 +79,8 @@ clpool_status clpool_leak_check(clpool_pool *pool, uint64_t since, clpool_leaks 
                           .mappings = counts[HANDLE_MAPPING],
                           .loans = counts[HANDLE_LOAN],
                           .tokens = counts[HANDLE_TOKEN],
-                          .registrations = counts[HANDLE_REGISTRATION]};
+                          .registrations = counts[HANDLE_REGISTRATION],
+                          .mems = counts[HANDLE_MEM]};
     if (leaks)
         TRY(descriptor_give(leaks, &found, SIZES_OF(clpool_leaks), "leaks", error));
     return survey.total ? FAIL(error, CLPOOL_ERROR_LEAK, "%" PRIu64 " still live:\n%s", survey.total, report)

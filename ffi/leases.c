@@ -1,7 +1,7 @@
 /* Mappings and loans. */
 #include "ffi/submission.h"
 #include "lib/base/clock.h"
-#include "lib/exec/lease.h"
+#include "lib/exec/loan.h"
 #include "lib/exec/wait.h"
 
 #include <inttypes.h>
@@ -99,26 +99,31 @@ clpool_status clpool_loan_end(clpool_loan *loan, const clpool_submit *submit, cl
 /* This is a loan as the caller asked for it. */
 struct borrowing {
     struct array array;
-    uint32_t count;
+    struct loan_request request;
     uint64_t bytes;
-    clpool_loan_item items[CLPOOL_MAX_ARGS];
-    struct reference references[CLPOOL_MAX_ARGS];
+    struct loan_item items[CLPOOL_MAX_ARGS];
 };
 
 static clpool_status read_item(struct call *call, struct borrowing *borrowing, uint32_t index) {
-    clpool_loan_item *item = &borrowing->items[index];
+    clpool_loan_item item;
     struct handle_value value;
-    TRY(array_read(&borrowing->array, index, item, sizeof *item, call->error));
-    TRY(require_flags(item->reserved, 0, "reserved", call->error));
-    uint32_t access = item->access ? item->access : CLPOOL_READ_WRITE;
+    TRY(array_read(&borrowing->array, index, &item, sizeof item, call->error));
+    TRY(require_flags(item.reserved, 0, "reserved", call->error));
+    uint32_t access = item.access ? item.access : CLPOOL_READ_WRITE;
     TRY(require_access(access, call->error));
-    enum handle_kind kind = handle_kind_of(item->handle) == HANDLE_IMAGE ? HANDLE_IMAGE : HANDLE_BUFFER;
-    TRY(call_resolve(call, item->handle, kind, &value));
-    struct view view = view_of(&value);
-    item->offset_bytes = view.offset;
-    borrowing->references[index] = reference_to_buffer(view.buffer, view.offset, view.bytes, access);
-    borrowing->bytes += view.bytes;
+    enum handle_kind kind = handle_kind_of(item.handle) == HANDLE_IMAGE ? HANDLE_IMAGE : HANDLE_BUFFER;
+    TRY(call_resolve(call, item.handle, kind, &value));
+    borrowing->items[index] = (struct loan_item){.view = view_of(&value), .access = access};
+    borrowing->bytes += value.bytes;
     return CLPOOL_OK;
+}
+
+static void write_item(const struct borrowing *borrowing, uint32_t index) {
+    clpool_loan_item item;
+    (void)array_read(&borrowing->array, index, &item, sizeof item, NULL); /* It has been read before. */
+    item.memory = borrowing->items[index].memory;
+    item.offset_bytes = borrowing->items[index].offset_bytes;
+    array_write(&borrowing->array, index, &item);
 }
 
 static clpool_status read_items(struct call *call, struct borrowing *borrowing, const clpool_loan_item *items,
@@ -128,8 +133,9 @@ static clpool_status read_items(struct call *call, struct borrowing *borrowing, 
                     CLPOOL_MAX_ARGS);
     TRY(array_open(&borrowing->array, items, count, stride, SIZES_OF(clpool_loan_item), "items",
                    call->error));
-    TRY(call_make_room(call, count));
-    borrowing->count = count;
+    TRY(call_make_room(call, 2 * count)); /* Each item may get a copy. */
+    borrowing->request.items = borrowing->items;
+    borrowing->request.count = count;
     borrowing->bytes = 0;
     for (uint32_t i = 0; i < count; i++) {
         clpool_status status = read_item(call, borrowing, i);
@@ -150,8 +156,11 @@ static clpool_status lend(struct submission *submission, struct borrowing *borro
     TRY(require_pointer(loan, "loan", call->error));
     TRY(require_pointer((void *)queue, "queue", call->error));
     TRY(call_reserve_handle(call, HANDLE_LOAN, submission->options.label, &reserved));
-    clpool_status status =
-        lease_record_loan(operation, borrowing->references, borrowing->count, *queue, &lease);
+    borrowing->request.queue = *queue;
+    clpool_status status = loan_record(operation, &borrowing->request, &lease);
+    for (uint32_t i = 0; i < borrowing->request.count; i++)
+        if (borrowing->items[i].copy)
+            call_hold(call, HANDLE_BUFFER, borrowing->items[i].copy);
     if (status == CLPOOL_OK)
         status = operation_submit(operation);
     if (status == CLPOOL_OK) {
@@ -159,10 +168,8 @@ static clpool_status lend(struct submission *submission, struct borrowing *borro
         if (status != CLPOOL_OK)
             lease_end_later(call->pool->engine, lease);
     }
-    for (uint32_t i = 0; i < borrowing->count && status == CLPOOL_OK; i++) {
-        borrowing->items[i].memory = borrowing->references[i].resource.buffer->block->memory;
-        array_write(&borrowing->array, i, &borrowing->items[i]);
-    }
+    for (uint32_t i = 0; i < borrowing->request.count && status == CLPOOL_OK; i++)
+        write_item(borrowing, i);
     struct handle_value value = {.object = status == CLPOOL_OK ? lease : NULL, .bytes = borrowing->bytes};
     call_fill_handle(call, reserved, value, loan);
     return status;
@@ -174,7 +181,9 @@ clpool_status clpool_loan_begin(clpool_pool *pool, clpool_loan_item *items, uint
     set_handle(loan, NULL);
     struct submission submission;
     struct borrowing borrowing;
-    clpool_submit options = {.size = sizeof options, .flags = flags, .label = label};
+    borrowing.request.has_no_offsets = flags & CLPOOL_NO_OFFSETS;
+    clpool_submit options = {
+        .size = sizeof options, .flags = flags & ~(uint32_t)CLPOOL_NO_OFFSETS, .label = label};
     clpool_status status = submission_begin(&submission, pool, HANDLE_POOL, NULL, &options, NULL, error);
     if (status == CLPOOL_OK)
         status = read_items(&submission.call, &borrowing, items, count, stride);

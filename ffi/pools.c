@@ -11,18 +11,18 @@ clpool_status clpool_pool_open(const clpool_config *given, clpool_pool **result,
     set_handle(result, NULL);
     TRY(require_unforked(error));
     TRY(require_pointer(result, "pool", error));
-    clpool_config config = {0};
+    struct settings settings = {0};
     if (given)
-        TRY(descriptor_read(&config, SIZES_OF(clpool_config), given, "config", error));
-    const clpool_config own = config;
-    TRY(handle_check_label(config.label, error));
-    TRY(settings_complete(&config, error));
+        TRY(descriptor_read(&settings.config, SIZES_OF(clpool_config), given, "config", error));
+    const char *label = settings.config.label;
+    TRY(handle_check_label(label, error));
+    TRY(settings_complete(&settings, error));
     struct pool *pool;
-    TRY(pool_open(&config, &own, &pool, error));
+    TRY(pool_open(&settings, &pool, error));
     exit_hook_install();
     struct call call = {.pool = pool, .error = error};
     clpool_status status =
-        call_give_handle(&call, HANDLE_POOL, config.label, (struct handle_value){.object = pool}, result);
+        call_give_handle(&call, HANDLE_POOL, label, (struct handle_value){.object = pool}, result);
     if (status != CLPOOL_OK)
         pool_close(pool, NULL);
     pool_release(pool);

@@ -1,5 +1,7 @@
 #include "ffi/submission.h"
 
+#include "lib/record/fill.h"
+
 clpool_status submission_read_options(clpool_submit *options, const clpool_submit *given,
                                       clpool_error *error) {
     if (!given) {
@@ -25,16 +27,15 @@ clpool_status submission_begin(struct submission *submission, const void *handle
         TRY(call_reserve_handle(call, HANDLE_OPERATION, submission->options.label, &submission->reserved));
     TRY(operation_begin(&submission->operation, call->pool->engine, &call->held, &submission->options,
                         error));
-    submission->operation.has_handle = op != NULL;
-    return CLPOOL_OK;
+    return op ? operation_expect_handle(&submission->operation) : CLPOOL_OK;
 }
 
 clpool_status submission_leave(struct submission *submission, clpool_status status) {
     struct handle_value operation = {0};
-    if (submission->operation.engine) {
-        operation = receipt_as_value(submission->operation.receipt);
+    if (status == CLPOOL_OK && submission->reserved)
+        operation = operation_as_value(&submission->operation);
+    if (submission->operation.engine)
         operation_end(&submission->operation);
-    }
     return call_leave_with_handle(&submission->call, status, submission->reserved, operation,
                                   submission->result);
 }
@@ -42,6 +43,24 @@ clpool_status submission_leave(struct submission *submission, clpool_status stat
 clpool_status submission_end(struct submission *submission, clpool_status status) {
     return submission_leave(submission,
                             status == CLPOOL_OK ? operation_submit(&submission->operation) : status);
+}
+
+clpool_status submission_end_own(struct operation *operation, clpool_status status) {
+    if (status == CLPOOL_OK)
+        status = operation_submit(operation);
+    operation_end(operation);
+    return status;
+}
+
+clpool_status submission_poison(struct call *call, struct buffer *buffer, uint32_t flags) {
+    if (!(call->pool->debug & CLPOOL_DEBUG_POISON))
+        return CLPOOL_OK;
+    struct operation operation;
+    clpool_submit options = {.flags = flags, .label = "poison"};
+    clpool_status status =
+        operation_begin(&operation, call->pool->engine, &call->held, &options, call->error);
+    return submission_end_own(&operation,
+                              status == CLPOOL_OK ? record_poison(&operation.recording, buffer) : status);
 }
 
 clpool_status submission_host(struct submission *submission, const clpool_host *given, clpool_type fallback,

@@ -22,6 +22,32 @@ clpool_status clpool_op_wait(clpool_op *op, uint64_t timeout_ns, clpool_error *e
     return wait_until(op, deadline_after(timeout_ns), error);
 }
 
+/* A stopwatch lasts only as long as its handle, so it is read under the pool's lock. With null `times`, this
+ * only checks that there is one. */
+static clpool_status read_times(clpool_op *op, clpool_times *times, clpool_error *error) {
+    struct pool *pool;
+    struct handle_slot *slot;
+    clpool_status status = CLPOOL_OK;
+    TRY(lock_handle(op, HANDLE_OPERATION, &pool, &slot, error));
+    if (!slot->value.stopwatch)
+        status = FAIL(error, CLPOOL_ERROR_UNSUPPORTED,
+                      "the pool does not time its work: open it with `timing`, or set CLPOOL_TIMING=on");
+    else if (times)
+        status = stopwatch_read(slot->value.stopwatch, times, error);
+    pool_unlock(pool);
+    return status;
+}
+
+clpool_status clpool_op_times(clpool_op *op, uint64_t timeout_ns, clpool_times *times, clpool_error *error) {
+    clpool_times found;
+    TRY(read_times(op, NULL, error));
+    TRY(descriptor_check_size(times, SIZES_OF(clpool_times), "times", error));
+    TRY(wait_until(op, deadline_after(timeout_ns), error));
+    TRY(read_times(op, &found, error));
+    descriptor_write(times, &found, SIZES_OF(clpool_times));
+    return CLPOOL_OK;
+}
+
 static clpool_status blame(uint64_t index, clpool_status status, clpool_error *error) {
     error_prefix(error, (int32_t)smaller(index, INT32_MAX), "operation %" PRIu64 ": ", index);
     return status;

@@ -899,10 +899,9 @@ template <class T> clpool_type_of_<T> clpool_typed_(const T &value);
     (clpool_arg{kind, access, type, flags, handle, data, static_cast<uint64_t>(count)})
 #define CLPOOL_ARGS_(...) clpool_first_({__VA_ARGS__}), sizeof(clpool_counter_({__VA_ARGS__})), sizeof(clpool_arg)
 #else
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is a type
-#define CLPOOL_SCALAR_(T, type)                                                                                        \
-    T:                                                                                                                 \
-    (clpool_type)(type),
+/* clang-format off */
+#define CLPOOL_SCALAR_(T, type) T: (clpool_type)(type), /* NOLINT(bugprone-macro-parentheses): T is a type */
+/* clang-format on */
 #define CLPOOL_TYPE_(value) _Generic((value), CLPOOL_SCALARS_ default : CLPOOL_RECORD_OF(sizeof(value)))
 #define CLPOOL_POINTER_(value) ((__typeof__(value)[]){value})
 #define CLPOOL_DESCRIPTOR_(type, ...) (&(type){.size = sizeof(type), __VA_ARGS__})

@@ -16,7 +16,7 @@ static size_t page_count;
 const char *handle_kind_name(enum handle_kind kind) {
     static const char *const names[HANDLE_KINDS] = {"pool",           "buffer",       "image",     "sampler",
                                                     "staging region", "kernel",       "operation", "mapping",
-                                                    "loan",           "registration", "token"};
+                                                    "loan",           "registration", "cl_mem",    "token"};
     ASSERT(kind < HANDLE_KINDS);
     return names[kind];
 }

@@ -24,7 +24,10 @@ enum handle_kind {
     HANDLE_MAPPING,
     HANDLE_LOAN,
     HANDLE_REGISTRATION,
-    HANDLE_TOKEN, /* The caller never sees one. It makes an unreturned token a leak like any other. */
+    /* The caller never sees these. They make a pooled cl_mem, or an unreturned token, a leak like any other.
+     */
+    HANDLE_MEM,
+    HANDLE_TOKEN,
     HANDLE_KINDS
 };
 
@@ -38,6 +41,7 @@ struct handle_value {
         };
         struct { /* An operation's object is a timeline, on which it has this value. */
             uint64_t timeline_value, sequence;
+            struct stopwatch *stopwatch; /* This is null unless the pool times its work. */
         };
     };
 };

@@ -17,22 +17,49 @@
 enum { DEFAULT_COMPUTE_STREAMS = 8, DEFAULT_TRIM_DELAY_MS = 4000, LONGEST_TRIM_DELAY_MS = 1000000000 };
 
 /* Each list ends in null. CLPOOL_LIBRARY is read by the bindings. */
-static const char *const variables[] = {"CLPOOL_BUDGET",         "CLPOOL_CACHE",
-                                        "CLPOOL_DEBUG",          "CLPOOL_DEVICE",
-                                        "CLPOOL_LIBRARY",        "CLPOOL_REGISTERED_BUDGET",
-                                        "CLPOOL_RING",           "CLPOOL_SPILL_BUDGET",
-                                        "CLPOOL_STAGING_BUDGET", "CLPOOL_STREAMS",
-                                        "CLPOOL_TRACE",          "CLPOOL_TRACE_ALLOCATIONS",
-                                        "CLPOOL_TRANSFER",       "CLPOOL_TRIM_DELAY",
-                                        "CLPOOL_WORKERS",        NULL};
+static const char *const variables[] = {"CLPOOL_BUDGET",
+                                        "CLPOOL_CACHE",
+                                        "CLPOOL_DEBUG",
+                                        "CLPOOL_DEVICE",
+                                        "CLPOOL_LIBRARY",
+                                        "CLPOOL_REGISTERED_BUDGET",
+                                        "CLPOOL_RING",
+                                        "CLPOOL_SPILL_BUDGET",
+                                        "CLPOOL_STAGING_BUDGET",
+                                        "CLPOOL_STREAMS",
+                                        "CLPOOL_TIMING",
+                                        "CLPOOL_TRACE",
+                                        "CLPOOL_TRACE_ALLOCATIONS",
+                                        "CLPOOL_TRANSFER",
+                                        "CLPOOL_TRIM_DELAY",
+                                        "CLPOOL_WORKERS",
+                                        NULL};
 static const char *const debug_modes[] = {"leaks", "guard", "poison", "lent",
                                           NULL}; /* The index is the bit. */
 static const char *const transfer_paths[] = {"auto",   "staged",  "direct", "pinned",
                                              "merged", "wrapped", NULL}; /* The index is the value. */
 
-static const char *variable(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
+static const char *const words_for_off[] = {"off", "none", "0", "no", "false", NULL};
+static const char *const words_for_on[] = {"on", "1", "yes", "true", NULL};
+
+#define BLANKS " \t\r\n\v\f"
+
+/* No word or number is as long as this, so one that has been cut to it is refused. */
+enum { WORD_BYTES = 128 };
+
+/* Copies the value, which may be null, without the blanks around it. Returns its whole length. */
+static size_t trim(char *to, size_t capacity, const char *value) {
+    const char *start = value ? value + strspn(value, BLANKS) : "";
+    size_t length = strlen(start);
+    while (length > 0 && strchr(BLANKS, start[length - 1]))
+        length--;
+    (void)snprintf(to, smaller(capacity, length + 1), "%s", start);
+    return length;
+}
+
+/* Returns whether the variable has a value. */
+static bool read_word(const char *name, char word[WORD_BYTES]) {
+    return trim(word, WORD_BYTES, getenv(name)) > 0;
 }
 
 static clpool_status refuse_word(const char *what, const char *word, size_t length, const char *const *valid,
@@ -50,6 +77,10 @@ static int find_word(const char *word, size_t length, const char *const *valid) 
         if (strlen(valid[i]) == length && strncasecmp(word, valid[i], length) == 0)
             return i;
     return -1;
+}
+
+static bool means_off(const char *word) {
+    return find_word(word, strlen(word), words_for_off) >= 0;
 }
 
 static size_t edit_distance(const char *name, size_t length, const char *valid) {
@@ -95,9 +126,10 @@ static clpool_status check_variable_names(clpool_error *error) {
 static clpool_status read_debug(uint32_t *flags, clpool_error *error) {
     if (*flags >> (COUNT_OF(debug_modes) - 1))
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "unknown debug flags 0x%" PRIx32, *flags);
-    const char *at = variable("CLPOOL_DEBUG");
-    while (at && *(at += strspn(at, ", "))) {
-        size_t length = strcspn(at, ", ");
+    char word[WORD_BYTES];
+    const char *at = read_word("CLPOOL_DEBUG", word) && !means_off(word) ? getenv("CLPOOL_DEBUG") : "";
+    while (*(at += strspn(at, "," BLANKS))) {
+        size_t length = strcspn(at, "," BLANKS);
         int mode = find_word(at, length, debug_modes);
         if (mode < 0)
             return refuse_word("CLPOOL_DEBUG mode", at, length, debug_modes, error);
@@ -110,8 +142,8 @@ static clpool_status read_debug(uint32_t *flags, clpool_error *error) {
 static clpool_status read_transfer(uint32_t *transfer, clpool_error *error) {
     if (*transfer > CLPOOL_TRANSFER_WRAPPED)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "unknown transfer path %" PRIu32, *transfer);
-    const char *value = variable("CLPOOL_TRANSFER");
-    if (*transfer || !value)
+    char value[WORD_BYTES];
+    if (*transfer || !read_word("CLPOOL_TRANSFER", value))
         return CLPOOL_OK;
     int path = find_word(value, strlen(value), transfer_paths);
     if (path < 0)
@@ -120,10 +152,21 @@ static clpool_status read_transfer(uint32_t *transfer, clpool_error *error) {
     return CLPOOL_OK;
 }
 
+static clpool_status read_timing(uint64_t *timing, clpool_error *error) {
+    char value[WORD_BYTES];
+    if (*timing > 1)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "`timing` is %" PRIu64 ", but must be 0 or 1", *timing);
+    if (*timing || !read_word("CLPOOL_TIMING", value) || means_off(value))
+        return CLPOOL_OK;
+    if (find_word(value, strlen(value), words_for_on) < 0)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "CLPOOL_TIMING is \"%s\"; give \"on\" or \"off\"", value);
+    *timing = 1;
+    return CLPOOL_OK;
+}
+
 /* Returns 0 for an unknown unit. K, M, G and T are powers of 1024, with or without "B" or "iB". */
 static uint64_t unit_bytes(const char *unit) {
     static const char prefixes[] = "KMGT";
-    unit += strspn(unit, " ");
     const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
     const char *rest = unit + (prefix != NULL);
     if (*rest && strcasecmp(rest, "B") != 0 && (!prefix || strcasecmp(rest, "iB") != 0))
@@ -131,26 +174,83 @@ static uint64_t unit_bytes(const char *unit) {
     return prefix ? KIB << 10 * (prefix - prefixes) : 1;
 }
 
-static clpool_status read_bytes(const char *name, uint64_t fallback, uint64_t *bytes, clpool_error *error) {
-    const char *value = variable(name);
-    if (*bytes || !value) {
-        *bytes = *bytes ? *bytes : fallback;
-        return CLPOOL_OK;
+/* A size is so many bytes, or else so many percent. */
+struct size {
+    uint64_t bytes;
+    double percent;
+};
+
+/* Returns zeros for what is no size. The digits are read as integers, since strtod follows the locale. */
+static struct size parse_size(const char *value) {
+    char *rest;
+    if (!isdigit((unsigned char)*value))
+        return (struct size){0};
+    uint64_t whole = strtoull(value, &rest, 10);
+    double fraction = 0;
+    if (*rest == '.') {
+        double scale = 1;
+        for (rest++; isdigit((unsigned char)*rest); rest++)
+            fraction += (*rest - '0') / (scale *= 10);
     }
-    char *unit;
-    uint64_t number = strtoull(value, &unit, 10);
-    *bytes = saturating_multiply(number, unit_bytes(unit));
-    if (!isdigit((unsigned char)*value) || *bytes == 0 || *bytes == UINT64_MAX)
+    rest += strspn(rest, BLANKS);
+    double percent = (double)whole + fraction;
+    if (strcmp(rest, "%") == 0)
+        return (struct size){.percent = percent <= 100 ? percent : 0};
+    uint64_t unit = unit_bytes(rest);
+    uint64_t bytes = saturating_add(saturating_multiply(whole, unit), (uint64_t)(fraction * (double)unit));
+    return (struct size){.bytes = bytes == UINT64_MAX || (unit == 1 && fraction > 0) ? 0 : bytes};
+}
+
+/* Leaves `size` as it is if it has bytes already, or if the variable is not set. */
+static clpool_status read_size(const char *name, struct size *size, clpool_error *error) {
+    char value[WORD_BYTES];
+    if (size->bytes || !read_word(name, value))
+        return CLPOOL_OK;
+    *size = parse_size(value);
+    if (!size->bytes && size->percent <= 0)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
-                    "%s is \"%s\"; give a whole number of bytes above 0, with K, M, G or T if you like", name,
-                    value);
+                    "%s is \"%s\"; give a size above 0, such as 65536, 512M, 1.5G or 50%%", name, value);
+    return CLPOOL_OK;
+}
+
+uint64_t settings_percent_of(double percent, uint64_t bytes) {
+    return larger(1, (uint64_t)((double)bytes * percent / 100));
+}
+
+static clpool_status read_host_bytes(const char *name, struct size fallback, uint64_t *bytes,
+                                     clpool_error *error) {
+    struct size size = {.bytes = *bytes};
+    TRY(read_size(name, &size, error));
+    if (!size.bytes && size.percent <= 0)
+        size = fallback;
+    *bytes = size.percent > 0 ? settings_percent_of(size.percent, process_host_memory()) : size.bytes;
+    return CLPOOL_OK;
+}
+
+static clpool_status read_sizes(struct settings *settings, clpool_error *error) {
+    clpool_config *config = &settings->config;
+    char spill[WORD_BYTES];
+    struct size budget = {config->budget, 90};
+    TRY(read_size("CLPOOL_BUDGET", &budget, error));
+    config->budget = budget.bytes;
+    settings->budget_percent = budget.percent;
+    TRY(read_host_bytes("CLPOOL_STAGING_BUDGET", (struct size){.percent = 25}, &config->staging_budget,
+                        error));
+    TRY(read_host_bytes("CLPOOL_REGISTERED_BUDGET", (struct size){.percent = 50}, &config->registered_budget,
+                        error));
+    if (read_word("CLPOOL_SPILL_BUDGET", spill) && !means_off(spill))
+        TRY(read_host_bytes("CLPOOL_SPILL_BUDGET", (struct size){0}, &config->spill_budget, error));
+    TRY(read_host_bytes("CLPOOL_RING", (struct size){.bytes = 64 * MIB}, &config->ring_bytes, error));
+    if (config->ring_bytes < LEAST_RING_BYTES)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "a ring of %" PRIu64 " bytes is below the least, %" PRIu64,
+                    config->ring_bytes, LEAST_RING_BYTES);
     return CLPOOL_OK;
 }
 
 /* Leaves `count` as it is if that is set already, or if the variable is not. */
 static clpool_status read_count(const char *name, uint64_t most, uint64_t *count, clpool_error *error) {
-    const char *value = variable(name);
-    if (*count || !value)
+    char value[WORD_BYTES];
+    if (*count || !read_word(name, value))
         return CLPOOL_OK;
     char *rest;
     *count = strtoull(value, &rest, 10);
@@ -180,9 +280,10 @@ static clpool_status read_streams(uint64_t *streams, clpool_error *error) {
     return CLPOOL_OK;
 }
 
+/* A delay of 0 could as well mean "at once", and so is refused. */
 static clpool_status read_trim_delay(uint64_t *milliseconds, clpool_error *error) {
-    const char *value = variable("CLPOOL_TRIM_DELAY");
-    if (!*milliseconds && value && strcasecmp(value, "off") == 0)
+    char value[WORD_BYTES];
+    if (read_word("CLPOOL_TRIM_DELAY", value) && !*milliseconds && means_off(value) && *value != '0')
         *milliseconds = CLPOOL_FOREVER;
     if (read_count("CLPOOL_TRIM_DELAY", LONGEST_TRIM_DELAY_MS, milliseconds, NULL) != CLPOOL_OK)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
@@ -192,37 +293,58 @@ static clpool_status read_trim_delay(uint64_t *milliseconds, clpool_error *error
     return CLPOOL_OK;
 }
 
-static const char *given_or_variable(const char *given, const char *name) {
-    return given && *given ? given : variable(name);
+/* Points `field` at its own value or else the variable's, which is kept in `store`, or at nothing. */
+static clpool_status read_text(const char *name, const char **field, char store[PATH_MAX], bool *is_variable,
+                               clpool_error *error) {
+    size_t length = trim(store, PATH_MAX, *field);
+    if (is_variable)
+        *is_variable = length == 0;
+    if (length == 0)
+        length = trim(store, PATH_MAX, getenv(name));
+    *field = length ? store : NULL;
+    if (length >= PATH_MAX)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the setting %s has %zu bytes, more than the limit of %d",
+                    name, length, PATH_MAX - 1);
+    return CLPOOL_OK;
 }
 
-clpool_status settings_complete(clpool_config *config, clpool_error *error) {
-    TRY(check_variable_names(error));
-    TRY(read_debug(&config->debug, error));
-    TRY(read_transfer(&config->transfer, error));
-    TRY(read_workers(&config->workers, error));
-    TRY(read_streams(&config->compute_streams, error));
-    TRY(read_bytes("CLPOOL_BUDGET", 0, &config->budget, error));
-    TRY(read_bytes("CLPOOL_STAGING_BUDGET", process_host_memory() / 4, &config->staging_budget, error));
-    TRY(read_bytes("CLPOOL_REGISTERED_BUDGET", process_host_memory() / 2, &config->registered_budget, error));
-    TRY(read_bytes("CLPOOL_SPILL_BUDGET", 0, &config->spill_budget, error));
-    TRY(read_trim_delay(&config->trim_delay_ms, error));
-    TRY(read_bytes("CLPOOL_RING", 64 * MIB, &config->ring_bytes, error));
-    if (config->ring_bytes < LEAST_RING_BYTES)
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "a ring of %" PRIu64 " bytes is below the least, %" PRIu64,
-                    config->ring_bytes, LEAST_RING_BYTES);
+static clpool_status read_texts(struct settings *settings, clpool_error *error) {
+    clpool_config *config = &settings->config;
     if (config->device && (config->device_id || config->context))
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
                     "give either `device`, or `device_id` and `context`, not both");
+    TRY(read_text("CLPOOL_DEVICE", &config->device, settings->device, NULL, error));
+    TRY(read_text("CLPOOL_CACHE", &config->cache, settings->cache, NULL, error));
+    TRY(read_text("CLPOOL_TRACE", &config->trace, settings->trace, &settings->trace_is_variable, error));
+    TRY(read_text("CLPOOL_TRACE_ALLOCATIONS", &config->allocation_trace, settings->allocation_trace,
+                  &settings->allocation_trace_is_variable, error));
+    if (means_off(settings->trace))
+        config->trace = NULL;
+    if (means_off(settings->allocation_trace))
+        config->allocation_trace = NULL;
+    return CLPOOL_OK;
+}
+
+clpool_status settings_complete(struct settings *settings, clpool_error *error) {
+    clpool_config *config = &settings->config;
+    TRY(check_variable_names(error));
+    TRY(read_debug(&config->debug, error));
+    TRY(read_transfer(&config->transfer, error));
+    TRY(read_timing(&config->timing, error));
+    TRY(read_workers(&config->workers, error));
+    TRY(read_streams(&config->compute_streams, error));
+    TRY(read_sizes(settings, error));
+    TRY(read_trim_delay(&config->trim_delay_ms, error));
     if (!config->max_operations)
         config->max_operations = 4096;
     if (!config->max_copied_bytes)
         config->max_copied_bytes = 256 * MIB;
-    config->device = given_or_variable(config->device, "CLPOOL_DEVICE");
-    config->cache = given_or_variable(config->cache, "CLPOOL_CACHE");
-    config->trace = given_or_variable(config->trace, "CLPOOL_TRACE");
-    config->allocation_trace = given_or_variable(config->allocation_trace, "CLPOOL_TRACE_ALLOCATIONS");
-    return CLPOOL_OK;
+    return read_texts(settings, error);
+}
+
+static const char *variable(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
 }
 
 clpool_status settings_cache_folder(const clpool_config *config, char **folder, clpool_error *error) {
@@ -233,7 +355,7 @@ clpool_status settings_cache_folder(const clpool_config *config, char **folder, 
     if (!base && (base = variable("HOME")))
         below = "/.cache/clpool";
     *folder = NULL;
-    if (!base || strcasecmp(base, "off") == 0)
+    if (!base || means_off(base))
         return CLPOOL_OK;
     size_t bytes = strlen(base) + strlen(below) + 1;
     *folder = host_alloc(bytes);

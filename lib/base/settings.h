@@ -4,11 +4,24 @@
 
 #include "clpool.h"
 
+#include <limits.h>
+#include <stdbool.h>
+
 enum { MAX_WORKERS = 64, MAX_COMPUTE_STREAMS = 64 };
 
-/* Fills every field left zero, except those whose default depends on the device: `device`, `transfer`,
- * `workers` and `budget`. The strings it sets point into the environment. */
-clpool_status settings_complete(clpool_config *config, clpool_error *error);
+struct settings {
+    /* Every field is filled, except those whose default depends on the device: `device`, `transfer`,
+     * `workers` and `budget`. Its strings point into this record. */
+    clpool_config config;
+    double budget_percent; /* While `budget` is 0, it is to be this much of the device's memory. */
+    bool trace_is_variable, allocation_trace_is_variable; /* These names came from the environment. */
+    char device[PATH_MAX], cache[PATH_MAX], trace[PATH_MAX], allocation_trace[PATH_MAX];
+};
+
+/* Completes the settings, whose `config` is as the caller gave it. */
+clpool_status settings_complete(struct settings *settings, clpool_error *error);
+
+uint64_t settings_percent_of(double percent, uint64_t bytes);
 
 /* Gives the folder for compiled programs, for host_free, or null if there is none. */
 clpool_status settings_cache_folder(const clpool_config *config, char **folder, clpool_error *error);

@@ -34,8 +34,6 @@ static clpool_status read_limits(struct device *device, clpool_error *error) {
         void *value;
     } queries[] = {
         {CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof extents, extents},
-        {CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong), &limits->local_bytes},
-        {CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, sizeof(cl_ulong), &limits->constant_bytes},
         {CL_DEVICE_MAX_PARAMETER_SIZE, sizeof(size_t), &limits->parameter_bytes},
         {CL_DEVICE_IMAGE2D_MAX_WIDTH, sizeof(size_t), &limits->image_2d[0]},
         {CL_DEVICE_IMAGE2D_MAX_HEIGHT, sizeof(size_t), &limits->image_2d[1]},
@@ -49,6 +47,8 @@ static clpool_status read_limits(struct device *device, clpool_error *error) {
     for (size_t i = 0; i < COUNT_OF(queries) && code == CL_SUCCESS; i++)
         code = clGetDeviceInfo(id, queries[i].property, queries[i].bytes, queries[i].value, NULL);
     TRY(driver_check(error, code, "reading the device's limits"));
+    limits->local_bytes = device->info.local_bytes;
+    limits->constant_bytes = device->info.constant_bytes;
     memcpy(limits->group_extent, extents, sizeof limits->group_extent);
     if (strstr(device->version, "OpenCL 1.0 ") || strstr(device->version, "OpenCL 1.1 "))
         return FAIL(error, CLPOOL_ERROR_UNSUPPORTED, "%s offers %s; clpool needs OpenCL 1.2",
@@ -87,7 +87,7 @@ clpool_status device_open(struct device *device, const clpool_config *config, cl
     TRY(read_limits(device, error));
     device->traits = driver_traits_of(&device->info);
     TRY(headroom_init(device, error));
-    device->profiles = config->trace != NULL;
+    device->profiles = config->trace || config->timing;
     TRY(open_context(device, config->context, error));
     return device_create_queue(device, &device->service_queue, error);
 }

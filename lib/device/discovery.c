@@ -11,6 +11,7 @@
 #include <strings.h>
 
 enum { MAX_PLATFORMS = 32, MAX_DEVICES = 256, PLATFORM_NOT_FOUND = -1001, LONGEST_PROPERTY = 2048 };
+enum { DEVICE_IL_VERSION = 0x105B };
 
 static const char *const kind_names[] = {[CLPOOL_DEVICE_CPU] = "cpu",
                                          [CLPOOL_DEVICE_GPU] = "gpu",
@@ -32,11 +33,43 @@ static uint32_t kind_of(cl_device_type type) {
     return type & CL_DEVICE_TYPE_ACCELERATOR ? CLPOOL_DEVICE_ACCELERATOR : CLPOOL_DEVICE_OTHER;
 }
 
+static bool lists_word(const char *list, const char *word) {
+    size_t length = strlen(word);
+    for (const char *at = list; (at = strstr(at, word)); at += length)
+        if ((at == list || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
+            return true;
+    return false;
+}
+
+static clpool_status read_extensions(clpool_device_info *info, clpool_error *error) {
+    size_t bytes = 0;
+    const char *what = "listing the device's extensions";
+    TRY(driver_check(error, clGetDeviceInfo(info->id, CL_DEVICE_EXTENSIONS, 0, NULL, &bytes), what));
+    char *list = host_alloc(bytes + 1);
+    if (!list)
+        return FAIL_HOST_MEMORY(error, "the device's extensions");
+    cl_int code = clGetDeviceInfo(info->id, CL_DEVICE_EXTENSIONS, bytes, list, NULL);
+    info->has_double = lists_word(list, "cl_khr_fp64");
+    info->has_half = lists_word(list, "cl_khr_fp16");
+    host_free(list);
+    return driver_check(error, code, what);
+}
+
+/* Before OpenCL 2.1 a driver knows this query only with cl_khr_il_program, and otherwise refuses it. */
+static clpool_status read_spirv_support(clpool_device_info *info, clpool_error *error) {
+    char versions[CLPOOL_MAX_NAME];
+    cl_int code = discovery_text(info->id, DEVICE_IL_VERSION, versions);
+    info->has_spirv = strstr(versions, "SPIR-V") != NULL;
+    bool is_unknown = code == CL_INVALID_VALUE || code == CL_INVALID_OPERATION;
+    return driver_check(error, is_unknown ? CL_SUCCESS : code, "asking whether the device takes SPIR-V");
+}
+
 clpool_status discovery_describe(cl_device_id id, clpool_device_info *info, clpool_error *error) {
     *info = (clpool_device_info){.size = sizeof *info, .id = id};
     cl_device_type type;
     cl_platform_id platform;
     cl_uint alignment_bits;
+    size_t group_size;
     char platform_name[LONGEST_PROPERTY] = "";
     const struct {
         cl_device_info property;
@@ -50,6 +83,10 @@ clpool_status discovery_describe(cl_device_id id, clpool_device_info *info, clpo
         {CL_DEVICE_IMAGE_SUPPORT, sizeof(cl_bool), &info->has_images},
         {CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong), &info->memory_bytes},
         {CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof(cl_ulong), &info->max_buffer_bytes},
+        {CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint), &info->compute_units},
+        {CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong), &info->local_bytes},
+        {CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, sizeof(cl_ulong), &info->constant_bytes},
+        {CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof group_size, &group_size},
     };
     const char *what = "describing the device";
     for (size_t i = 0; i < COUNT_OF(queries); i++)
@@ -64,7 +101,9 @@ clpool_status discovery_describe(cl_device_id id, clpool_device_info *info, clpo
     info->kind = kind_of(type);
     info->shares_host_memory = info->shares_host_memory || info->kind == CLPOOL_DEVICE_CPU;
     info->alignment_bytes = larger(1, alignment_bits / 8);
-    return CLPOOL_OK;
+    info->max_group_size = group_size;
+    TRY(read_extensions(info, error));
+    return read_spirv_support(info, error);
 }
 
 /* One broken driver must not hide the others' devices, so its error counts only if there are none. */

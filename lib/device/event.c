@@ -117,5 +117,5 @@ static bool read_time(cl_event event, cl_profiling_info which, uint64_t *time) {
 bool event_read_times(cl_event event, struct event_times *times) {
     return read_time(event, CL_PROFILING_COMMAND_QUEUED, &times->queued) &&
            read_time(event, CL_PROFILING_COMMAND_START, &times->started) &&
-           read_time(event, CL_PROFILING_COMMAND_END, &times->ended);
+           read_time(event, CL_PROFILING_COMMAND_END, &times->ended) && times->started <= times->ended;
 }

@@ -184,6 +184,8 @@ static clpool_status bind_next_command(struct operation *operation) {
     operation->last = node;
     node->follows_outside = operation->outside_count > 0;
     node->is_move = operation->is_move;
+    if (operation->stopwatch)
+        node->stopwatch = stopwatch_retain(operation->stopwatch);
     if (command->kind == COMMAND_KERNEL)
         bind_kernel(operation->engine, command);
     else
@@ -215,15 +217,15 @@ static clpool_status lead_with_marker(struct operation *operation) {
 clpool_status bind_operation(struct operation *operation) {
     struct recording *recording = &operation->recording;
     /* A group's seats have been cut from blocks that another fitting could replace. */
-    if (recording->first && !operation->is_move && !operation->group)
+    if (recording->first && !operation->is_move && !operation->group && !operation->is_fitted)
         TRY(fit_operation(operation));
     /* An empty operation still has an outcome and a token. */
     if (!recording->first)
         TRY(record_marker(recording, NULL));
-    if (operation->lease)
-        lease_bind_end(operation->engine, operation->lease);
     while (recording->first)
         TRY(bind_next_command(operation));
+    if (operation->lease)
+        lease_bind_end(operation);
     if (!operation->outside_count)
         return CLPOOL_OK;
     if (node_fills_after_outside(operation->first))

@@ -288,8 +288,8 @@ void chunk_pass_fence(struct engine *engine, struct fence *fence) {
     const struct node *node = fence->node;
     if (!is_upload(node) && !engine_has_failed(engine))
         start_copy(engine, chunk);
-    if (engine->parts.timing && !engine_has_failed(engine))
-        completion_log(engine, node, fence->event, box_bytes(chunk->job.box));
+    if (engine->parts.device->profiles && !engine_has_failed(engine))
+        completion_note_times(engine, node, fence->event, box_bytes(chunk->job.box));
     if (fence->event != node->fence.event)
         event_release(fence->event);
     free_when_drained(&engine->chunks, chunk);

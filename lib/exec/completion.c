@@ -69,20 +69,48 @@ static enum trace_lane lane_of(const struct command *command) {
     return command_moves_to_host(command) ? LANE_DOWNLOAD : LANE_UPLOAD;
 }
 
-void completion_log(struct engine *engine, const struct node *node, cl_event event, uint64_t bytes) {
-    ASSERT(engine->parts.timing && event);
-    enum command_kind kind = node->command->kind;
+static void add_to_trace(struct engine *engine, const struct node *node, const struct event_times *times,
+                         uint64_t bytes) {
     struct timing entry = {.lane = lane_of(node->command),
                            .stream = node->stream->timeline.index,
                            .bytes = bytes,
                            .issued_at = node->issued_at,
                            .logged_at = engine->now};
-    bool is_marker = kind == COMMAND_MARKER || kind == COMMAND_LOAN_BEGIN || kind == COMMAND_LOAN_END;
-    if (!is_marker && event_read_times(event, &entry.times))
-        entry.kind = command_kind_name(kind);
+    if (times) {
+        entry.kind = command_kind_name(node->command->kind);
+        entry.times = *times;
+    }
     node_name(node, entry.name);
     entry.levels = engine_read_levels(engine);
     timing_log_add(engine->parts.timing, &entry);
+}
+
+static enum timed_work timed_work_of(const struct command *command) {
+    if (command_computes(command))
+        return command->kind == COMMAND_KERNEL ? TIMED_KERNEL : TIMED_COPY;
+    return command_moves_to_host(command) ? TIMED_DOWNLOAD : TIMED_UPLOAD;
+}
+
+/* The driver gets a barrier for these, which takes no time of its own. */
+static bool is_barrier(const struct command *command) {
+    bool is_mapping = command->kind == COMMAND_MAP || command->kind == COMMAND_UNMAP;
+    return is_mapping ? command->map.bytes == 0
+                      : command->kind == COMMAND_MARKER || command_begins_lease(command) ||
+                            command_ends_lease(command);
+}
+
+void completion_note_times(struct engine *engine, const struct node *node, cl_event event, uint64_t bytes) {
+    ASSERT(engine->parts.device->profiles && event);
+    struct event_times read;
+    bool is_work = !is_barrier(node->command);
+    const struct event_times *times = is_work && event_read_times(event, &read) ? &read : NULL;
+    enum timed_work work = timed_work_of(node->command);
+    if (engine->parts.timing)
+        add_to_trace(engine, node, times, bytes);
+    if (engine->times_work && times && !node->is_move)
+        counter_add(&engine->totals.device_time[work], times->ended - times->started);
+    if (node->stopwatch && is_work)
+        stopwatch_add(node->stopwatch, work, times);
 }
 
 static void pass_node_fence(struct engine *engine, const struct node *node, uint64_t through) {
@@ -90,8 +118,9 @@ static void pass_node_fence(struct engine *engine, const struct node *node, uint
         return;
     durations_note_ended(&engine->durations, node, through);
     bool is_copy = node->transfer || node->command->kind == COMMAND_COPY;
-    if (engine->parts.timing)
-        completion_log(engine, node, node->fence.event, is_copy ? box_bytes(node->command->copy.box) : 0);
+    if (engine->parts.device->profiles)
+        completion_note_times(engine, node, node->fence.event,
+                              is_copy ? box_bytes(node->command->copy.box) : 0);
 }
 
 /* The stream's nodes up to `through` have been seen to end together with this fence. */

@@ -26,7 +26,7 @@ bool completion_poll(struct engine *engine, enum poll_mode mode);
  * since drivers need not pass that on. */
 bool completion_check_outside(struct engine *engine, const struct node *node);
 
-/* Adds a command that has ended well to the timing log. */
-void completion_log(struct engine *engine, const struct node *node, cl_event event, uint64_t bytes);
+/* Adds a command that has ended well to the trace and to the times, in a pool whose queues profile. */
+void completion_note_times(struct engine *engine, const struct node *node, cl_event event, uint64_t bytes);
 
 #endif

@@ -7,7 +7,7 @@ static bool has_deferred_work(const struct stream *stream) {
 }
 
 static bool may_be_deferred(const struct node *node) {
-    if (node->outside.count || has_deferred_work(node->stream))
+    if (node->outside.count || node->stream->is_foreign || has_deferred_work(node->stream))
         return true;
     DEPENDENCIES_EACH(dependency, &node->dependencies) {
         const struct stream *other = stream_of(dependency->point);

@@ -11,6 +11,7 @@ clpool_status engine_create(const struct engine_parts *parts, const clpool_confi
     const clpool_device_info *device = &parts->device->info;
     engine->parts = *parts;
     engine->debug = config->debug;
+    engine->times_work = config->timing;
     engine->compute_streams = config->compute_streams;
     /* A CPU device needs every core for itself. */
     engine->may_spin = device->kind != CLPOOL_DEVICE_CPU && cores_usable() >= 4;
@@ -229,6 +230,10 @@ void engine_read_stats(const struct engine *engine, clpool_stats *stats) {
     stats->pinned_bytes = counter_read(&engine->totals.pinned_bytes);
     stats->wrapped_bytes = counter_read(&engine->totals.wrapped_bytes);
     stats->merged_launches = counter_read(&engine->totals.merged_launches);
+    stats->upload_ns = counter_read(&engine->totals.device_time[TIMED_UPLOAD]);
+    stats->kernel_ns = counter_read(&engine->totals.device_time[TIMED_KERNEL]);
+    stats->download_ns = counter_read(&engine->totals.device_time[TIMED_DOWNLOAD]);
+    stats->copy_ns = counter_read(&engine->totals.device_time[TIMED_COPY]);
     stats->stalls = counter_read(&engine->totals.stalls);
     stats->streams = counter_read(&engine->streams.count);
 }

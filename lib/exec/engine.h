@@ -2,13 +2,14 @@
  * streams, hands them to the driver and learns when they have ended. docs/architecture.md has the whole
  * story.
  *
- * Its record is private to this folder. Other layers use this header, operation.h, lease.h, wait.h, token.h,
- * reclaim.h, registration.h, give_back.h, progress.h and timing_log.h. Unless they say otherwise, their
- * functions may be called on any thread, with no lock held. */
+ * Its record is private to this folder. Other layers use this header, operation.h, lease.h, loan.h, mem.h,
+ * wait.h, token.h, reclaim.h, registration.h, give_back.h, progress.h, stopwatch.h and timing_log.h. Unless
+ * they say otherwise, their functions may be called on any thread, with no lock held. */
 #ifndef LIB_EXEC_ENGINE_H
 #define LIB_EXEC_ENGINE_H
 
 #include "lib/base/audit.h"
+#include "lib/exec/stopwatch.h"
 #include "lib/exec/timing_log.h"
 #include "lib/memory/bounce.h"
 #include "lib/memory/staging.h"
@@ -79,12 +80,6 @@ struct receipt {
 
 static inline struct receipt receipt_of(const struct handle_value *value) {
     return (struct receipt){{value->object, value->timeline_value}, value->sequence};
-}
-
-static inline struct handle_value receipt_as_value(struct receipt receipt) {
-    return (struct handle_value){.object = receipt.point.timeline,
-                                 .timeline_value = receipt.point.value,
-                                 .sequence = receipt.sequence};
 }
 
 /* An operation has retired once it is complete and its token has been returned. This takes no lock. */

@@ -24,7 +24,8 @@ bool gates_allow(const struct stream *stream, uint64_t gates) {
 }
 
 bool node_is_gate(const struct node *node) {
-    return node->outside.count || (node->command->kind == COMMAND_UPLOAD && node_relay(node));
+    return node->outside.count || (node->stream && node->stream->is_foreign) ||
+           (node->command->kind == COMMAND_UPLOAD && node_relay(node));
 }
 
 static void publish_first_gated(struct stream *stream) {
@@ -35,7 +36,9 @@ static void publish_first_gated(struct stream *stream) {
 }
 
 static uint64_t shut(struct gates *gates, struct node *node) {
-    node->gate = (uint8_t)first_of(~gates->shut | bit_of(SHARED_GATE));
+    /* A foreign stream may have thousands in flight, which would leave no bit for the others. */
+    node->gate =
+        node->stream->is_foreign ? SHARED_GATE : (uint8_t)first_of(~gates->shut | bit_of(SHARED_GATE));
     gates->shut |= bit_of(node->gate);
     gates->sharing += node->gate == SHARED_GATE;
     return bit_of(node->gate);

@@ -126,10 +126,10 @@ static bool needs_fence(const struct engine *engine, const struct node *node) {
            node->stream->fences.uncovered_count >= LONGEST_UNCOVERED_RUN;
 }
 
-/* A trace needs each command's own event for its times, even where that ends late. So does a kernel on host
- * memory, since a fence that came later might be refused. */
+/* Only a command's own event has its times, even where that ends late. A kernel on host
+ * memory needs its own too, since a fence that came later might be refused. */
 static bool gets_own_event(const struct engine *engine, const struct node *node, unsigned place) {
-    if (engine->parts.timing || node->wrapper_count)
+    if (engine->parts.device->profiles || node->wrapper_count)
         return true;
     if (node->riders && !(place & CALL_LAST))
         return !engine->parts.device->traits.spreads_failure;

@@ -1,7 +1,6 @@
 #include "lib/exec/lease.h"
 
 #include "lib/exec/bind.h"
-#include "lib/exec/progress.h"
 #include "lib/exec/state.h"
 #include "lib/exec/wait.h"
 
@@ -10,6 +9,8 @@
 struct lease {
     struct lease *next;
     struct node *end;
+    struct node
+        *tail; /* These bound nodes check the guards and bring the copies back, until they are queued. */
     struct receipt beginning;
     cl_command_queue own_queue; /* This is the borrower's, retained; or null. */
     struct stream *stream;      /* A borrower with no queue of its own has this one's. */
@@ -54,14 +55,9 @@ clpool_status lease_record_mapping(struct operation *operation, struct view view
     return CLPOOL_OK;
 }
 
-clpool_status lease_record_loan(struct operation *operation, const struct reference *items, uint32_t count,
+clpool_status lease_record_loan(struct operation *operation, const struct command *begin,
                                 cl_command_queue queue, struct lease **lease) {
     struct recording *recording = &operation->recording;
-    struct command *begin;
-    TRY(recording_add(recording, COMMAND_LOAN_BEGIN, count, 0, NULL, &begin));
-    for (uint32_t i = 0; i < count; i++)
-        command_refer(begin, items[i]);
-    begin->map = (struct map){0};
     TRY(create_lease(operation, begin, COMMAND_LOAN_END));
     struct lease *loan = *lease = operation->lease;
     if (!(loan->captured = scratch_take(recording->scratch, sizeof(cl_event))))
@@ -93,8 +89,14 @@ static uint32_t *lease_count_of(const struct reference *reference) {
     return reference->access & CLPOOL_WRITE ? &block->writing_leases : &block->reading_leases;
 }
 
-void lease_bind_end(const struct engine *engine, struct lease *lease) {
-    bind_plain_node(engine, lease->end);
+void lease_bind_end(struct operation *operation) {
+    struct node *begin = operation->first;
+    while (!command_begins_lease(begin->command))
+        begin = begin->next;
+    operation->lease->tail = begin->next;
+    begin->next = NULL;
+    operation->last = begin;
+    bind_plain_node(operation->engine, operation->lease->end);
 }
 
 void lease_confirm(struct engine *engine, struct lease *lease, const struct node *first,
@@ -138,11 +140,7 @@ clpool_status lease_hand_over(struct engine *engine, struct lease *loan, uint32_
                               cl_command_queue *queue, clpool_error *error) {
     ASSERT(loan->end->command->kind == COMMAND_LOAN_END && !loan->is_handed_over);
     cl_event begun;
-    clpool_status status = wait_for_issue(engine, loan->beginning,
-                                          progress_allows_waiting(flags) ? NO_DEADLINE : 0, &begun, error);
-    if (status == CLPOOL_PENDING)
-        return FAIL(error, CLPOOL_WOULD_BLOCK,
-                    "the call would wait: earlier work has yet to reach the driver");
+    clpool_status status = wait_to_hand_over(engine, loan->beginning.point, flags, &begun, error);
     if (begun && loan->own_queue)
         status = hold_back_own_queue(loan, begun, error);
     if (begun)
@@ -200,6 +198,11 @@ void lease_queue_end(struct engine *engine, struct node *end, const struct node 
         order_record(engine, end);
     else
         engine_fail_node(engine, end, CL_OUT_OF_HOST_MEMORY);
+    /* The end follows all work on what the loan writes, so these need to follow nothing else. */
+    for (struct node *before = end, *node; (node = end->lease->tail); before = node) {
+        end->lease->tail = node->next;
+        operation_queue_node(engine, node, before);
+    }
     spin_lock(engine->parts.pool_lock);
     for (uint32_t i = 0; i < command->reference_count; i++) {
         --*lease_count_of(&command->references[i]);
@@ -222,6 +225,12 @@ void lease_end(struct operation *operation, struct lease *lease) {
         operation->first = lease->end;
     }
     operation->last = lease->end;
+    lease->end->stopwatch = stopwatch_retain(operation->stopwatch);
+    for (struct node *node = lease->tail; node; node = node->next) {
+        node->stopwatch = stopwatch_retain(operation->stopwatch);
+        operation->last = node;
+    }
+    operation->ends_lease = true;
     clpool_status status = operation_commit(operation);
     ASSERT(status == CLPOOL_OK);
 }
@@ -265,6 +274,10 @@ void lease_abandon(struct engine *engine, struct lease *lease) {
 }
 
 void lease_destroy(struct engine *engine, struct lease *lease) {
+    for (struct node *node; (node = lease->tail);) {
+        lease->tail = node->next;
+        node_abandon(engine, node);
+    }
     if (lease->barrier)
         event_release(lease->barrier);
     if (lease->own_queue)

@@ -7,11 +7,14 @@
 
 struct lease;
 
-/* Each records the beginning of a lease. If the operation is accepted, `lease` is the caller's to end, in one
- * of the three ways below. Otherwise operation_end destroys it. `queue` is the borrower's own, or null. */
+/* Records the beginning of a mapping. If the operation is accepted, `lease` is the caller's to end, in one
+ * of the three ways below. Otherwise operation_end destroys it. */
 clpool_status lease_record_mapping(struct operation *operation, struct view view, uint32_t access,
                                    struct lease **lease);
-clpool_status lease_record_loan(struct operation *operation, const struct reference *items, uint32_t count,
+
+/* Likewise for a loan, whose commands have been recorded. Those after `begin` are kept for the loan's end,
+ * and may use only what the loan writes. `queue` is the borrower's own, or null. */
+clpool_status lease_record_loan(struct operation *operation, const struct command *begin,
                                 cl_command_queue queue, struct lease **lease);
 
 struct receipt lease_beginning(const struct lease *lease);

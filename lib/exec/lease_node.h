@@ -2,18 +2,20 @@
 #ifndef LIB_EXEC_LEASE_NODE_H
 #define LIB_EXEC_LEASE_NODE_H
 
-#include "lib/exec/engine.h"
+#include "lib/exec/operation.h"
 #include "lib/exec/stream.h"
 
 struct leases {
-    _Atomic uint64_t count;
+    _Atomic uint64_t count; /* Mems count too. */
+    struct range *mems;     /* The pool's lock guards these, which are in the caller's hands. */
     struct lease
         *_Atomic deferred; /* These have been released, and have yet to be ended. The newest comes first. */
     struct lease *_Atomic late;
 };
 
-/* Binds the node that ends the lease, once its buffers have the blocks that they will keep. */
-void lease_bind_end(const struct engine *engine, struct lease *lease);
+/* Binds the node that ends the operation's lease, and moves the nodes that are to follow that out of the
+ * operation. The operation has been bound. */
+void lease_bind_end(struct operation *operation);
 
 /* This is for a lease that never began, or whose pool has closed. */
 void lease_abandon(struct engine *engine, struct lease *lease);
@@ -30,7 +32,7 @@ clpool_status leases_check(const struct engine *engine, const struct node *node,
 void lease_confirm(struct engine *engine, struct lease *lease, const struct node *first,
                    struct receipt receipt);
 
-/* Queues the node that ends a lease, after `previous` if that is not null. */
+/* Queues the node that ends a lease and those that follow it, after `previous` if that is not null. */
 void lease_queue_end(struct engine *engine, struct node *end, const struct node *previous);
 
 /* Returns the stream that the lease has had on loan, where its end belongs; or null. */

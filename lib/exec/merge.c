@@ -51,9 +51,9 @@ static bool array_suits(struct engine *engine, const struct launch *launch,
  * debug modes need each command for itself. */
 static uint64_t key_of(const struct operation *operation, const struct launch *launch) {
     struct engine *engine = operation->engine;
-    if (operation->outside_count || launch->array_count > MOST_MERGED_ARRAYS || engine->parts.timing ||
-        engine->debug & ~(uint32_t)CLPOOL_DEBUG_LEAKS || engine->compute_streams == 1 ||
-        launch->kernel->program->order != ORDER_BY_DATA)
+    if (operation->outside_count || launch->array_count > MOST_MERGED_ARRAYS ||
+        engine->parts.device->profiles || engine->debug & ~(uint32_t)CLPOOL_DEBUG_LEAKS ||
+        engine->compute_streams == 1 || launch->kernel->program->order != ORDER_BY_DATA)
         return 0;
     uint64_t key = launch->signature;
     ARRAYS_EACH(array, launch) {

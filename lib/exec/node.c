@@ -106,6 +106,8 @@ void node_destroy(struct engine *engine, struct node *node) {
     command_destroy(scratch, node->command);
     if (node->long_wait_list)
         scratch_give(scratch, (void *)node->long_wait_list);
+    if (node->stopwatch)
+        stopwatch_release(scratch, node->stopwatch);
     if (node->label)
         scratch_give(scratch, node->label);
     scratch_give(scratch, node);

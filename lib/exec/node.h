@@ -7,6 +7,7 @@
 #define LIB_EXEC_NODE_H
 
 #include "lib/exec/dependency.h"
+#include "lib/exec/stopwatch.h"
 #include "lib/exec/timing_log.h"
 #include "lib/memory/copy_job.h"
 #include "lib/memory/pin.h"
@@ -114,9 +115,10 @@ struct node {
     void **mapped_address;
     struct transfer *transfer;
     struct outside_events outside;
-    cl_event *long_wait_list; /* See issue_reserve_waits. */
-    struct lease *lease;      /* This is set in the node that ends one. */
-    char *label;              /* This is kept only for the trace and for CLPOOL_DEBUG_LENT. */
+    cl_event *long_wait_list;    /* See issue_reserve_waits. */
+    struct lease *lease;         /* This is set in the node that ends one. */
+    char *label;                 /* This is kept only for the trace and for CLPOOL_DEBUG_LENT. */
+    struct stopwatch *stopwatch; /* This is its operation's, retained; or null. */
 
     /* Queueing sets these. */
     struct stream *stream;

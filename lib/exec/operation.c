@@ -35,6 +35,15 @@ clpool_status operation_begin(struct operation *operation, struct engine *engine
                : CLPOOL_OK;
 }
 
+clpool_status operation_expect_handle(struct operation *operation) {
+    ASSERT(!operation->first);
+    operation->has_handle = true;
+    if (operation->engine->times_work &&
+        !(operation->stopwatch = stopwatch_create(operation->recording.scratch)))
+        return FAIL_HOST_MEMORY(operation->recording.error, "an operation's times");
+    return CLPOOL_OK;
+}
+
 static void abandon(struct operation *operation) {
     struct engine *engine = operation->engine;
     for (struct node *node = operation->first, *next; node; node = next) {
@@ -63,6 +72,8 @@ void operation_end(struct operation *operation) {
                                operation->recording.scratch);
     if (operation->recording.temporaries)
         bind_release_temporaries(operation);
+    if (operation->stopwatch)
+        stopwatch_release(operation->recording.scratch, operation->stopwatch);
     recording_end(&operation->recording);
 }
 
@@ -164,7 +175,7 @@ static void count_wrapped_arrays(struct totals *totals, const struct launch *lau
     }
 }
 
-static void queue_node(struct engine *engine, struct node *node, const struct node *previous) {
+void operation_queue_node(struct engine *engine, struct node *node, const struct node *previous) {
     ASSERT(node->state == NODE_BOUND && (!previous || previous->state == NODE_QUEUED));
     if (node->lease) {
         lease_queue_end(engine, node, previous);
@@ -212,7 +223,7 @@ static void accept(struct operation *operation) {
     merge_before_accepting(operation);
     for (struct node *node = operation->first, *previous = NULL, *next; node; previous = node, node = next) {
         next = node->next;
-        queue_node(engine, node, previous);
+        operation_queue_node(engine, node, previous);
     }
     end_with(operation, operation->last);
     if (operation->lease)
@@ -234,7 +245,7 @@ static clpool_status check_and_reserve(struct operation *operation) {
     clpool_error *error = operation->recording.error;
     /* The end of a lease has given up its handle by now, and cannot be refused. Before it comes at most a
      * marker. */
-    if (operation->last->lease)
+    if (operation->ends_lease)
         return CLPOOL_OK;
     TRY(engine_health(engine, error));
     for (struct node *node = operation->first; node; node = node->next) {

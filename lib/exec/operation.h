@@ -11,9 +11,8 @@ enum { MAX_WAIT_EVENTS = 4096 };
 enum operation_state { OPERATION_RECORDING, OPERATION_ADMITTED, OPERATION_ACCEPTED };
 
 struct operation {
-    /* The caller records into this, and may set the next three. */
+    /* The caller records into this, and may set the next two. */
     struct recording recording;
-    bool has_handle;     /* The caller keeps the receipt. */
     bool ignores_limits; /* This is for a marker of the library's own, in a call that may not wait. */
     bool is_move; /* The pool is moving a buffer, which counts neither as an operation nor against the limits.
                    */
@@ -25,11 +24,15 @@ struct operation {
     struct engine *engine;
     struct held_objects *held;
     const clpool_submit *options;
+    bool has_handle;             /* The caller keeps the receipt. */
+    struct stopwatch *stopwatch; /* This is null unless it does, and the pool times its work. */
     struct node *first, *last;
     cl_event *outside; /* These outside events were still pending. Each is retained. */
     uint32_t outside_count;
     struct token *token;
     struct lease *lease; /* The operation begins this one. */
+    bool ends_lease;
+    bool is_fitted; /* Its recorder has seen to fit_operation. */
     uint64_t copied_bytes;
     uint64_t merge_key;  /* This and the next are for merge.c. */
     struct group *group; /* The operation is to open this one. */
@@ -39,6 +42,19 @@ struct operation {
  * and regions that are recorded. `held` has all those buffers, pinned or not, unless this is a move. */
 clpool_status operation_begin(struct operation *operation, struct engine *engine, struct held_objects *held,
                               const clpool_submit *options, clpool_error *error);
+
+/* Says, before anything is bound, that the caller will keep the receipt. */
+clpool_status operation_expect_handle(struct operation *operation);
+
+/* Returns what the handle of an accepted operation stands for. That has a reference to its stopwatch. */
+static inline struct handle_value operation_as_value(const struct operation *operation) {
+    ASSERT(operation->state == OPERATION_ACCEPTED && operation->has_handle);
+    return (struct handle_value){.object = operation->receipt.point.timeline,
+                                 .timeline_value = operation->receipt.point.value,
+                                 .sequence = operation->receipt.sequence,
+                                 .stopwatch =
+                                     operation->stopwatch ? stopwatch_retain(operation->stopwatch) : NULL};
+}
 
 /* Abandons what was not accepted, and lets go of the temporary buffers. */
 void operation_end(struct operation *operation);
@@ -58,6 +74,10 @@ clpool_status operation_commit(struct operation *operation);
 
 /* Does both. */
 clpool_status operation_submit(struct operation *operation);
+
+/* Queues a node of an accepted operation, after `previous` if that is not null. This needs the engine's lock.
+ */
+void operation_queue_node(struct engine *engine, struct node *node, const struct node *previous);
 
 /* This is for merge.c, which holds the engine's lock and has found room. The operation ends with `last`,
  * which is queued already. */

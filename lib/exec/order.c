@@ -4,8 +4,9 @@
 
 /* An outside event may stand for the writing of adopted memory, so later readers must wait for it too. */
 static bool counts_as_write(const struct node *node, const struct reference *reference) {
+    const struct buffer *buffer = reference->resource.buffer;
     return reference->access & CLPOOL_WRITE ||
-           (node->follows_outside && reference->resource.buffer->is_adopted);
+           (node->follows_outside && (buffer->is_adopted || buffer->is_mem));
 }
 
 static bool prepare_reference(struct engine *engine, const struct reference *reference, bool is_write,

@@ -1,6 +1,8 @@
 #include "lib/exec/progress.h"
 #include "lib/exec/state.h"
 
+#include <sched.h>
+
 #define POLL_EVERY (250 * MICROSECOND)
 #define POLL_KERNELS_EVERY MILLISECOND
 #define LONGEST_UNFLUSHED MILLISECOND
@@ -103,6 +105,27 @@ void pace_submission(struct engine *engine, const struct node *first) {
     if (!list_is_empty(&engine->streams.pending))
         pace->brief = 0;
     atomic_store_explicit(&pace->submitted_at, now, memory_order_relaxed);
+    pace_wake_progress(engine);
+}
+
+void pace_await_driver(struct engine *engine) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(engine->waiters.for_issue > 0);
+    while (engine->pace.in_driver) {
+        engine_unlock(engine);
+        sched_yield();
+        engine_lock(engine);
+    }
+}
+
+void pace_issue_now(struct engine *engine, struct stream *stream) {
+    engine->waiters.for_issue++;
+    pace_await_driver(engine);
+    while (stream->unissued)
+        issue_ready_nodes(engine);
+    engine->waiters.for_issue--;
+    issue_flush(engine, FLUSH_ALL);
+    waiters_note_advance(engine);
     pace_wake_progress(engine);
 }
 

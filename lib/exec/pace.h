@@ -55,6 +55,13 @@ void pace_flush(struct engine *engine, bool may_defer);
 void pace_enter_driver(struct engine *engine, const struct node *node);
 void pace_leave_driver(struct engine *engine);
 
+/* Waits until the progress thread is out of the driver. That is one call at most, since it keeps the lock
+ * while anyone waits for an issue, as the caller must. */
+void pace_await_driver(struct engine *engine);
+
+/* Issues and flushes all that is on the stream. What that depends on must have been issued. */
+void pace_issue_now(struct engine *engine, struct stream *stream);
+
 /* An upload, a launch and a download are few. More, or a transfer of many chunks, are a stream. */
 bool pace_has_few_operations(const struct engine *engine);
 

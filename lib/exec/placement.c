@@ -150,7 +150,7 @@ static struct stream *least_bad_stream(const struct streams *streams, uint64_t g
     uint64_t least = UINT64_MAX;
     for (struct stream *stream = streams->newest; stream; stream = stream->older) {
         uint64_t load = is_open_to(stream, gates) ? load_of(streams, stream) : UINT64_MAX;
-        if (!best || load < least) {
+        if (!stream->is_foreign && (!best || load < least)) {
             best = stream;
             least = load;
         }
@@ -180,12 +180,26 @@ static struct stream *choose_stream(struct engine *engine, struct request *reque
 clpool_status placement_prepare(struct engine *engine, clpool_error *error) {
     ASSERT_HELD(RANK_ENGINE);
     struct stream *first;
-    return engine->streams.newest ? CLPOOL_OK : stream_create(engine, &first, error);
+    return counter_read(&engine->streams.count) ? CLPOOL_OK : stream_create(engine, &first, error);
+}
+
+static void queue_on(struct engine *engine, struct stream *stream, struct node *node, uint64_t gates) {
+    stream_append(&engine->streams, stream, node);
+    gates_enter(engine, node, gates);
+    deferral_note_queued(engine, node);
+    counter_add(&engine->parts.activity->incomplete, 1);
+}
+
+void placement_queue_foreign(struct engine *engine, struct stream *stream, struct node *node) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(stream->is_foreign);
+    node->weight = WEIGHT_HEAVY;
+    queue_on(engine, stream, node, gates_inherited(node));
 }
 
 void placement_queue(struct engine *engine, struct node *node) {
     ASSERT_HELD(RANK_ENGINE);
-    ASSERT(engine->streams.newest);
+    ASSERT(counter_read(&engine->streams.count));
     if (engine->merges.open)
         merge_seal(engine);
     uint32_t weight = node->is_merged ? WEIGHT_HEAVY : own_weight(engine, node->command);
@@ -196,8 +210,5 @@ void placement_queue(struct engine *engine, struct node *node) {
     node->weight = may_wait ? WEIGHT_HEAVY : weight;
     node->is_short = node->weight != WEIGHT_HEAVY || (node->transfer && !may_wait && !node->is_merged &&
                                                       node_transfer_bytes(node) <= SHORT_TRANSFER_BYTES);
-    stream_append(&engine->streams, stream, node);
-    gates_enter(engine, node, request.gates);
-    deferral_note_queued(engine, node);
-    counter_add(&engine->parts.activity->incomplete, 1);
+    queue_on(engine, stream, node, request.gates);
 }

@@ -22,12 +22,13 @@ enum {
     WEIGHT_HEAVY = 1024 /* This is anything else, and anything that may have to wait where it is. */
 };
 
-/* Both need the engine's lock. */
+/* All need the engine's lock. */
 
 /* Sees to it that there is a stream at all, so that placing the node cannot fail. */
 clpool_status placement_prepare(struct engine *engine, clpool_error *error);
 
 /* Queues a node that has all its dependencies. */
 void placement_queue(struct engine *engine, struct node *node);
+void placement_queue_foreign(struct engine *engine, struct stream *stream, struct node *node);
 
 #endif

@@ -30,6 +30,7 @@ struct totals {
     counter operations, uploaded_bytes, downloaded_bytes, stalls;
     counter moved_bytes, written_back_bytes, fetched_bytes;
     counter staged_bytes, pinned_bytes, wrapped_bytes, merged_launches;
+    counter device_time[TIMED_KINDS];
 };
 
 /* A route that is forced waits this long for its occasion, so that it is taken in a slow build too. */
@@ -40,7 +41,8 @@ struct engine {
     struct engine_parts parts;
     uint32_t debug;
     uint64_t compute_streams;
-    bool may_spin; /* There are cores to spare for polling. */
+    bool times_work; /* This is the setting `timing`. */
+    bool may_spin;   /* There are cores to spare for polling. */
 
     /* These have locks of their own, or need none. */
     struct copier copier;

@@ -22,29 +22,81 @@ void streams_destroy(struct streams *streams) {
     free_list_destroy(&streams->records);
 }
 
-clpool_status stream_create(struct engine *engine, struct stream **made, clpool_error *error) {
+/* Returns a stream that is in no list, or null if there is no memory for it. It takes the queue over either
+ * way.
+ */
+static struct stream *add_stream(struct engine *engine, cl_command_queue queue, uint32_t index) {
     ASSERT_HELD(RANK_ENGINE);
     struct streams *streams = &engine->streams;
     struct stream *stream = free_list_take(&streams->records);
-    if (!stream)
-        return FAIL_HOST_MEMORY(error, "a stream");
-    *stream = (struct stream){
-        .timeline = {.first_gated = UINT64_MAX, .index = (uint32_t)counter_read(&streams->count)},
-        .succeeded = engine_has_failed(engine) ? 0 : UINT64_MAX,
-        .older = streams->newest,
-        .failed_from = UINT64_MAX};
-    clpool_status status = device_create_queue(engine->parts.device, &stream->queue, error);
-    if (status != CLPOOL_OK) {
-        free_list_give(&streams->records, stream);
-        return status;
+    if (!stream) {
+        device_release_queue(queue);
+        return NULL;
     }
+    *stream = (struct stream){.timeline = {.first_gated = UINT64_MAX, .index = index},
+                              .succeeded = engine_has_failed(engine) ? 0 : UINT64_MAX,
+                              .queue = queue,
+                              .older = streams->newest,
+                              .failed_from = UINT64_MAX};
+    list_init(&stream->in_use);
     list_init(&stream->in_pending);
     list_init(&stream->in_unflushed);
     list_init(&stream->in_unretired);
-    list_append(&streams->idle, &stream->in_use);
+    return streams->newest = stream;
+}
+
+clpool_status stream_create(struct engine *engine, struct stream **made, clpool_error *error) {
+    struct streams *streams = &engine->streams;
+    cl_command_queue queue;
+    TRY(device_create_queue(engine->parts.device, &queue, error));
+    if (!(*made = add_stream(engine, queue, (uint32_t)counter_read(&streams->count))))
+        return FAIL_HOST_MEMORY(error, "a stream");
+    list_append(&streams->idle, &(*made)->in_use);
     counter_add(&streams->count, 1);
-    *made = streams->newest = stream;
     return CLPOOL_OK;
+}
+
+/* ---- Foreign streams ---- */
+
+/* A new queue takes over a stream that is not in use, so that a program with a queue for each request does
+ * not pile them up. That one's queue is then `former`. */
+static clpool_status find_foreign(struct engine *engine, cl_command_queue queue, struct stream **found,
+                                  cl_command_queue *former, clpool_error *error) {
+    struct streams *streams = &engine->streams;
+    struct stream *unused = NULL;
+    for (*found = streams->newest_foreign; *found; *found = (*found)->older_foreign) {
+        if ((*found)->queue == queue)
+            return CLPOOL_OK;
+        if ((*found)->loans == 1 && !(*found)->head)
+            unused = *found;
+    }
+    TRY(device_retain_queue(engine->parts.device, queue, error));
+    if ((*found = unused)) {
+        *former = unused->queue;
+        unused->queue = queue;
+        return CLPOOL_OK;
+    }
+    if (!(*found = add_stream(engine, queue, MOST_STREAMS)))
+        return FAIL_HOST_MEMORY(error, "a stream");
+    (*found)->is_foreign = true;
+    (*found)->loans = 1;
+    (*found)->older_foreign = streams->newest_foreign;
+    streams->newest_foreign = *found;
+    return CLPOOL_OK;
+}
+
+clpool_status stream_borrow(struct engine *engine, cl_command_queue queue, struct stream **stream,
+                            clpool_error *error) {
+    cl_command_queue former = NULL;
+    engine_lock(engine);
+    clpool_status status = find_foreign(engine, queue, stream, &former, error);
+    if (status == CLPOOL_OK)
+        (*stream)->loans++;
+    engine_unlock(engine);
+    /* The last release of a queue may wait for its commands. */
+    if (former)
+        device_release_queue(former);
+    return status;
 }
 
 /* ---- Finding a node by its timepoint ---- */

@@ -3,6 +3,8 @@
  *
  *     retired <= completed <= device_done <= issued <= queued
  *
+ * A foreign stream stands for a queue of the caller's, and takes only the barriers of mem.h.
+ *
  * Streams are made on demand, and last as long as the engine. Its lock guards all but their atomic fields. */
 #ifndef LIB_EXEC_STREAM_H
 #define LIB_EXEC_STREAM_H
@@ -29,6 +31,8 @@ struct stream {
     _Atomic uint64_t succeeded; /* Work up to this value has succeeded, if it has retired. */
     cl_command_queue queue;
     struct stream *older; /* This leads through all streams. */
+    struct stream *older_foreign;
+    bool is_foreign;
 
     struct node *head, *tail; /* These are the first and the last node that is not complete. */
     struct node *unfinished;  /* This is the first that the device has not been seen to finish. */
@@ -54,8 +58,8 @@ struct stream {
 enum { NODE_BUCKETS = 1024 };
 
 struct streams {
-    struct stream *newest;
-    counter count;
+    struct stream *newest, *newest_foreign;
+    counter count; /* This leaves out the foreign ones. */
     struct free_list records;
     uint64_t serial; /* This is the serial number of the last node that was queued. */
 
@@ -105,6 +109,18 @@ void streams_destroy(struct streams *streams);
 
 /* Makes an idle stream. */
 clpool_status stream_create(struct engine *engine, struct stream **made, clpool_error *error);
+
+/* Gives the foreign stream of the caller's queue, which keeps that queue until stream_give_back. This takes
+ * the engine's lock, and the next needs it. */
+clpool_status stream_borrow(struct engine *engine, cl_command_queue queue, struct stream **stream,
+                            clpool_error *error);
+
+/* A foreign stream has one loan for good, which keeps the pool's own work off it. */
+static inline void stream_give_back(struct stream *stream) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(stream->is_foreign && stream->loans > 1);
+    stream->loans--;
+}
 
 /* Returns the node of a timepoint that has not passed. */
 struct node *streams_find_node(const struct streams *streams, struct timepoint point);

@@ -3,8 +3,6 @@
 #include "lib/exec/progress.h"
 #include "lib/exec/state.h"
 
-#include <sched.h>
-
 static clpool_status explain_pending(clpool_status status, clpool_error *error) {
     return status == CLPOOL_PENDING ? FAIL(error, CLPOOL_PENDING, "the work is still in flight") : status;
 }
@@ -161,17 +159,10 @@ static bool is_issued(struct engine *engine, const struct goal *goal) {
     return point->value <= stream_of(*point)->issued;
 }
 
-/* The event may have to be made, which must not meet a command that is being enqueued. That is one call at
- * most, since the progress thread keeps the lock while anyone waits for an event. */
+/* The event may have to be made, which must not meet a command that is being enqueued. */
 static clpool_status export_event(struct engine *engine, struct timepoint point, cl_event *event,
                                   clpool_error *error) {
-    ASSERT_HELD(RANK_ENGINE);
-    ASSERT(engine->waiters.for_issue > 0);
-    while (engine->pace.in_driver) {
-        engine_unlock(engine);
-        sched_yield();
-        engine_lock(engine);
-    }
+    pace_await_driver(engine);
     cl_event found =
         timepoint_has_passed(point) || engine_has_failed(engine) ? NULL : issue_event_for(engine, point);
     TRY(outcome_of(engine, point, error));
@@ -185,16 +176,27 @@ clpool_status wait_for_issue(struct engine *engine, struct receipt receipt, uint
                              cl_event *event, clpool_error *error) {
     struct goal goal = {
         .is_reached = is_issued, .interest = INTEREST_EVERY_ADVANCE, .subject = &receipt.point};
-    *event = NULL;
+    if (event)
+        *event = NULL;
     engine_lock(engine);
     bool is_gated = timepoint_is_gated(receipt.point);
     engine->waiters.for_issue++;
     engine->waiters.for_gated_issue += is_gated;
     clpool_status status = explain_pending(goal_await(engine, &goal, deadline, error), error);
     engine->waiters.for_gated_issue -= is_gated;
-    if (status == CLPOOL_OK)
+    if (status == CLPOOL_OK && event)
         status = export_event(engine, receipt.point, event, error);
     engine->waiters.for_issue--;
     engine_unlock(engine);
+    return status;
+}
+
+clpool_status wait_to_hand_over(struct engine *engine, struct timepoint point, uint32_t flags,
+                                cl_event *event, clpool_error *error) {
+    clpool_status status = wait_for_issue(engine, (struct receipt){.point = point},
+                                          progress_allows_waiting(flags) ? NO_DEADLINE : 0, event, error);
+    if (status == CLPOOL_PENDING)
+        return FAIL(error, CLPOOL_WOULD_BLOCK,
+                    "the call would wait: earlier work has yet to reach the driver");
     return status;
 }

@@ -19,10 +19,15 @@ clpool_status wait_for_all_work(struct engine *engine, uint64_t deadline, clpool
 clpool_status wait_for_host_memory(struct engine *engine, const void *address, uint64_t bytes,
                                    uint32_t access, uint64_t deadline, clpool_error *error);
 
-/* Waits until the driver has the operation. Sets `event`, retained, or to null if the operation is complete.
+/* Waits until the driver has the operation. Unless `event` is null, sets that, retained, or to null if the
+ * operation is complete.
  */
 clpool_status wait_for_issue(struct engine *engine, struct receipt receipt, uint64_t deadline,
                              cl_event *event, clpool_error *error);
+
+/* This is the same wait in a call that gives memory to outside code, and has flags instead of a deadline. */
+clpool_status wait_to_hand_over(struct engine *engine, struct timepoint point, uint32_t flags,
+                                cl_event *event, clpool_error *error);
 
 /* Waits until nothing at all is in flight, not even a token. This waits on any thread but the engine's own.
  */

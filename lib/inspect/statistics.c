@@ -108,7 +108,11 @@ static const struct field pool_fields[] = {POOL_FIELD(budget),
                                            POOL_FIELD(staged_bytes),
                                            POOL_FIELD(pinned_bytes),
                                            POOL_FIELD(wrapped_bytes),
-                                           POOL_FIELD(merged_launches)};
+                                           POOL_FIELD(merged_launches),
+                                           POOL_FIELD(upload_ns),
+                                           POOL_FIELD(kernel_ns),
+                                           POOL_FIELD(download_ns),
+                                           POOL_FIELD(copy_ns)};
 _Static_assert(offsetof(clpool_stats, budget) + COUNT_OF(pool_fields) * sizeof(uint64_t) ==
                    sizeof(clpool_stats),
                "every field is listed");

@@ -90,6 +90,13 @@ static inline bool block_is_seen_idle(const struct block_cache *cache, const str
     return block->sequence <= counter_read(&cache->activity->seen_sequence) && block_is_idle(block);
 }
 
+/* Whether the request would have nothing to wait for in the block. */
+static inline bool block_is_ready_for(const struct block_cache *cache, const struct block *block,
+                                      const struct block_request *request) {
+    return request->follows ? hazards_precede(&block->hazards, request->follows)
+                            : block_is_seen_idle(cache, block);
+}
+
 /* A block that was cut to the budget or the device's limit is smaller than its class. */
 static inline bool block_fits(const struct block_cache *cache, const struct block *block,
                               const struct block_request *request) {
@@ -105,7 +112,7 @@ static inline struct block *bin_take_newest(struct block_cache *cache, const str
     struct block *newest = cache->newest;
     if (!newest || newest->bin != bin)
         newest = list_is_empty(cached) ? NULL : BLOCK_IN(cached->previous, in_bin);
-    return newest && block_fits(cache, newest, request) && block_is_seen_idle(cache, newest)
+    return newest && block_fits(cache, newest, request) && block_is_ready_for(cache, newest, request)
                ? bin_take(cache, newest, request)
                : NULL;
 }

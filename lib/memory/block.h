@@ -79,7 +79,8 @@ struct block {
     uint64_t sequence; /* This is the number of the last operation on the block. */
     struct hazards hazards;
     uint32_t reading_leases, writing_leases; /* These change only under the pool's lock too. */
-    void *mapped;                            /* Only work in flight writes this. */
+    bool is_out;  /* So does this. The caller has the slab's cl_mem, for its own queue. */
+    void *mapped; /* Only work in flight writes this. */
 
     struct slab *slab;
     uint64_t offset;
@@ -98,7 +99,7 @@ static inline bool block_is_idle(const struct block *block) {
 }
 
 static inline bool block_is_leased(const struct block *block) {
-    return block->reading_leases || block->writing_leases;
+    return block->reading_leases || block->writing_leases || block->is_out;
 }
 
 /* Whether the block has its slab's cl_mem to itself. */

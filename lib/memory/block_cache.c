@@ -87,7 +87,7 @@ static struct survey survey_bins(struct block_cache *cache, const struct block_r
                 break;
             if (!block_fits(cache, block, request))
                 continue;
-            if (block_is_seen_idle(cache, block))
+            if (block_is_ready_for(cache, block, request))
                 return (struct survey){.idle = block};
             add_candidate(hazards_are_gated(&block->hazards) ? &found.gated : &found.busy, block);
             if (found.busy.count == enough || found.gated.count > MOST_GATED_BLOCKS)

@@ -99,7 +99,8 @@ struct block_request {
     uint32_t depth;                    /* See PIPELINE_DEPTH. */
     bool is_snug;                      /* No block of a larger class will do. */
     bool is_whole;                     /* The block must have its slab to itself. */
-    bool is_move; /* It is for a buffer that exists, and counts as neither hit nor miss. */
+    bool is_move;                   /* It is for a buffer that exists, and counts as neither hit nor miss. */
+    const struct timeline *follows; /* If this is not null, the block will first be used there. */
 };
 
 /* The least that a block must hold for a buffer of this size. */

@@ -39,6 +39,15 @@ static inline bool hazards_have_passed(const struct hazards *hazards) {
     return true;
 }
 
+/* Whether new work on the timeline would have nothing else to wait for. */
+static inline bool hazards_precede(const struct hazards *hazards, const struct timeline *timeline) {
+    for (uint32_t i = 0; i < hazards->count; i++)
+        if (hazards->entries[i].point.timeline != timeline &&
+            !timepoint_has_passed(hazards->entries[i].point))
+            return false;
+    return true;
+}
+
 /* Whether any of the work waits for something outside the pool. */
 bool hazards_are_gated(const struct hazards *hazards);
 

@@ -70,6 +70,9 @@ static void describe(struct text *line, const struct leak *leak) {
     case HANDLE_REGISTRATION:
         text_add(line, " of %" PRIu64 " bytes at %p", value->bytes, (void *)value->offset);
         break;
+    case HANDLE_MEM:
+        text_add(line, " %p of %" PRIu64 " bytes", value->object, value->bytes);
+        break;
     case HANDLE_TOKEN:
         text_add(line, " %p", value->object);
         break;

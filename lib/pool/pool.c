@@ -51,9 +51,10 @@ static uint32_t default_workers(uint32_t transfer) {
     return (uint32_t)smaller(cores, 16);
 }
 
-static void fit_to_device(clpool_config *config, const clpool_device_info *device) {
+static void fit_to_device(struct settings *settings, const clpool_device_info *device) {
+    clpool_config *config = &settings->config;
     if (!config->budget)
-        config->budget = device->memory_bytes / 10 * 9;
+        config->budget = settings_percent_of(settings->budget_percent, device->memory_bytes);
     if (!config->workers)
         config->workers = default_workers(transfer_in_use(config, device));
 }
@@ -74,17 +75,17 @@ static clpool_status create_engine(struct pool *pool, const clpool_config *confi
     return engine_create(&parts, config, &pool->engine, error);
 }
 
-static clpool_status start_traces(struct pool *pool, const clpool_config *config, const clpool_config *given,
-                                  clpool_error *error) {
+static clpool_status start_traces(struct pool *pool, const struct settings *settings, clpool_error *error) {
+    const clpool_config *config = &settings->config;
     struct trace *trace = NULL;
     struct allocation_trace *allocations = NULL;
     if (config->trace)
         TRY(trace_start(&pool->timing, pool->label ? pool->label : pool->device.info.name, config->trace,
-                        config->trace != given->trace, &trace, error));
+                        settings->trace_is_variable, &trace, error));
     atomic_store(&pool->trace, trace);
     if (config->allocation_trace)
         TRY(allocation_trace_start(&pool->buffers.log, &pool->anchor->lock, config->allocation_trace,
-                                   config->allocation_trace != given->allocation_trace, &allocations, error));
+                                   settings->allocation_trace_is_variable, &allocations, error));
     atomic_store(&pool->allocation_trace, allocations);
     return CLPOOL_OK;
 }
@@ -95,8 +96,8 @@ static uint64_t tick_length_for(uint64_t delay_ms) {
 }
 
 /* Whatever this returns, `destroy` can follow once the trace is finished and the device closed. */
-static clpool_status assemble(struct pool *pool, const clpool_config *config, const clpool_config *given,
-                              clpool_error *error) {
+static clpool_status assemble(struct pool *pool, const struct settings *settings, clpool_error *error) {
+    const clpool_config *config = &settings->config;
     pool->debug = config->debug;
     pool->transfer = transfer_in_use(config, &pool->device.info);
     pool->tick_length = tick_length_for(config->trim_delay_ms);
@@ -113,19 +114,18 @@ static clpool_status assemble(struct pool *pool, const clpool_config *config, co
     TRY(create_engine(pool, config, error));
     if (config->label && !(pool->label = text_duplicate(config->label)))
         return FAIL_HOST_MEMORY(error, "a label");
-    TRY(start_traces(pool, config, given, error));
+    TRY(start_traces(pool, settings, error));
     pool->references = 1;
     if (!thread_start(&pool->progress_thread, "clpool", progress_thread_run, pool))
         return FAIL(error, CLPOOL_ERROR_OUT_OF_MEMORY, "the system will not start the pool's thread");
     return CLPOOL_OK;
 }
 
-clpool_status pool_open(clpool_config *config, const clpool_config *given, struct pool **opened,
-                        clpool_error *error) {
+clpool_status pool_open(struct settings *settings, struct pool **opened, clpool_error *error) {
     struct pool *pool = host_alloc(sizeof *pool);
     if (!pool)
         return FAIL_HOST_MEMORY(error, "a pool");
-    clpool_status status = device_open(&pool->device, config, error);
+    clpool_status status = device_open(&pool->device, &settings->config, error);
     if (status == CLPOOL_OK && !(pool->anchor = anchor_claim()))
         status = FAIL(error, CLPOOL_ERROR_LIMIT, "the process has reached the limit of %d pools", MOST_POOLS);
     if (status != CLPOOL_OK) {
@@ -133,8 +133,8 @@ clpool_status pool_open(clpool_config *config, const clpool_config *given, struc
         host_free(pool);
         return status;
     }
-    fit_to_device(config, &pool->device.info);
-    status = assemble(pool, config, given, error);
+    fit_to_device(settings, &pool->device.info);
+    status = assemble(pool, settings, error);
     if (status != CLPOOL_OK) {
         pool_finish_traces(pool, NULL);
         device_close(&pool->device);

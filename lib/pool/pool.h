@@ -3,6 +3,7 @@
 #ifndef LIB_POOL_POOL_H
 #define LIB_POOL_POOL_H
 
+#include "lib/base/settings.h"
 #include "lib/exec/engine.h"
 #include "lib/pool/anchor.h"
 #include "lib/program/programs.h"
@@ -57,9 +58,8 @@ struct pool {
     struct programs programs;
 };
 
-/* Gives the pool with one reference and no handle. `config` is what settings_complete has made of `given`. */
-clpool_status pool_open(clpool_config *config, const clpool_config *given, struct pool **opened,
-                        clpool_error *error);
+/* Gives the pool with one reference and no handle. The settings have been completed. */
+clpool_status pool_open(struct settings *settings, struct pool **opened, clpool_error *error);
 
 /* The caller has a reference, but needs neither the device nor the thread. */
 clpool_status pool_close(struct pool *pool, clpool_error *error);

@@ -15,9 +15,12 @@ static void release_region(struct pool *pool, struct region *region) {
 
 /* The end of a lease or a registration takes the driver, and so another thread. A close ends every
  * registration by itself. */
-NOINLINE static void release_other(struct pool *pool, enum handle_kind kind, void *object) {
+NOINLINE static void release_other(struct pool *pool, enum handle_kind kind, void *object,
+                                   struct stopwatch *stopwatch) {
     bool is_open = pool->state == POOL_OPEN;
-    if (kind == HANDLE_STAGING)
+    if (kind == HANDLE_OPERATION)
+        stopwatch_release(&pool->scratch, stopwatch);
+    else if (kind == HANDLE_STAGING)
         release_region(pool, object);
     else if (kind == HANDLE_MAPPING || kind == HANDLE_LOAN)
         (is_open ? lease_end_later : lease_end_late)(pool->engine, object);
@@ -31,7 +34,7 @@ NOINLINE static void release_other(struct pool *pool, enum handle_kind kind, voi
 FLATTEN void handle_release(void *handle) {
     struct anchor *anchor = anchor_of(handle);
     enum handle_kind kind = handle_kind_of(handle);
-    if (!anchor || kind == HANDLE_TOKEN || process_was_forked())
+    if (!anchor || kind >= HANDLE_MEM || process_was_forked())
         return;
     spin_lock(&anchor->lock);
     struct handle_slot *slot = handle_find(&anchor->shard, handle);
@@ -41,9 +44,10 @@ FLATTEN void handle_release(void *handle) {
     }
     struct pool *pool = anchor->pool;
     void *object = slot->value.object;
+    struct stopwatch *stopwatch = kind == HANDLE_OPERATION ? slot->value.stopwatch : NULL;
     handle_close(&anchor->shard, slot);
     if (RARELY(kind != HANDLE_BUFFER))
-        release_other(pool, kind, object);
+        release_other(pool, kind, object, stopwatch);
     else
         buffer_release(&pool->buffers, object);
     pool_unlock_and_reap(pool);

@@ -75,7 +75,7 @@ static void add_command(struct trace *trace, const struct timing *entry) {
 }
 
 static void add_timing(struct trace *trace, const struct timing *entry) {
-    if (entry->kind && entry->times.started <= entry->times.ended)
+    if (entry->kind)
         add_command(trace, entry);
     if (memcmp(&entry->levels, &trace->shown, sizeof trace->shown) != 0)
         add_counters(trace, entry->levels, entry->logged_at);

@@ -38,9 +38,9 @@ static clpool_status record_transfers(struct recording *recording, struct array_
     const struct pointer *pointer = add_pointer(kernel, array);
     seek(recording, kernel);
     TRY(record_way_in(recording, array));
-    TRY(record_guard_setting(recording, pointer));
+    TRY(record_guard_setting(recording, guarded_pointer(pointer)));
     seek(recording, NULL);
-    TRY(record_guard_check(recording, pointer));
+    TRY(record_guard_check(recording, guarded_pointer(pointer)));
     return array->direction & CLPOOL_WRITE ? record_download(recording, &array->host, array->buffer, 0)
                                            : CLPOOL_OK;
 }

@@ -147,10 +147,10 @@ static clpool_status record_kernel(struct recording *recording, const struct wor
         return CLPOOL_OK;
     recording->cursor = link;
     for (uint32_t i = 0; i < launch->pointer_count; i++)
-        TRY(record_guard_setting(recording, &launch->pointers[i]));
+        TRY(record_guard_setting(recording, guarded_pointer(&launch->pointers[i])));
     recording->cursor = &command->next;
     for (uint32_t i = 0; i < launch->pointer_count; i++)
-        TRY(record_guard_check(recording, &launch->pointers[i]));
+        TRY(record_guard_check(recording, guarded_pointer(&launch->pointers[i])));
     return CLPOOL_OK;
 }
 
@@ -202,9 +202,9 @@ clpool_status record_window_copy(struct recording *recording, struct command ***
     struct operand in_copy = operand_in_buffer(copy.buffer, 0, box_packed(box));
     recording->cursor = *link;
     TRY(record_transfer(recording, &in_copy, &at_home, box));
-    TRY(record_guard_setting(recording, &copy));
+    TRY(record_guard_setting(recording, guarded_pointer(&copy)));
     *link = recording->cursor;
     recording->cursor = &command->next;
-    TRY(record_guard_check(recording, &copy));
+    TRY(record_guard_check(recording, guarded_pointer(&copy)));
     return copy.access & CLPOOL_WRITE ? record_transfer(recording, &at_home, &in_copy, box) : CLPOOL_OK;
 }

@@ -5,14 +5,29 @@
 /* A group of fewer items than a warp wastes the device, and the driver may find a better divisor. */
 enum { BEST_GROUP = 256, LEAST_GOOD_GROUP = 32 };
 
+static clpool_status check_global(const struct device *device, const struct work_size *size,
+                                  clpool_error *error) {
+    uint64_t most = device->limits.address_bits < 64 ? UINT32_MAX : INT64_MAX;
+    uint64_t items = 1;
+    for (cl_uint axis = 0; axis < size->dimensions; axis++) {
+        items = saturating_multiply(items, size->global[axis]);
+        if (saturating_add(size->global[axis], size->offset[axis]) > most)
+            return FAIL(error, CLPOOL_ERROR_RANGE, "the global size and offset of dimension %u overflow",
+                        axis);
+    }
+    return items <= most ? CLPOOL_OK : FAIL(error, CLPOOL_ERROR_RANGE, "the number of work-items overflows");
+}
+
 static clpool_status read_range(const struct device *device, const clpool_range *range,
                                 struct work_size *size, clpool_error *error) {
     if (range->dimensions > 3)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "a range has 1 to 3 dimensions, not %" PRIu32,
                     range->dimensions);
+    if (range->flags & ~(uint32_t)CLPOOL_ROUND_UP || range->reserved)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT,
+                    "the range has unknown flags 0x%" PRIx32 ", or `reserved` is set",
+                    range->flags & ~(uint32_t)CLPOOL_ROUND_UP);
     *size = (struct work_size){.dimensions = range->dimensions ? range->dimensions : 1, .global = {1, 1, 1}};
-    uint64_t most = device->limits.address_bits < 64 ? UINT32_MAX : INT64_MAX;
-    uint64_t items = 1;
     for (cl_uint axis = 0; axis < 3; axis++) {
         if (axis >= size->dimensions) {
             if (range->global[axis] > 1 || range->local[axis] > 1 || range->offset[axis])
@@ -24,12 +39,8 @@ static clpool_status read_range(const struct device *device, const clpool_range 
         size->global[axis] = range->global[axis];
         size->local[axis] = range->local[axis];
         size->offset[axis] = range->offset[axis];
-        items = saturating_multiply(items, range->global[axis]);
-        if (saturating_add(range->global[axis], range->offset[axis]) > most)
-            return FAIL(error, CLPOOL_ERROR_RANGE, "the global size and offset of dimension %u overflow",
-                        axis);
     }
-    return items <= most ? CLPOOL_OK : FAIL(error, CLPOOL_ERROR_RANGE, "the number of work-items overflows");
+    return check_global(device, size, error);
 }
 
 static clpool_status check_group(const struct device *device, const struct compiled_kernel *kernel,
@@ -81,6 +92,29 @@ static void choose_group(const struct device *device, const struct compiled_kern
         size->local[0] = 0;
 }
 
+/* The choice must not depend on the global size, since PoCL compiles a kernel anew for each local size. */
+static void choose_fixed_group(const struct device *device, const struct compiled_kernel *kernel,
+                               struct work_size *size) {
+    static const size_t shapes[3][3] = {{BEST_GROUP}, {32, BEST_GROUP / 32}, {16, 4, BEST_GROUP / 64}};
+    size_t room = kernel->max_group_size;
+    for (cl_uint axis = 0; axis < size->dimensions; axis++) {
+        size->local[axis] = larger(
+            1, smaller(shapes[size->dimensions - 1][axis], smaller(room, device->limits.group_extent[axis])));
+        room /= size->local[axis];
+    }
+}
+
+/* A local size of 0 is left for check_group to refuse. */
+static clpool_status round_up_global(const struct device *device, struct work_size *size,
+                                     clpool_error *error) {
+    for (cl_uint axis = 0; axis < size->dimensions; axis++) {
+        size_t local = size->local[axis];
+        if (local && size->global[axis] % local)
+            size->global[axis] = saturating_add(size->global[axis], local - size->global[axis] % local);
+    }
+    return check_global(device, size, error);
+}
+
 clpool_status work_size_check(const struct device *device, const struct kernel *kernel,
                               const clpool_range *range, struct work_size *size, clpool_error *error) {
     TRY(read_range(device, range, size, error));
@@ -88,7 +122,12 @@ clpool_status work_size_check(const struct device *device, const struct kernel *
     bool is_given = (size->local[0] | size->local[1] | size->local[2]) != 0;
     for (cl_uint axis = 0; axis < size->dimensions && !is_given; axis++)
         size->local[axis] = required[axis];
-    if (is_given || required[0])
+    bool rounds = range->flags & CLPOOL_ROUND_UP;
+    if (rounds && !is_given && !required[0])
+        choose_fixed_group(device, &kernel->compiled, size);
+    if (rounds)
+        TRY(round_up_global(device, size, error));
+    if (is_given || required[0] || rounds)
         return check_group(device, &kernel->compiled, size, error);
     if (device->info.kind == CLPOOL_DEVICE_GPU)
         choose_group(device, &kernel->compiled, size);

@@ -29,6 +29,7 @@ struct buffer {
     const clpool_image_format *format; /* This is null unless the buffer is an image. */
     bool is_adopted, is_temporary;
     bool device_reads_only;
+    bool is_mem;   /* It began as a pooled cl_mem. This is set before any handle has it. */
     bool is_dirty; /* The block has bytes that the home lacks. The engine's lock or a claim guards this. */
 
     /* The pool's lock guards the rest. */
@@ -127,7 +128,7 @@ static inline struct buffer *buffer_create(struct buffers *buffers, struct block
     buffer->bytes = block->requested;
     buffer->format = NULL;
     buffer->is_adopted = buffer->is_temporary = buffer->device_reads_only = buffer->is_dirty = false;
-    buffer->needs_whole = buffer->is_spared = false;
+    buffer->is_mem = buffer->needs_whole = buffer->is_spared = false;
     buffer->residency = BUFFER_RESIDENT;
     buffer->references = 1;
     buffer->pins = 0;

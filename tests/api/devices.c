@@ -43,6 +43,25 @@ TEST(the_list_agrees_with_the_driver) {
     }
 }
 
+static uint64_t number_of(cl_device_id id, cl_device_info property) {
+    uint64_t number = 0;
+    CL_OK(clGetDeviceInfo(id, property, sizeof number, &number, NULL));
+    return number;
+}
+
+TEST(what_a_launch_needs_to_know_agrees_with_the_driver) {
+    const clpool_device_info *device = test_device();
+    EXPECT_EQ(device->compute_units, number_of(device->id, CL_DEVICE_MAX_COMPUTE_UNITS));
+    EXPECT_EQ(device->local_bytes, number_of(device->id, CL_DEVICE_LOCAL_MEM_SIZE));
+    EXPECT_EQ(device->constant_bytes, number_of(device->id, CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE));
+    EXPECT_EQ(device->max_group_size, number_of(device->id, CL_DEVICE_MAX_WORK_GROUP_SIZE));
+    EXPECT_EQ(device->has_double, number_of(device->id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0);
+    char extensions[16384];
+    CL_OK(clGetDeviceInfo(device->id, CL_DEVICE_EXTENSIONS, sizeof extensions, extensions, NULL));
+    EXPECT_EQ(device->has_half, strstr(extensions, "cl_khr_fp16") != NULL);
+    EXPECT(device->has_spirv || !strstr(extensions, "cl_khr_il_program"));
+}
+
 TEST(a_short_list_is_not_overrun_and_still_counts_all) {
     uint32_t count = 0;
     uint32_t again = 0;

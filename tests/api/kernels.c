@@ -11,12 +11,12 @@ static clpool_status try_build(clpool_pool *pool, const clpool_source *source, c
 
 TEST(a_kernel_describes_its_parameters) {
     const clpool_parameter_info expected[] = {
-        {0, CLPOOL_PARAMETER_CONSTANT, CLPOOL_READ, CLPOOL_UINT, "table", "uint"},
-        {0, CLPOOL_PARAMETER_LOCAL, 0, CLPOOL_UINT, "shelf", "uint"},
-        {0, CLPOOL_PARAMETER_VALUE, 0, CLPOOL_VECTOR_OF(CLPOOL_UINT, 4), "lanes", "uint4"},
-        {0, CLPOOL_PARAMETER_VALUE, 0, 0, "limits", "bounds"},
-        {0, CLPOOL_PARAMETER_GLOBAL, CLPOOL_READ, 0, "extra", "cell"},
-        {0, CLPOOL_PARAMETER_GLOBAL, CLPOOL_READ_WRITE, CLPOOL_UINT, "sums", "uint"}};
+        {0, CLPOOL_PARAMETER_CONSTANT, CLPOOL_READ, CLPOOL_UINT, "table", "uint", 0},
+        {0, CLPOOL_PARAMETER_LOCAL, 0, CLPOOL_UINT, "shelf", "uint", 0},
+        {0, CLPOOL_PARAMETER_VALUE, 0, CLPOOL_VECTOR_OF(CLPOOL_UINT, 4), "lanes", "uint4", 0},
+        {0, CLPOOL_PARAMETER_VALUE, 0, 0, "limits", "bounds", 0},
+        {0, CLPOOL_PARAMETER_GLOBAL, CLPOOL_READ, 0, "extra", "cell", 0},
+        {0, CLPOOL_PARAMETER_GLOBAL, CLPOOL_READ_WRITE, CLPOOL_UINT, "sums", "uint", 0}};
     clpool_kernel_info info = {.size = sizeof info};
     clpool_parameter_info found[COUNT_OF(expected)];
     OK(clpool_kernel_describe(kernel_named(open_pool(NULL), "mixed"), &info, CLPOOL_ARRAY(found), ERR));

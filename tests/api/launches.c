@@ -44,6 +44,75 @@ TEST(a_chosen_group_size_covers_any_range_exactly) {
     }
 }
 
+static const char sizes_source[] =
+    "void tell(global uint *sizes) {"
+    "    for (uint axis = 0; axis < 3 && !(get_global_id(0) | get_global_id(1) | get_global_id(2)); axis++)"
+    "        sizes[axis] = get_global_size(axis), sizes[3 + axis] = get_local_size(axis);"
+    "}"
+    "kernel void any_size(global uint *sizes) { tell(sizes); }"
+    "kernel __attribute__((reqd_work_group_size(6, 1, 1))) void sixes(global uint *sizes) { tell(sizes); }";
+
+struct sizes {
+    uint32_t global[3], local[3];
+};
+
+static struct sizes sizes_under(clpool_pool *pool, const char *name, const clpool_range *range) {
+    struct sizes sizes = {0};
+    OK(clpool_launch(kernel_from(pool, sizes_source, name), range,
+                     CLPOOL_ARGS(CLPOOL_IN_OUT(sizes.global, 6)), NULL, NULL, ERR));
+    finish(pool);
+    return sizes;
+}
+
+#define ROUNDED(...) CLPOOL_RANGE(.flags = CLPOOL_ROUND_UP, __VA_ARGS__)
+
+TEST(a_range_rounds_up_to_the_given_or_required_group_size) {
+    clpool_pool *pool = open_pool(NULL);
+    struct sizes given =
+        sizes_under(pool, "any_size", ROUNDED(.dimensions = 3, .global = {9, 6, 1}, .local = {4, 3, 2}));
+    EXPECT_BYTES(&given, (&(struct sizes){{12, 6, 2}, {4, 3, 2}}), sizeof given);
+    EXPECT_EQ(sizes_under(pool, "sixes", ROUNDED(.global = {13})).global[0], 18);
+    EXPECT_EQ(sizes_under(pool, "sixes", ROUNDED(.global = {0})).global[0], 0);
+}
+
+TEST(a_range_that_rounds_up_gets_one_group_size_for_any_global_size) {
+    clpool_pool *pool = open_pool(NULL);
+    const uint32_t counts[] = {1, 97, 1024, 1031};
+    for (uint32_t dimensions = 1; dimensions <= 2; dimensions++) {
+        struct sizes first;
+        for (size_t i = 0; i < COUNT_OF(counts); i++) {
+            const clpool_range *range =
+                ROUNDED(.dimensions = dimensions, .global = {counts[i], dimensions > 1 ? counts[i] : 1});
+            struct sizes found = sizes_under(pool, "any_size", range);
+            first = i ? first : found;
+            EXPECT_BYTES(found.local, first.local, sizeof found.local);
+            EXPECT(found.local[0] > 1);
+            for (uint32_t axis = 0; axis < dimensions; axis++)
+                EXPECT_WITHIN(found.global[axis], counts[i], found.local[axis] - 1);
+        }
+    }
+}
+
+TEST(a_range_that_rounds_up_is_checked_like_any_other) {
+    clpool_pool *pool = open_pool(NULL);
+    clpool_kernel *stir = kernel_named(pool, "stir");
+    clpool_arg args[] = {buffer_arg(new_buffer(pool, CLPOOL_UINT, 4)), UINT_ARG(1)};
+    const struct {
+        const clpool_range *range;
+        clpool_status status;
+        const char *cause;
+    } refused[] = {
+        {ROUNDED(.global = {INT64_MAX}, .local = {4}), CLPOOL_ERROR_RANGE, "overflow"},
+        {ROUNDED(.global = {4}, .local = {1 << 30}), CLPOOL_ERROR_LIMIT, "local size"},
+        {ROUNDED(.dimensions = 2, .global = {4, 4}, .local = {2}), CLPOOL_ERROR_ARGUMENT, "all or none"},
+        {CLPOOL_RANGE(.global = {4}, .flags = 1), CLPOOL_ERROR_ARGUMENT, "flags"},
+        {CLPOOL_RANGE(.global = {4}, .reserved = 1), CLPOOL_ERROR_ARGUMENT, "reserved"}};
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        GIVES(refused[i].status, clpool_launch(stir, refused[i].range, CLPOOL_ARRAY(args), NULL, NULL, ERR));
+        MENTIONS(refused[i].cause);
+    }
+}
+
 ROUTES_TEST(constant_local_vector_record_typedef_and_null_arguments_arrive) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *mixed = kernel_named(pool, "mixed");

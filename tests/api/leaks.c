@@ -76,7 +76,8 @@ TEST(every_kind_is_counted_and_reported_with_its_type_size_and_label) {
     make_one_of_each(pool, handles);
 
     clpool_leaks leaks = leaks_of(NULL, start);
-    EXPECT_BYTES(&leaks, (&(clpool_leaks){sizeof leaks, 0, 1, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1}), sizeof leaks);
+    EXPECT_BYTES(&leaks, (&(clpool_leaks){sizeof leaks, 0, 1, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0}),
+                 sizeof leaks);
     EXPECT_EQ(leaks_of(pool, 0).pools, 0);
     const char *report = report_of(NULL, start);
     for (int i = 0; i < KINDS; i++)

@@ -1,4 +1,7 @@
 /* The fields of clpool_config and the environment variables behind them. */
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "tests/support/suite.h"
 
 static clpool_status try_open(clpool_config *config) {
@@ -63,23 +66,89 @@ TEST(sizes_take_the_usual_units) {
     const struct {
         const char *text;
         uint64_t bytes;
-    } sizes[] = {{"123456", 123456}, {"64k", 64 * KIB}, {"5 MiB", 5 * MIB}, {"96MB", 96 * MIB}};
+    } sizes[] = {{"123456", 123456},
+                 {"64k", 64 * KIB},
+                 {"5 MiB", 5 * MIB},
+                 {"96MB", 96 * MIB},
+                 {"1.5G", 3 * GIB / 2},
+                 {"0.25 MiB", MIB / 4},
+                 {" 64M\r\n", 64 * MIB},
+                 {"\t7M ", 7 * MIB},
+                 {"50%", test_device()->memory_bytes / 2},
+                 {"12.5 %", test_device()->memory_bytes / 8}};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         set_variable("CLPOOL_BUDGET", sizes[i].text);
         EXPECT_EQ(stats_of(open_pool(NULL)).budget, sizes[i].bytes);
     }
 }
 
+TEST(a_share_of_host_memory_is_of_the_hosts) {
+    uint64_t host_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    set_variable("CLPOOL_REGISTERED_BUDGET", "25%");
+    set_variable("CLPOOL_SPILL_BUDGET", "50%");
+    EXPECT_EQ(stats_of(open_pool(NULL)).registered_budget, host_bytes / 4);
+    EXPECT_EQ(stats_of(open_pool(NULL)).spill_budget, host_bytes / 2);
+}
+
+TEST(blanks_around_any_value_are_ignored) {
+    const char *values[][2] = {{"CLPOOL_TRANSFER", " staged\r"},
+                               {"CLPOOL_DEBUG", "\tlent, poison\r\n"},
+                               {"CLPOOL_WORKERS", " 2 "},
+                               {"CLPOOL_STREAMS", "3\n"},
+                               {"CLPOOL_TRIM_DELAY", " Off "},
+                               {"CLPOOL_TIMING", "on\r"},
+                               {"CLPOOL_RING", "  "}};
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        OK(open_with_variable(values[i][0], values[i][1]));
+    clpool_pool *pool;
+    clpool_device_info device = {.size = sizeof device};
+    OK(clpool_pool_open(CLPOOL_CONFIG(.device = text_of(" %s\r\n", test_device()->name)), &pool, ERR));
+    OK(clpool_pool_describe(keep_pool(pool), NULL, &device, ERR));
+    EXPECT_TEXT(device.name, test_device()->name);
+}
+
+PROGRAM(turn_files_off) {
+    const char *spellings[] = {"off", "none", "0", " OFF\r", "no", "false"};
+    const char *names[] = {"CLPOOL_CACHE",        "CLPOOL_TRACE", "CLPOOL_TRACE_ALLOCATIONS",
+                           "CLPOOL_SPILL_BUDGET", "CLPOOL_DEBUG", "CLPOOL_TIMING"};
+    EXPECT_EQ(chdir(getenv("EMPTY_FOLDER")), 0);
+    for (size_t i = 0; i < 2 * COUNT_OF(spellings); i++) {
+        const char *field = i % 2 ? spellings[i / 2] : NULL;
+        for (size_t n = 0; n < COUNT_OF(names); n++)
+            set_variable(names[n], field && n < 3 ? "overridden" : spellings[i / 2]);
+        kernel_named(open_pool(CLPOOL_CONFIG(.cache = field, .trace = field, .allocation_trace = field)),
+                     "stir");
+    }
+    scope_end();
+    return 0;
+}
+
+TEST(a_word_for_off_never_becomes_a_file) {
+    const char *folder = fresh_path("empty");
+    const char *file = text_of("%s/file", folder);
+    write_file(file, "");
+    EXPECT_EQ(unlink(file), 0);
+    set_variable("EMPTY_FOLDER", folder);
+    EXPECT_TEXT(run_program("turn_files_off"), "");
+    EXPECT_EQ(rmdir(folder), 0);
+}
+
 TEST(a_bad_value_is_refused_with_its_setting_named) {
     const char *bad[][2] = {{"CLPOOL_BUDGET", "lots"},
                             {"CLPOOL_BUDGET", "-1"},
-                            {"CLPOOL_BUDGET", "1.5G"},
+                            {"CLPOOL_BUDGET", "1,5G"},
+                            {"CLPOOL_BUDGET", "1.5"},
+                            {"CLPOOL_BUDGET", "1.5.1G"},
+                            {"CLPOOL_BUDGET", "0%"},
+                            {"CLPOOL_BUDGET", "off"},
+                            {"CLPOOL_TIMING", "maybe"},
+                            {"CLPOOL_TRIM_DELAY", "0"},
                             {"CLPOOL_BUDGET", "0"},
                             {"CLPOOL_BUDGET", "99999999999T"},
                             {"CLPOOL_RING", "4 pages"},
                             {"CLPOOL_WORKERS", "many"},
                             {"CLPOOL_WORKERS", "100000"},
-                            {"CLPOOL_STAGING_BUDGET", "50%"},
+                            {"CLPOOL_STAGING_BUDGET", "100.5%"},
                             {"CLPOOL_STREAMS", "0"},
                             {"CLPOOL_STREAMS", "65"},
                             {"CLPOOL_STREAMS", "several"},
@@ -110,6 +179,9 @@ TEST(a_bad_field_is_refused) {
     GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.workers = 100000)));
     GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.ring_bytes = 1)));
     GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.device = "gpu")));
+    GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.timing = 2)));
+    GIVES(CLPOOL_ERROR_ARGUMENT, try_open(CLPOOL_CONFIG(.cache = text_of("%05000d", 7))));
+    MENTIONS("CLPOOL_CACHE has 5000 bytes");
 }
 
 TEST(a_pool_may_have_up_to_64_compute_streams) {

@@ -108,16 +108,30 @@ TEST(a_kernel_may_read_one_view_and_write_another_of_the_same_buffer) {
     EXPECT_HOLDS(buffer, model);
 }
 
+PATHS_TEST(a_view_that_starts_anywhere_is_a_pointer_argument) {
+    clpool_pool *pool = open_pool(NULL);
+    uint32_t *model = words(1);
+    clpool_buffer *buffer = buffer_of_words(pool, model);
+    clpool_kernel *stir = kernel_named(pool, "stir");
+    /* Neighbours touch, so a copy that went back with more than its view would undo the other's work. */
+    for (uint32_t row = 0; row < 20; row++) {
+        uint64_t first = 1 + (uint64_t)row * GROUP;
+        OK(LAUNCH(stir, GROUP, NULL, NULL, buffer_arg(new_view(buffer, first, 0, GROUP)), UINT_ARG(row)));
+        stir_group(model, first, row);
+    }
+    OK(LAUNCH(kernel_named(pool, "add"), GROUP, NULL, NULL, buffer_arg(new_view(buffer, 3, 0, GROUP)),
+              UINT_ARG(9), buffer_arg(new_view(buffer, 3 + GROUP, 0, GROUP))));
+    for (size_t i = 3; i < 3 + GROUP; i++)
+        model[i + GROUP] = model[i] + 9;
+    EXPECT_HOLDS(buffer, model);
+    EXPECT_EQ(stats_of(pool).requested_bytes, WORD_BYTES);
+}
+
 TEST(a_misaligned_view_goes_as_parent_and_offset) {
     clpool_pool *pool = open_pool(NULL);
     uint32_t *model = words(1);
     clpool_buffer *buffer = buffer_of_words(pool, model);
     clpool_buffer *view = new_view(new_view(buffer, 2, 0, 1000), 5, 0, GROUP);
-    GIVES(CLPOOL_ERROR_RANGE,
-          LAUNCH(kernel_named(pool, "stir"), GROUP, NULL, NULL, buffer_arg(view), UINT_ARG(1)));
-    BLAMES(0, "data");
-    MENTIONS("alignment");
-
     clpool_kernel *shift = kernel_named(pool, "shift");
     clpool_arg offset = handle_arg(CLPOOL_ARG_OFFSET, view);
     OK(LAUNCH(shift, GROUP, NULL, NULL, handle_arg(CLPOOL_ARG_PARENT, view), offset, offset));

@@ -20,7 +20,7 @@ expect_none "folders of lib/ that have no place among the layers" \
 expect_none "these may use only the ABI" "$(includes_of include examples)"
 expect_none "the engine's record is private to lib/exec" \
     "$(includes_of ffi lib | grep -v '^lib/exec/' | grep lib/exec/ |
-        grep -vE 'lib/exec/(engine|operation|lease|registration|wait|token|reclaim|give_back|progress|timing_log)\.h')"
+        grep -vE 'lib/exec/(engine|operation|lease|loan|mem|stopwatch|registration|wait|token|reclaim|give_back|progress|timing_log)\.h')"
 
 build_quietly "${LAYERS[@]/#///}"
 allowed=

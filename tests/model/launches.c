@@ -102,7 +102,7 @@ static struct array array_passed_as(struct job *job, struct span span, uint32_t 
 
 static struct array array_in_buffer(struct job *job, struct span span, uint32_t access) {
     bool is_aligned = span.start % job->world->here->site->device.alignment_bytes == 0;
-    return array_passed_as(job, span, access, is_aligned && !one_in(job->world, 4));
+    return array_passed_as(job, span, access, !one_in(job->world, is_aligned ? 4 : 2));
 }
 
 static struct span any_span(struct world *world, struct memory *memory, uint32_t count) {

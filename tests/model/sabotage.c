@@ -1,5 +1,6 @@
 /* Takes one ordering rule out of the library, to show that the model test notices. The linker's --wrap
  * diverts the calls here, and MODEL_SABOTAGE names the rule. */
+#include "lib/base/settings.h"
 #include "lib/exec/order.h"
 
 #include <stdio.h>
@@ -14,8 +15,10 @@ struct block *real_take(struct block_cache *cache,
                         const struct block_request *request) __asm__("__real_block_cache_take");
 struct block *wrap_take(struct block_cache *cache,
                         const struct block_request *request) __asm__("__wrap_block_cache_take");
-clpool_status real_settings(clpool_config *config, clpool_error *error) __asm__("__real_settings_complete");
-clpool_status wrap_settings(clpool_config *config, clpool_error *error) __asm__("__wrap_settings_complete");
+clpool_status real_settings(struct settings *settings,
+                            clpool_error *error) __asm__("__real_settings_complete");
+clpool_status wrap_settings(struct settings *settings,
+                            clpool_error *error) __asm__("__wrap_settings_complete");
 
 static enum rule { NOTHING, WRITE_AFTER_READ, INHERITED_WAIT, HOST_RANGE, DEVICE_RANGE, RULES } removed;
 
@@ -32,9 +35,9 @@ __attribute__((constructor)) static void choose_rule(void) {
 }
 
 /* A debug check could see the damage before the model does. */
-clpool_status wrap_settings(clpool_config *config, clpool_error *error) {
-    config->debug = 0;
-    return real_settings(config, error);
+clpool_status wrap_settings(struct settings *settings, clpool_error *error) {
+    settings->config.debug = 0;
+    return real_settings(settings, error);
 }
 
 /* Leases keep their order, since a misplaced map or unmap would fail before any byte is compared. */
