@@ -74,9 +74,11 @@ TEST(every_kind_is_counted_and_reported_with_its_type_size_and_label) {
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.label = "<pool>"));
     void *handles[KINDS];
     make_one_of_each(pool, handles);
+    cl_mem memory = NULL;
+    OK(clpool_mem_acquire(pool, 8765, new_queue(), 0, "<mem>", &memory, ERR));
 
     clpool_leaks leaks = leaks_of(NULL, start);
-    EXPECT_BYTES(&leaks, (&(clpool_leaks){sizeof leaks, 0, 1, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0}),
+    EXPECT_BYTES(&leaks, (&(clpool_leaks){sizeof leaks, 0, 1, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}),
                  sizeof leaks);
     EXPECT_EQ(leaks_of(pool, 0).pools, 0);
     const char *report = report_of(NULL, start);
@@ -85,7 +87,9 @@ TEST(every_kind_is_counted_and_reported_with_its_type_size_and_label) {
             EXPECT_CONTAINS(line_with(report, text_of("<%d>", i)), lines[i][part]);
     EXPECT_CONTAINS(line_with(report, "<token>"), "token ");
     EXPECT_CONTAINS(line_with(report, "<pool>"), "pool ");
+    EXPECT_CONTAINS(line_with(report, "<mem>"), text_of("cl_mem %p of 8765 bytes", (void *)memory));
 
+    OK(clpool_mem_release(pool, memory, NULL, ERR));
     for (size_t i = 0; i < KINDS; i++)
         clpool_release(handles[i]);
     OK(clpool_pool_close(pool, ERR));
