@@ -9,8 +9,7 @@
 struct lease {
     struct lease *next;
     struct node *end;
-    struct node
-        *tail; /* These bound nodes check the guards and bring the copies back, until they are queued. */
+    struct node *tail; /* These nodes check the guards and bring the copies back. They are not queued yet. */
     struct receipt beginning;
     cl_command_queue own_queue; /* This is the borrower's, retained; or null. */
     struct stream *stream;      /* A borrower with no queue of its own has this one's. */

@@ -444,6 +444,42 @@ static void lend_to_own_queue(struct trial *trial) {
     lend(trial);
 }
 
+/* Neither view starts at the device's alignment, so each is lent as a copy. */
+static void lend_views(struct trial *trial) {
+    cl_command_queue queue = NULL;
+    STEP(clpool_fill(SECOND, 0, 1, trial->input, sizeof(uint32_t), SUBMIT));
+    STEP(clpool_buffer_view(FIRST, 1, 0, COUNT - 1, NULL, &trial->buffers[2], ERROR));
+    STEP(clpool_buffer_view(SECOND, 1, 0, COUNT - 1, NULL, &trial->buffers[3], ERROR));
+    clpool_loan_item items[] = {{.handle = trial->buffers[2], .access = CLPOOL_READ},
+                                {.handle = trial->buffers[3]}};
+    STEP(
+        clpool_loan_begin(POOL, CLPOOL_ARRAY(items), &queue, CLPOOL_NO_OFFSETS, "loan", &trial->loan, ERROR));
+    OWN_CALL(clEnqueueCopyBuffer(queue, items[0].memory, items[1].memory, 0, 0, BYTES - sizeof(uint32_t), 0,
+                                 NULL, &trial->event) == CL_SUCCESS);
+    STEP(clpool_loan_end(trial->loan, trial_submit_after_event(trial), &trial->op, ERROR));
+    download_second(trial, 0, COUNT);
+}
+
+/* The budget leaves room for one cl_mem, so the second must follow the pool's copy from the first. */
+static void use_mems(struct trial *trial) {
+    clpool_pool_info info = {.size = sizeof info};
+    STEP(clpool_pool_describe(POOL, &info, NULL, ERROR));
+    OWN_CALL(trial->queue = clCreateCommandQueue(info.context, info.device_id, 0, NULL));
+    STEP(clpool_mem_acquire(POOL, BYTES, trial->queue, 0, "mem", &trial->mem, ERROR));
+    OWN_CALL(clEnqueueWriteBuffer(trial->queue, trial->mem, CL_FALSE, 0, BYTES, trial->input, 0, NULL,
+                                  &trial->event) == CL_SUCCESS);
+    OWN_CALL(clFlush(trial->queue) == CL_SUCCESS);
+    STEP(clpool_buffer_adopt(POOL, trial->mem, CLPOOL_UINT, trial->event, NULL, &trial->buffers[2], ERROR));
+    STEP(clpool_copy(SECOND, 0, trial->buffers[2], 0, COUNT, SUBMIT));
+    clpool_release(trial->buffers[2]);
+    STEP(clpool_mem_release(POOL, trial->mem, trial->queue, ERROR));
+    STEP(clpool_mem_acquire(POOL, BYTES, trial->queue, 0, "mem", &trial->mem, ERROR));
+    OWN_CALL(clEnqueueFillBuffer(trial->queue, trial->mem, "", 1, 0, BYTES, 0, NULL, NULL) == CL_SUCCESS);
+    STEP(clpool_mem_release(POOL, trial->mem, NULL, ERROR));
+    trial->mem = NULL;
+    download_second(trial, 0, COUNT);
+}
+
 static void adopt(struct trial *trial) {
     clpool_pool_info info = {.size = sizeof info};
     STEP(clpool_pool_describe(POOL, &info, NULL, ERROR));
@@ -461,6 +497,18 @@ static void export_past_event(struct trial *trial) {
     STEP(clpool_copy(SECOND, 0, FIRST, 0, COUNT, SUBMIT));
     STEP(clpool_pool_finish(POOL, CLPOOL_FOREVER, ERROR));
     STEP(clpool_op_event(trial->op, CLPOOL_FOREVER, &trial->event, ERROR));
+}
+
+/* Times that the driver would not tell are gone for good, so that call is not made again. */
+static void take_shortcuts_in_a_timed_pool(struct trial *trial) {
+    clpool_times times = {.size = sizeof times};
+    STEP(clpool_buffer_from_host(POOL, CLPOOL_UINT, trial->input, COUNT, NULL, &trial->buffers[2], ERROR));
+    STEP(clpool_copy(SECOND, 0, trial->buffers[2], 0, COUNT, SUBMIT));
+    clpool_status status = clpool_op_times(trial->op, CLPOOL_FOREVER, &times, ERROR);
+    if (status == CLPOOL_OK ? times.copy_ns == 0 : layer_failures() == 0)
+        trial_abort("the copy has no time: %s", clpool_status_name(status));
+    STEP(clpool_download_wait(trial->output, SECOND, 0, COUNT, ERROR));
+    expect_ramp(trial->output, COUNT, 0, COUNT);
 }
 
 #define USUAL (WITH_POOL | WITH_BUFFERS)
@@ -524,7 +572,12 @@ const struct scenario scenarios[] = {
     SCENARIO(map, .needs = USUAL),
     SCENARIO(lend, .needs = USUAL),
     SCENARIO(lend_to_own_queue, .needs = USUAL),
+    SCENARIO(lend_views, .needs = USUAL, .config = {.debug = CLPOOL_DEBUG_GUARD},
+             .settings = IF_DIRECT | IF_NVIDIA),
+    SCENARIO(use_mems, .needs = USUAL, .config = {.budget = 3 * BYTES}, .settings = IF_DIRECT | IF_NVIDIA),
     SCENARIO(adopt, .needs = USUAL),
     SCENARIO(export_past_event, .needs = USUAL),
+    SCENARIO(take_shortcuts_in_a_timed_pool, .needs = USUAL, .config = {.timing = 1},
+             .settings = IF_STAGED | IF_NVIDIA),
 };
 const int scenario_count = sizeof scenarios / sizeof *scenarios;

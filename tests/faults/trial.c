@@ -144,6 +144,8 @@ static void pool_end(struct trial *trial, clpool_pool *pool) {
     clpool_status status = clpool_pool_close(pool, &trial->error);
     if (status != CLPOOL_OK)
         expect_clear_error(trial, status, "clpool_pool_close");
+    if (pool == trial->pools[0] && clpool_mem_release(pool, trial->mem, NULL, &trial->error) != CLPOOL_OK)
+        trial_abort("a closed pool did not take its cl_mem back: %s", trial->error.message);
     clpool_record record;
     uint32_t count = 0;
     while (clpool_pool_drain(pool, &record, 1, sizeof record, &count, NULL) == CLPOOL_OK && count > 0)

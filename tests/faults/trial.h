@@ -37,7 +37,7 @@ struct trial {
     clpool_loan *loan;
     clpool_registration *registrations[2];
     clpool_op *op;
-    cl_mem memory;
+    cl_mem memory, mem; /* The second is from clpool_mem_acquire. */
     cl_event event;
     cl_command_queue queue;
     clpool_stats stats; /* These are the first pool's, when all work has ended. */

@@ -36,6 +36,7 @@ static clpool_status pool_open(void) {
     config.spill_budget = draw_below(2) ? 0 : (uint64_t)BUDGET >> draw_below(21);
     config.trim_delay_ms = draw_number(2);
     config.registered_budget = draw_number(4) << 9;
+    config.timing = draw_number(1);
     /* A null one would lift the budget, as would one that ends before it. The 1.0 size is valid. */
     clpool_config *given = draw_descriptor(&config, sizeof config);
     given = given && (given->size >= offsetof(clpool_config, compute_streams) || given->size <= 4) ? given
@@ -174,6 +175,13 @@ static clpool_status op_wait(void) {
     return timeout ? clpool_op_wait(op, timeout, call_error()) : clpool_op_poll(op, call_error());
 }
 
+static clpool_status op_times(void) {
+    clpool_op *op = draw_handle(OP);
+    uint64_t timeout = draw_timeout();
+    clpool_times *times = DESCRIPTOR(clpool_times, 0);
+    return clpool_op_times(op, timeout, times, call_error());
+}
+
 static clpool_status op_wait_several(void) {
     uint32_t count = draw_below(4);
     clpool_op **ops = draw_slip() ? NULL : room(count * sizeof(void *));
@@ -280,6 +288,7 @@ const struct call plain_calls[] = {
     CALL(op_wait),         CALL(op_wait_several),  CALL(notify),          CALL(pool_drain),
     CALL(pool_describe),   CALL(buffer_describe),  CALL(image_describe),  CALL(kernel_describe),
     CALL(pool_stats),      CALL(pool_class_stats), CALL(leak_check),      CALL(write_text),
+    CALL(op_times),
 };
 const uint32_t plain_call_count = sizeof plain_calls / sizeof *plain_calls;
 

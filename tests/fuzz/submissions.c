@@ -206,6 +206,7 @@ static uint32_t draw_kind_for(const clpool_parameter_info *parameter) {
 static const clpool_range *draw_range(void) {
     clpool_range range = {.dimensions = draw_enum(3)};
     bool has_local = draw_below(2);
+    range.flags = draw_enum(1) * CLPOOL_ROUND_UP;
     for (uint32_t axis = 0; axis < 3; axis++) {
         if (axis > 0 && axis >= range.dimensions && !draw_slip())
             break;
@@ -254,6 +255,7 @@ static clpool_status loan_begin(void) {
     struct array items = draw_array(sound, count, sizeof *sound);
     cl_command_queue *queue = draw_slip() ? NULL : room(sizeof(cl_command_queue));
     uint32_t flags = draw_enum(CLPOOL_NO_WAIT);
+    flags |= draw_below(2) * CLPOOL_NO_OFFSETS;
     clpool_loan **loan = new_handle(LOAN);
     return clpool_loan_begin(pool, items.items, items.count, items.stride, queue, flags, NULL, loan,
                              call_error());
@@ -289,9 +291,27 @@ static clpool_status buffer_adopt(void) {
     return status;
 }
 
+/* The queue may be another pool's. The cl_mem is first offered to any pool, and then to its own. */
+static clpool_status mem_acquire(void) {
+    clpool_pool_info info = {.size = sizeof info};
+    clpool_pool_describe(draw_spare_handle(POOL), &info, NULL, NULL);
+    cl_command_queue queue =
+        info.context ? clCreateCommandQueue(info.context, info.device_id, 0, NULL) : NULL;
+    clpool_pool *pool = draw_handle(POOL);
+    uint64_t bytes = draw_number(255);
+    uint32_t flags = draw_enum(CLPOOL_NO_WAIT);
+    cl_mem *memory = draw_slip() ? NULL : room(sizeof(cl_mem));
+    clpool_status status = clpool_mem_acquire(pool, bytes, queue, flags, draw_label(), memory, call_error());
+    if (memory && clpool_mem_release(draw_spare_handle(POOL), *memory, queue, NULL) != CLPOOL_OK)
+        clpool_mem_release(pool, *memory, NULL, NULL);
+    if (queue)
+        clReleaseCommandQueue(queue);
+    return status;
+}
+
 const struct call submitting_calls[] = {
     CALL(upload_or_download),  CALL(copy),         CALL(fill),          CALL(copy_rect),
     CALL(fill_rect),           CALL(launch),       CALL(mapping_begin), CALL(loan_begin),
-    CALL(mapping_or_loan_end), CALL(buffer_adopt), CALL(host_register),
+    CALL(mapping_or_loan_end), CALL(buffer_adopt), CALL(host_register), CALL(mem_acquire),
 };
 const uint32_t submitting_call_count = sizeof submitting_calls / sizeof *submitting_calls;

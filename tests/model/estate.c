@@ -23,6 +23,7 @@ static clpool_config any_config(struct world *world, uint32_t threads) {
     config.max_copied_bytes = ANY_OF(world, copied_bytes);
     config.compute_streams = ANY_OF(world, streams);
     config.debug = one_in(world, 6) ? CLPOOL_DEBUG_GUARD | CLPOOL_DEBUG_POISON | CLPOOL_DEBUG_LENT : 0;
+    config.timing = one_in(world, 6);
     config.trim_delay_ms = ANY_OF(world, trim_delays);
     if (one_in(world, 3)) {
         config.budget = MOST_FIXED_BYTES + LARGEST_BYTES + 4096;
@@ -35,7 +36,8 @@ static clpool_config any_config(struct world *world, uint32_t threads) {
 
 /* Launches are merged only where memory is ample, and several may be in flight on several streams. */
 static bool is_unhindered(const clpool_config *config) {
-    return !config->debug && !config->budget && config->compute_streams != 1 && config->max_operations != 1;
+    return !config->debug && !config->timing && !config->budget && config->compute_streams != 1 &&
+           config->max_operations != 1;
 }
 
 static clpool_config config_for(struct world *world, const struct route *route, uint32_t threads) {
@@ -71,6 +73,7 @@ void site_open(struct world *world, struct site *site, const struct route *route
                           .first_stats.size = sizeof site->first_stats,
                           .last_stats.size = sizeof site->last_stats,
                           .is_deep = config.max_operations == 0,
+                          .is_timed = config.timing,
                           .has_gates = !strstr(device->platform, "Oclgrind"),
                           .compute_streams = config.compute_streams};
     pthread_mutex_init(&site->drainer, NULL);
@@ -285,6 +288,7 @@ void estate_furnish(struct world *world) {
 void estate_close(struct world *world) {
     struct estate *estate = world->here;
     registrations_end(world, false);
+    mems_end(world);
     for (int index = 0; index < BUFFERS; index++)
         buffer_retire(world, &estate->buffers[index]);
     for (int index = 0; index < IMAGES; index++)

@@ -67,6 +67,8 @@ static struct step {
     STEP(settle_pinned, 6),
     STEP(map, 4),
     STEP(lend, 6),
+    STEP(lend_view, 6),
+    STEP(mem, 12),
     STEP(wait, 4),
     STEP(trim, 1),
     STEP(reserve, 1),

@@ -23,6 +23,7 @@ enum {
     MOST_ENDS = 3,
     GATES = 6,
     REGISTRATIONS = 4,
+    MEMS = 3,
     PAGE_BYTES = 4096,
     LARGEST_SLAB_BYTES = LARGEST_BYTES + LARGEST_BYTES / 16,
     MOST_FIXED_BYTES = 2 * LARGEST_SLAB_BYTES + 98304, /* A pool that spills has no more images and leases. */
@@ -95,7 +96,8 @@ struct site {
     bool can_pin;       /* The driver can pin the caller's memory in place. */
     bool is_unhindered; /* No other setting stands in the way of a route. */
     bool is_deep;       /* The limit on operations leaves room for hundreds in flight. */
-    bool has_gates;     /* The driver can keep work in flight behind a user event. */
+    bool is_timed;
+    bool has_gates; /* The driver can keep work in flight behind a user event. */
     uint64_t compute_streams;
     clpool_stats first_stats; /* These are read before anything has been moved from registered memory. */
     clpool_stats last_stats;  /* These are read before the close. */
@@ -112,6 +114,13 @@ struct registration {
     uint64_t bytes;
 };
 
+struct own_mem {
+    cl_mem memory; /* This is null once it has been given back. */
+    uint64_t bytes, cost;
+    uint8_t *model; /* What is read back goes behind this. */
+    cl_event read;
+};
+
 /* What one thread owns in one pool. */
 struct estate {
     struct site *site;
@@ -119,6 +128,7 @@ struct estate {
     struct arena plain, pinned;
     clpool_op *recent[RECENT_OPS];
     struct registration registrations[REGISTRATIONS];
+    struct own_mem mems[MEMS];
     struct gate gates[GATES];
     uint64_t gates_made;
     uint64_t given_before; /* The ledger had given this when the last call began. */
@@ -350,6 +360,11 @@ void registrations_end(struct world *world, bool is_closed);
 bool step_register(struct world *world);
 bool step_register_for_a_moment(struct world *world);
 
+/* ---- mems.c ---- */
+
+bool step_mem(struct world *world);
+void mems_end(struct world *world);
+
 /* ---- routes.c ---- */
 
 /* Each in turn, so that a few rounds have them all. */
@@ -373,6 +388,7 @@ bool step_many_ranges(struct world *world);
 
 bool step_map(struct world *world);
 bool step_lend(struct world *world);
+bool step_lend_view(struct world *world);
 bool step_wait(struct world *world);
 bool step_trim(struct world *world);
 bool step_reserve(struct world *world);

@@ -76,6 +76,16 @@ bool step_map(struct world *world) {
     return mapped;
 }
 
+/* `code` is what the borrower's copy gave. */
+static void end_loan(struct job *job, clpool_loan *loan, cl_int code) {
+    if (code != CL_SUCCESS)
+        mismatch(&job->world->place, "a copy on the loan's queue gave %d", code);
+    if (one_in(job->world, 2))
+        job_accepted(job, clpool_loan_end(loan, SUBMIT(job)));
+    clpool_release(loan);
+    job_end(job);
+}
+
 static void lend(struct world *world, struct memory *target, struct memory *source, uint64_t bytes) {
     struct job job = {world, .patient = true};
     struct end to = any_view(&job, target, bytes);
@@ -86,16 +96,11 @@ static void lend(struct world *world, struct memory *target, struct memory *sour
     MUST(clpool_loan_begin(world->here->site->pool, CLPOOL_ARRAY(items), &queue, 0, "loan", &loan,
                            &world->error));
     expect_busy(world, source);
-    cl_int code =
-        clEnqueueCopyBuffer(queue, items[0].memory, items[1].memory, items[0].offset_bytes,
-                            items[1].offset_bytes, bytes, 0, NULL, one_in(world, 2) ? &job.event : NULL);
-    if (code != CL_SUCCESS)
-        mismatch(&world->place, "a copy on the loan's queue gave %d", code);
+    end_loan(&job, loan,
+             clEnqueueCopyBuffer(queue, items[0].memory, items[1].memory, items[0].offset_bytes,
+                                 items[1].offset_bytes, bytes, 0, NULL,
+                                 one_in(world, 2) ? &job.event : NULL));
     memcpy(to.model, from.model, bytes);
-    if (one_in(world, 2))
-        job_accepted(&job, clpool_loan_end(loan, SUBMIT(&job)));
-    clpool_release(loan);
-    job_end(&job);
 }
 
 bool step_lend(struct world *world) {
@@ -113,11 +118,59 @@ bool step_lend(struct world *world) {
     return may_lend;
 }
 
+/* The borrower copies the front of the view to its back, which shows that the view's bytes went both ways. */
+static bool lend_view(struct world *world, struct memory *memory) {
+    struct job job = {world, .patient = true};
+    uint64_t half = any_count(world, memory->bytes / 2);
+    struct end view = any_view(&job, memory, 2 * half);
+    clpool_loan_item items[] = {{.handle = view.buffer}};
+    cl_command_queue queue = one_in(world, 2) ? world->here->own_queue : NULL;
+    clpool_loan *loan = NULL;
+    ledger_begin_call(world, (struct needs){0});
+    if (!accepted(world,
+                  clpool_loan_begin(world->here->site->pool, CLPOOL_ARRAY(items), &queue, CLPOOL_NO_OFFSETS,
+                                    "loan", &loan, &world->error),
+                  0)) {
+        job_abandon(&job);
+        return false;
+    }
+    end_loan(&job, loan,
+             clEnqueueCopyBuffer(queue, items[0].memory, items[0].memory, 0, half, half, 0, NULL,
+                                 one_in(world, 2) ? &job.event : NULL));
+    memcpy(view.model + half, view.model, half);
+    return true;
+}
+
+/* The view's copy is leased as the buffer is, and is no larger. */
+bool step_lend_view(struct world *world) {
+    struct memory *memory = any_buffer(world, world->here, 2);
+    const struct memory copy = {.cost = 1};
+    if (!memory || !lease_begin(world, memory))
+        return false;
+    bool is_lent = lease_begin(world, &copy);
+    if (is_lent) {
+        is_lent = lend_view(world, memory);
+        lease_end(world, &copy);
+    }
+    lease_end(world, memory);
+    return is_lent;
+}
+
+static void check_times(struct world *world, clpool_op *op, const struct site *site) {
+    clpool_times times = {.size = sizeof times};
+    EXPECT(site->is_timed ? CLPOOL_OK : CLPOOL_ERROR_UNSUPPORTED,
+           clpool_op_times(op, 0, &times, &world->error));
+    if (times.started_ns > times.ended_ns || times.kernel_ns > times.ended_ns - times.started_ns)
+        mismatch(&world->place, "an operation's kernel lies outside its times");
+}
+
 bool step_wait(struct world *world) {
     clpool_op *ops[MOST_POOLS];
+    const struct site *sites[MOST_POOLS];
     uint64_t count = 0, index = 0;
     for (uint32_t pool = 0; pool < world->pool_count; pool++) {
         ops[count] = world->estates[pool].recent[up_to(world, RECENT_OPS - 1)];
+        sites[count] = world->estates[pool].site;
         count += ops[count] != NULL;
     }
     if (count == 0)
@@ -129,6 +182,7 @@ bool step_wait(struct world *world) {
     else if (clpool_op_wait(ops[0], up_to(world, 100000), NULL) != CLPOOL_OK)
         MUST(clpool_op_wait(ops[0], CLPOOL_FOREVER, &world->error));
     MUST(clpool_op_poll(ops[index], &world->error));
+    check_times(world, ops[index], sites[index]);
     return true;
 }
 
