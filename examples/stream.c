@@ -27,10 +27,7 @@ int main(int argc, char **argv) {
         clpool_kernel_build(pool, CLPOOL_SOURCE(.text = source), "scale", NULL, &scale, &error))
         errx(1, "%s", error.message);
     for (long i = 0; i < batches; i++) {
-        clpool_arg args[] = {
-            {.kind = CLPOOL_ARG_HOST, .data = x + i * N, .count = N, .flags = CLPOOL_LENT},
-            {.kind = CLPOOL_ARG_VALUE, .data = &(float){2}, .type = CLPOOL_FLOAT},
-            {.kind = CLPOOL_ARG_HOST, .data = y + i * N, .count = N, .access = CLPOOL_WRITE}};
+        clpool_arg args[] = {CLPOOL_IN_LENT(x + i * N, N), CLPOOL_VALUE(2.0F), CLPOOL_OUT(y + i * N, N)};
         if (clpool_launch(scale, CLPOOL_RANGE(.global = {N}), CLPOOL_ARRAY(args), NULL, NULL, &error))
             errx(1, "%s", error.message);
     }

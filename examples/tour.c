@@ -37,8 +37,7 @@ static clpool_buffer *use_buffer(clpool_pool *pool, clpool_kernel *add) {
     clpool_buffer *buffer;
     clpool_op *download;
     check(clpool_buffer_acquire(pool, CLPOOL_FLOAT, N, 0, CLPOOL_HERE, &buffer, &error));
-    clpool_arg args[] = {{.kind = CLPOOL_ARG_BUFFER, .handle = buffer},
-                         {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_FLOAT, .data = &(float){1}}};
+    clpool_arg args[] = {CLPOOL_BUFFER(buffer), CLPOOL_VALUE(1.0F)};
     check(clpool_upload(buffer, 0, CLPOOL_HOST(.data = x, .count = N), NULL, NULL, &error));
     check(clpool_launch(add, CLPOOL_RANGE(.global = {N}), CLPOOL_ARRAY(args), NULL, NULL, &error));
     check(clpool_download(CLPOOL_HOST(.data = x, .count = N), buffer, 0, NULL, &download, &error));
@@ -56,7 +55,7 @@ static void use_view(clpool_buffer *buffer, clpool_kernel *add_at) {
     check(clpool_buffer_view(buffer, 3, 0, 10, CLPOOL_HERE, &view, &error));
     clpool_arg args[] = {{.kind = CLPOOL_ARG_PARENT, .handle = view},
                          {.kind = CLPOOL_ARG_OFFSET, .handle = view},
-                         {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_FLOAT, .data = &(float){100}}};
+                         CLPOOL_VALUE(100.0F)};
     check(clpool_launch(add_at, CLPOOL_RANGE(.global = {10}), CLPOOL_ARRAY(args), NULL, NULL, &error));
     clpool_release(view);
 }
@@ -90,7 +89,7 @@ static void use_staging(clpool_pool *pool, clpool_kernel *add) {
     check(clpool_staging_acquire(pool, CLPOOL_FLOAT, N, 0, CLPOOL_HERE, &region, &address, &error));
     count_up(address, N);
     clpool_arg args[] = {{.kind = CLPOOL_ARG_HOST, .handle = region, .count = N, .access = CLPOOL_READ_WRITE},
-                         {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_FLOAT, .data = &(float){5}}};
+                         CLPOOL_VALUE(5.0F)};
     check(clpool_launch(add, CLPOOL_RANGE(.global = {N}), CLPOOL_ARRAY(args), NULL, NULL, &error));
     check(clpool_staging_wait(region, CLPOOL_READ, CLPOOL_FOREVER, &error));
 

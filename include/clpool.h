@@ -201,7 +201,7 @@ enum {
 
 enum {
     CLPOOL_DEBUG_LEAKS = 1,  /* print live handles to stderr at close or exit */
-    CLPOOL_DEBUG_GUARD = 2,  /* catch a kernel that writes up to CLPOOL_GUARD_BYTES past a buffer's end */
+    CLPOOL_DEBUG_GUARD = 2,  /* catch a kernel or a loan that writes up to CLPOOL_GUARD_BYTES past a buffer's end */
     CLPOOL_DEBUG_POISON = 4, /* fill buffers, images and staging regions with CLPOOL_POISON_BYTE when acquired */
     CLPOOL_DEBUG_LENT = 8    /* catch a lent or staging source that changes before it has been uploaded */
 };
@@ -716,15 +716,17 @@ CLPOOL_API clpool_status clpool_loan_end(clpool_loan *loan, const clpool_submit 
 
 /* Hands out a pooled cl_mem of at least `bytes`, in the place of clCreateBuffer, with undefined contents. What is
  * enqueued on `queue` from now on may use it, and another queue once that has been ordered after this point. `queue` is
- * the caller's, of the pool's context. The memory counts against the budget, and appears in leak reports. The call
- * waits as clpool_loan_begin does, if the memory comes with the pool's own work in flight. */
+ * the caller's, of the pool's context. The memory counts against the budget, appears in leak reports, and can be
+ * adopted; it has no guard. The call waits as clpool_loan_begin does, if the memory comes with the pool's own work in
+ * flight. */
 CLPOOL_API clpool_status clpool_mem_acquire(clpool_pool *pool, uint64_t bytes, struct _cl_command_queue *queue,
                                             uint32_t flags, const char *label, struct _cl_mem **memory,
                                             clpool_error *error);
 
 /* Gives it back, in the place of clReleaseMemObject. Nothing else gets the memory until all that is on `queue` now has
  * ended, but later commands of that queue may have it at once. Null is the queue that it was acquired on. Release any
- * sub-buffers of it first. The call never waits, ignores a null `memory`, and works on a failed or closed pool. */
+ * sub-buffers of it first. The call never waits for work, ignores a null `memory`, and works on a failed or closed
+ * pool. After a refusal the memory is still the caller's. */
 CLPOOL_API clpool_status clpool_mem_release(clpool_pool *pool, struct _cl_mem *memory, struct _cl_command_queue *queue,
                                             clpool_error *error);
 

@@ -99,8 +99,13 @@ static clpool_status await_issue(struct engine *engine, const struct node *begin
 static clpool_status order_queue(struct engine *engine, struct mem *mem, uint32_t flags,
                                  clpool_error *error) {
     ASSERT_HELD(RANK_ENGINE);
-    if (hazards_precede(&mem->buffer->block->hazards, &mem->stream->timeline))
-        return CLPOOL_OK;
+    if (hazards_precede(&mem->buffer->block->hazards, &mem->stream->timeline)) {
+        /* The thread that gave the memory back may have yet to issue its barrier, which a queue that is out
+         * of order needs ahead of this caller's commands. */
+        if (mem->stream->unissued)
+            pace_issue_now(engine, mem->stream);
+        return engine_health(engine, error);
+    }
     struct node *begin = create_barrier(engine, COMMAND_LOAN_BEGIN, mem->buffer, CLPOOL_WRITE);
     if (!begin)
         return FAIL_HOST_MEMORY(error, "a cl_mem's record");

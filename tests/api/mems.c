@@ -83,6 +83,25 @@ TEST(the_same_queue_has_a_mem_again_while_its_last_use_is_in_flight) {
     expect_words(queue, result, words(1));
 }
 
+TEST(a_queue_that_is_out_of_order_keeps_one_life_behind_the_other) {
+    clpool_pool *pool = open_pool_for_one();
+    cl_command_queue queue = clCreateCommandQueue(shared_context(), test_device()->id,
+                                                  CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
+    if (!queue)
+        skip_test("the device has no queues that are out of order");
+    gate *barrier = shut_gate(pool);
+    cl_mem memory = new_mem(pool, WORD_BYTES, queue);
+    write_words(queue, memory, words(1), barrier);
+    OK(clpool_mem_release(pool, memory, NULL, ERR));
+    memory = new_mem(pool, WORD_BYTES, queue);
+    write_words(queue, memory, words(2), NULL);
+    race_then_finish(pool, barrier);
+    CL_OK(clFinish(queue));
+    expect_words(queue, read_words(queue, memory), words(2));
+    OK(clpool_mem_release(pool, memory, NULL, ERR));
+    CL_OK(clReleaseCommandQueue(queue));
+}
+
 TEST(another_queue_comes_behind_the_last_use) {
     clpool_pool *pool = open_pool_for_one();
     cl_command_queue queues[] = {new_queue(), new_queue()};
