@@ -97,7 +97,11 @@ TEST(the_json_has_every_field_of_the_structs) {
                   FIELD(staged_bytes),
                   FIELD(pinned_bytes),
                   FIELD(wrapped_bytes),
-                  FIELD(merged_launches)};
+                  FIELD(merged_launches),
+                  FIELD(upload_ns),
+                  FIELD(kernel_ns),
+                  FIELD(download_ns),
+                  FIELD(copy_ns)};
     EXPECT_EQ(sizeof(clpool_stats), (COUNT_OF(fields) + 1) * sizeof(uint64_t));
     clpool_pool *pool = pool_with_history(NULL);
     new_region(pool, CLPOOL_UCHAR, 555);
