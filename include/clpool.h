@@ -268,7 +268,7 @@ CLPOOL_API clpool_status clpool_pool_reserve(clpool_pool *pool, uint64_t bytes, 
 typedef struct clpool_pool_info {
     uint32_t size;
     clpool_status status; /* CLPOOL_OK, CLPOOL_ERROR_CLOSED, or the status that failed the pool */
-    uint32_t transfer;    /* the route that was forced; else staged, or direct if host memory is shared */
+    uint32_t transfer;    /* the route that was forced; else staged, or direct where that gains nothing */
     uint32_t debug;
     /* Readable while clpool_pool_drain has records, and for good once the pool is closed. Poll it, but neither
      * read nor close it. Valid until the pool's handle is released. */
@@ -673,7 +673,7 @@ CLPOOL_API clpool_status clpool_pool_drain(clpool_pool *pool, clpool_record *rec
 
 /* ---- Mapped access and other OpenCL code ------------------------------------------------------------------ */
 
-/* Submits a mapping of the buffer or view for the host, with no copy where the device shares host memory. Until
+/* Submits a mapping of the buffer or view for the host, with no copy where the driver allows. Until
  * the mapping ends, other work on that memory is refused with CLPOOL_ERROR_BUSY. */
 CLPOOL_API clpool_status clpool_mapping_begin(clpool_buffer *buffer, uint32_t access, clpool_mapping **mapping,
                                               const clpool_submit *submit, clpool_op **op, clpool_error *error);

@@ -3,6 +3,7 @@
 #include "lib/base/basics.h"
 #include "lib/base/process.h"
 #include "lib/device/discovery.h"
+#include "lib/device/event.h"
 #include "lib/device/headroom.h"
 #include "lib/device/signal_handlers.h"
 
@@ -50,7 +51,7 @@ static clpool_status read_limits(struct device *device, clpool_error *error) {
     limits->local_bytes = device->info.local_bytes;
     limits->constant_bytes = device->info.constant_bytes;
     memcpy(limits->group_extent, extents, sizeof limits->group_extent);
-    if (strstr(device->version, "OpenCL 1.0 ") || strstr(device->version, "OpenCL 1.1 "))
+    if (discovery_is_too_old(device->version))
         return FAIL(error, CLPOOL_ERROR_UNSUPPORTED, "%s offers %s; clpool needs OpenCL 1.2",
                     device->info.name, device->version);
     return CLPOOL_OK;
@@ -89,6 +90,8 @@ clpool_status device_open(struct device *device, const clpool_config *config, cl
     TRY(headroom_init(device, error));
     device->profiles = config->trace || config->timing;
     TRY(open_context(device, config->context, error));
+    if (device->traits.reads_in_call)
+        TRY(event_make_complete(device, &device->past_event, error));
     return device_create_queue(device, &device->service_queue, error);
 }
 
@@ -106,6 +109,9 @@ void device_close(struct device *device) {
         clWaitForEvents(1, &unawaited);
         clReleaseEvent(unawaited);
     }
+    if (device->past_event)
+        clReleaseEvent(device->past_event);
+    device->past_event = NULL;
     if (device->service_queue)
         clReleaseCommandQueue(device->service_queue);
     device->service_queue = NULL;

@@ -25,7 +25,8 @@ struct device {
     cl_context context;
     struct driver_traits traits;
     bool tells_free_memory;
-    bool profiles; /* Its queues time their commands. */
+    bool profiles;       /* Its queues time their commands. */
+    cl_event past_event; /* This is complete. It is made only if reads need something to wait for. */
     struct mutex driver_lock;
     /* This queue maps slabs and forces allocations, and never waits for another. */
     cl_command_queue service_queue;
@@ -37,6 +38,14 @@ struct device {
 /* Takes the device, context and trace settings from `config`. On failure too, call device_close. */
 clpool_status device_open(struct device *device, const clpool_config *config, clpool_error *error);
 void device_close(struct device *device);
+
+/* The route that a pool with this setting reports. */
+static inline uint32_t device_transfer_in_use(const struct device *device, uint32_t transfer) {
+    bool gains_by_staging = !device->info.shares_host_memory && !device->traits.ignores_pinning;
+    return transfer != CLPOOL_TRANSFER_AUTO ? transfer
+           : gains_by_staging               ? CLPOOL_TRANSFER_STAGED
+                                            : CLPOOL_TRANSFER_DIRECT;
+}
 
 /* These go around each call that involves a sub-buffer or may involve a parent of one. */
 static inline void device_lock_driver(struct device *device) {

@@ -149,7 +149,15 @@ clpool_status discovery_list(struct device_list *list, clpool_error *error) {
     return status;
 }
 
+bool discovery_is_too_old(const char *version) {
+    return strstr(version, "OpenCL 1.0 ") || strstr(version, "OpenCL 1.1 ");
+}
+
+/* A device that cannot be opened is chosen only if nothing else matches, so that the error says why. */
 static int merit(const clpool_device_info *device) {
+    char version[CLPOOL_MAX_NAME];
+    if (discovery_text(device->id, CL_DEVICE_VERSION, version) == CL_SUCCESS && discovery_is_too_old(version))
+        return -1;
     if (device->kind == CLPOOL_DEVICE_GPU)
         return device->shares_host_memory ? 3 : 4;
     return device->kind == CLPOOL_DEVICE_ACCELERATOR ? 2 : device->kind == CLPOOL_DEVICE_CPU;

@@ -15,6 +15,9 @@ clpool_status discovery_describe(cl_device_id id, clpool_device_info *info, clpo
 /* The device that `wish` names (see clpool_config.device), or with null the best. */
 clpool_status discovery_choose(const char *wish, cl_device_id *id, clpool_error *error);
 
+/* Whether a device's version is older than the library needs. */
+bool discovery_is_too_old(const char *version);
+
 /* A text property, cut to CLPOOL_MAX_NAME. */
 cl_int discovery_text(cl_device_id id, cl_device_info property, char *text);
 

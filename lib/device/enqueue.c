@@ -145,10 +145,15 @@ cl_int enqueue_kernel(struct enqueue_target target, struct compiled_kernel *kern
     return code;
 }
 
-cl_int enqueue_map(struct enqueue_target target, cl_mem memory, uint64_t offset, uint64_t bytes,
-                   uint32_t access, void **address) {
+cl_int enqueue_map(const struct device *device, struct enqueue_target target, cl_mem memory, uint64_t offset,
+                   uint64_t bytes, uint32_t access, void **address) {
     ASSERT(bytes > 0);
     cl_int code;
+    if (device->traits.maps_in_call && target.wait_count) {
+        if ((code = clEnqueueBarrierWithWaitList(target.queue, target.wait_count, target.waits, NULL)))
+            return code;
+        target.wait_count = 0;
+    }
     cl_map_flags flags = access & CLPOOL_WRITE ? CL_MAP_READ | CL_MAP_WRITE : CL_MAP_READ;
     *address = clEnqueueMapBuffer(target.queue, memory, CL_FALSE, flags, offset, bytes,
                                   WAITS_AND_EVENT(target), &code);

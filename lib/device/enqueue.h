@@ -55,8 +55,8 @@ cl_int enqueue_kernel(struct enqueue_target target, struct compiled_kernel *kern
                       const struct work_size *size);
 
 /* `address` is set at once, but may be used only when the command has ended. */
-cl_int enqueue_map(struct enqueue_target target, cl_mem memory, uint64_t offset, uint64_t bytes,
-                   uint32_t access, void **address);
+cl_int enqueue_map(const struct device *device, struct enqueue_target target, cl_mem memory, uint64_t offset,
+                   uint64_t bytes, uint32_t access, void **address);
 cl_int enqueue_unmap(struct enqueue_target target, cl_mem memory, void *address);
 
 /* Everything enqueued later waits for the barrier, on an out-of-order queue too. It must get an event, and

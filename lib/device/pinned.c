@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define HUGE_PAGE_BYTES (2 * MIB)
+#define MEM_FORCE_HOST_MEMORY_INTEL ((cl_mem_flags)1 << 20)
 
 static const char pinning[] = "pinning host memory";
 
@@ -105,8 +106,9 @@ static clpool_status pin_by_mapping(struct device *device, struct pinned *pinned
     uint64_t bytes = pinned->bytes + (has_spare_page ? pinned_page_bytes() : 0);
     cl_int code;
     cl_event event;
-    cl_mem made =
-        clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
+    cl_mem_flags on_host =
+        CL_MEM_ALLOC_HOST_PTR | (device->traits.must_force_host_memory ? MEM_FORCE_HOST_MEMORY_INTEL : 0);
+    cl_mem made = clCreateBuffer(device->context, CL_MEM_READ_WRITE | on_host, bytes, NULL, &code);
     TRY(driver_check(error, code, pinning));
     pinned->mapped = clEnqueueMapBuffer(device->service_queue, made, CL_FALSE, CL_MAP_READ | CL_MAP_WRITE, 0,
                                         bytes, 0, NULL, &event, &code);

@@ -4,14 +4,16 @@
 
 #include <string.h>
 
+enum devices { ANY_DEVICE, SHARING_MEMORY, INTEGRATED_GPU, ANY_GPU };
+
 /* The first row that matches a device applies. */
 static const struct {
     const char *platform;
-    bool needs_shared_memory;
+    enum devices devices;
     struct driver_traits traits;
 } drivers[] = {
     {"NVIDIA CUDA",
-     false,
+     ANY_DEVICE,
      {.allows_disjoint_ranges = true,
       .spreads_failure = true,
       .starts_unflushed = true,
@@ -20,23 +22,39 @@ static const struct {
       .refuses_boxes_beyond_wrappers = true,
       .spins_for_callbacks = true,
       .races_on_sub_buffers = true,
-      .binary_is_ptx = true}},
+      .binary_is_ptx = true,
+      .copies_within_images = true,
+      .queues_bare_reads = true}},
     {"Portable Computing Language",
-     true,
+     SHARING_MEMORY,
      {.allows_disjoint_ranges = true,
       .runs_on_host_threads = true,
       .pins_wrapped_pages = true,
       .wraps_in_place = true,
+      .maps_in_place = true,
       .aborts_without_memory = true,
       .hangs_on_failed_wait = true}},
     /* PoCL also drives GPUs and remote devices, between which it moves whole buffers. */
-    {"Portable Computing Language", false, {.hangs_on_failed_wait = true}},
+    {"Portable Computing Language", ANY_DEVICE, {.hangs_on_failed_wait = true}},
+    {"AMD Accelerated Parallel Processing", ANY_GPU, {.has_32_bit_grids = true}},
+    /* Intel's runtime for CPUs goes by this name too, and has none of these habits. */
+    {"Intel(R) OpenCL", INTEGRATED_GPU, {.reads_in_call = true, .maps_in_call = true, .wrapper_granule = 64}},
+    {"Intel(R) OpenCL", ANY_GPU, {.reads_in_call = true, .must_force_host_memory = true}},
+    {"rusticl",
+     ANY_DEVICE,
+     {.ignores_pinning = true, .mistakes_square_boxes = true, .misplaces_image_copies = true}},
 };
+
+static bool is_among(const clpool_device_info *device, enum devices devices) {
+    bool needs_gpu = devices == INTEGRATED_GPU || devices == ANY_GPU;
+    bool needs_sharing = devices == INTEGRATED_GPU || devices == SHARING_MEMORY;
+    return (!needs_gpu || device->kind == CLPOOL_DEVICE_GPU) &&
+           (!needs_sharing || device->shares_host_memory);
+}
 
 struct driver_traits driver_traits_of(const clpool_device_info *device) {
     for (size_t i = 0; i < COUNT_OF(drivers); i++)
-        if (strstr(device->platform, drivers[i].platform) &&
-            (device->shares_host_memory || !drivers[i].needs_shared_memory))
+        if (strstr(device->platform, drivers[i].platform) && is_among(device, drivers[i].devices))
             return drivers[i].traits;
     return (struct driver_traits){0};
 }

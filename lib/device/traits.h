@@ -1,5 +1,6 @@
 /* What the specification leaves open, and what each known driver makes of it. An unknown driver has none of
- * these traits, and so gets only the routes that the specification guarantees. */
+ * these traits, and so gets only the routes that the specification guarantees, and the workarounds that cost
+ * next to nothing. */
 #ifndef LIB_DEVICE_TRAITS_H
 #define LIB_DEVICE_TRAITS_H
 
@@ -40,6 +41,28 @@ struct driver_traits {
     bool races_on_sub_buffers;
     /* A program's binary is PTX assembly, which shows whether it has variables. */
     bool binary_is_ptx;
+    /* A mapping is the buffer's own memory. Sharing the host's memory does not imply that. */
+    bool maps_in_place;
+    /* It copies between any two disjoint boxes of one image. AMD refuses those that share a row or column. */
+    bool copies_within_images;
+    /* A read that has no wait list still goes behind the earlier commands of its queue. */
+    bool queues_bare_reads;
+    /* Such a read is carried out in the call, even on a queue that is held up. */
+    bool reads_in_call;
+    /* A map waits for its wait list in the call, though it was asked not to block. */
+    bool maps_in_call;
+    /* CL_MEM_ALLOC_HOST_PTR memory is on the device, unless CL_MEM_FORCE_HOST_MEMORY_INTEL is set too. */
+    bool must_force_host_memory;
+    /* Transfers from a mapped buffer's address are no faster than from any other. */
+    bool ignores_pinning;
+    /* It copies a box as one range if its rows are as many as the pixels or bytes in a row pitch. */
+    bool mistakes_square_boxes;
+    /* It multiplies the offset of a copy from an image to a buffer by the size of a pixel. */
+    bool misplaces_image_copies;
+    /* No dimension of a launch may have 2^32 work-items or more. */
+    bool has_32_bit_grids;
+    /* If this is not 0, a wrapper is copied unless its size is a multiple of it. */
+    uint8_t wrapper_granule;
 };
 
 struct driver_traits driver_traits_of(const clpool_device_info *device);

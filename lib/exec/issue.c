@@ -116,6 +116,18 @@ static void gather_waits(struct engine *engine, struct node *node, struct driver
     }
 }
 
+/* A read with a wait list is never carried out in the call, so it is told what it follows anyway. */
+static void keep_read_queued(const struct engine *engine, const struct node *node, struct driver_call *call) {
+    const struct device *device = engine->parts.device;
+    const struct fence *previous = node->stream->fences.first ? node->stream->fences.last : NULL;
+    enum command_kind kind = node->command->kind;
+    if (device->traits.queues_bare_reads || call->target.wait_count ||
+        (kind != COMMAND_DOWNLOAD && kind != COMMAND_READ_BACK))
+        return;
+    if (previous || device->traits.reads_in_call)
+        add_wait(node, call, previous ? previous->event : device->past_event);
+}
+
 /* ---- Calls ---- */
 
 /* A caller that keeps handles in a long burst is unlikely to wait for each. */
@@ -155,6 +167,7 @@ bool issue_begin_call(struct engine *engine, struct node *node, unsigned place, 
     }
     if (engine_has_failed(engine))
         return false;
+    keep_read_queued(engine, node, call);
     call->place = place;
     call->target.event = gets_own_event(engine, node, place) ? &call->event : NULL;
     pace_enter_driver(engine, node);
@@ -184,13 +197,14 @@ bool issue_end_call(struct engine *engine, struct node *node, const struct drive
 
 /* ---- Nodes ---- */
 
-static cl_int enqueue_mapping(struct enqueue_target target, const struct node *node) {
+static cl_int enqueue_mapping(const struct device *device, struct enqueue_target target,
+                              const struct node *node) {
     const struct command *command = node->command;
     if (command->map.bytes == 0)
         return enqueue_barrier(target);
     if (command->kind == COMMAND_MAP)
-        return enqueue_map(target, node->target, command->map.offset, command->map.bytes, command->map.access,
-                           node->mapped_address);
+        return enqueue_map(device, target, node->target, command->map.offset, command->map.bytes,
+                           command->map.access, node->mapped_address);
     cl_int code = enqueue_unmap(target, node->target, *node->mapped_address);
     if (code == CL_SUCCESS)
         *node->mapped_address = NULL;
@@ -210,7 +224,8 @@ static cl_int enqueue_read_back(struct enqueue_target target, const struct wrapp
                         &(struct endpoint){wrapper->memory, position_at(0, box_packed(box))}, box);
 }
 
-static cl_int enqueue_command(struct enqueue_target target, const struct node *node) {
+static cl_int enqueue_command(const struct device *device, struct enqueue_target target,
+                              const struct node *node) {
     const struct command *command = node->command;
     switch (command->kind) {
     case COMMAND_KERNEL:
@@ -226,7 +241,7 @@ static cl_int enqueue_command(struct enqueue_target target, const struct node *n
         return enqueue_fill(target, node->target, &command->fill);
     case COMMAND_MAP:
     case COMMAND_UNMAP:
-        return enqueue_mapping(target, node);
+        return enqueue_mapping(device, target, node);
     default:
         return enqueue_barrier(target);
     }
@@ -235,7 +250,7 @@ static cl_int enqueue_command(struct enqueue_target target, const struct node *n
 /* A barrier takes the place of a move that is refused. */
 static cl_int enqueue_or_refuse(struct engine *engine, struct enqueue_target target,
                                 const struct node *node) {
-    cl_int code = enqueue_command(target, node);
+    cl_int code = enqueue_command(engine->parts.device, target, node);
     if (code == CL_SUCCESS || engine->pace.in_driver || !node->is_move ||
         node->serial != engine->newest_move.serial)
         return code;

@@ -18,7 +18,7 @@ bool mapped_upload_suits(const struct engine *engine, const struct command *comm
         copy->from.resource.kind == RESOURCE_LENT || copy->from.resource.kind == RESOURCE_STAGING;
     return box_bytes(copy->box) >= LEAST_MAPPED_BYTES && is_callers &&
            copy->to.resource.kind == RESOURCE_BUFFER && box_is_packed(copy->box, copy->to.position.pitches) &&
-           engine->parts.device->info.shares_host_memory && !engine->routes.uses_rings &&
+           engine->parts.device->traits.maps_in_place && !engine->routes.uses_rings &&
            !(engine->debug & CLPOOL_DEBUG_LENT);
 }
 
@@ -50,8 +50,9 @@ static void issue_map(struct engine *engine, struct node *node, struct mapped_up
     struct driver_call call;
     if (!issue_begin_call(engine, node, CALL_FIRST, &call))
         return;
-    cl_int code = enqueue_map(call.target, node->target, node->command->copy.to.position.offset,
-                              node_transfer_bytes(node), CLPOOL_WRITE, &upload->address);
+    cl_int code =
+        enqueue_map(engine->parts.device, call.target, node->target, node->command->copy.to.position.offset,
+                    node_transfer_bytes(node), CLPOOL_WRITE, &upload->address);
     if (issue_end_call(engine, node, &call, code, &upload->fence))
         upload->phase = MAPPED_SOON;
 }

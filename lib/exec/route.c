@@ -36,7 +36,7 @@ void routes_init(struct engine *engine, uint32_t transfer) {
     routes->forced = transfer;
     bool would_wrap = is_auto ? device->info.shares_host_memory : transfer == CLPOOL_TRANSFER_WRAPPED;
     routes->wraps = would_wrap && !device->traits.refuses_boxes_beyond_wrappers;
-    routes->uses_rings = !would_wrap && transfer != CLPOOL_TRANSFER_DIRECT;
+    routes->uses_rings = !would_wrap && device_transfer_in_use(device, transfer) != CLPOOL_TRANSFER_DIRECT;
     routes->pins_lazily = routes->uses_rings && (is_auto || transfer == CLPOOL_TRANSFER_PINNED);
     routes->merges = routes->uses_rings && (is_auto || transfer == CLPOOL_TRANSFER_MERGED);
     routes->pinner.device = engine->parts.device;

@@ -17,7 +17,7 @@
 enum stream_role { ROLE_UPLOAD, ROLE_COMPUTE, ROLE_DOWNLOAD };
 
 struct fences {
-    struct fence *first, *last; /* These have yet to pass. */
+    struct fence *first, *last; /* These have yet to pass. The second is stale if the first is null. */
     uint64_t added, passed;
     uint64_t with_callback; /* The progress thread has asked for a callback on the fence with this number. */
     uint64_t passed_at;     /* This is when one was last seen to pass. */

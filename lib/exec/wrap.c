@@ -38,7 +38,8 @@ static bool is_aligned(const struct device *device, const struct launch *launch,
 /* Any other driver may take its own copy as soon as the wrapper is made. */
 static bool is_ready_for_any_driver(const struct operation *operation, const struct array_argument *array) {
     struct engine *engine = operation->engine;
-    if (array->host.region || operation->outside_count ||
+    uint64_t granule = engine->parts.device->traits.wrapper_granule;
+    if (array->host.region || operation->outside_count || (granule && array->host.bytes % granule) ||
         (array->host.bytes < LEAST_PINNED_BYTES && engine->routes.forced != CLPOOL_TRANSFER_WRAPPED))
         return false;
     engine_lock(engine);

@@ -37,12 +37,6 @@ static void destroy(struct pool *pool) {
 
 /* ---- Opening ---- */
 
-static uint32_t transfer_in_use(const clpool_config *config, const clpool_device_info *device) {
-    if (config->transfer != CLPOOL_TRANSFER_AUTO)
-        return config->transfer;
-    return device->shares_host_memory ? CLPOOL_TRANSFER_DIRECT : CLPOOL_TRANSFER_STAGED;
-}
-
 static uint32_t default_workers(uint32_t transfer) {
     uint32_t cores = cores_usable();
     /* Staging needs cores for the caller, the pool's thread and the driver's, too. */
@@ -51,12 +45,12 @@ static uint32_t default_workers(uint32_t transfer) {
     return (uint32_t)smaller(cores, 16);
 }
 
-static void fit_to_device(struct settings *settings, const clpool_device_info *device) {
+static void fit_to_device(struct settings *settings, const struct device *device) {
     clpool_config *config = &settings->config;
     if (!config->budget)
-        config->budget = settings_percent_of(settings->budget_percent, device->memory_bytes);
+        config->budget = settings_percent_of(settings->budget_percent, device->info.memory_bytes);
     if (!config->workers)
-        config->workers = default_workers(transfer_in_use(config, device));
+        config->workers = default_workers(device_transfer_in_use(device, config->transfer));
 }
 
 static clpool_status create_engine(struct pool *pool, const clpool_config *config, clpool_error *error) {
@@ -99,7 +93,7 @@ static uint64_t tick_length_for(uint64_t delay_ms) {
 static clpool_status assemble(struct pool *pool, const struct settings *settings, clpool_error *error) {
     const clpool_config *config = &settings->config;
     pool->debug = config->debug;
-    pool->transfer = transfer_in_use(config, &pool->device.info);
+    pool->transfer = device_transfer_in_use(&pool->device, config->transfer);
     pool->tick_length = tick_length_for(config->trim_delay_ms);
     mutex_init(&pool->close_lock, RANK_CLOSE);
     mutex_init(&pool->sampler_lock, RANK_GROWTH);
@@ -133,7 +127,7 @@ clpool_status pool_open(struct settings *settings, struct pool **opened, clpool_
         host_free(pool);
         return status;
     }
-    fit_to_device(settings, &pool->device.info);
+    fit_to_device(settings, &pool->device);
     status = assemble(pool, settings, error);
     if (status != CLPOOL_OK) {
         pool_finish_traces(pool, NULL);

@@ -51,12 +51,36 @@ clpool_status record_copy_command(struct recording *recording, const struct copy
     return CLPOOL_OK;
 }
 
+/* An image's own pitch is the driver's secret, so it may be the same as the other end's. */
+static bool is_square(const struct copy *copy) {
+    const struct position *linear = copy->to.position.pixel_bytes ? &copy->from.position : &copy->to.position;
+    const struct position *other = linear == &copy->to.position ? &copy->from.position : &copy->to.position;
+    uint64_t pitch = linear->pitches.row;
+    return !linear->pixel_bytes && copy->box.rows > 1 && copy->box.width != pitch &&
+           (other->pixel_bytes ? copy->box.rows * other->pixel_bytes == pitch
+                               : copy->box.rows == pitch && other->pitches.row == pitch);
+}
+
+/* Where the driver would mistake the box, the last row of each slice goes by itself. */
+static clpool_status record_part(struct recording *recording, struct copy part) {
+    struct command *command;
+    if (recording->device->traits.mistakes_square_boxes && is_square(&part)) {
+        struct copy last = part;
+        last.to.position = position_after(part.to.position, part.box, (part.box.rows - 1) * part.box.width);
+        last.from.position =
+            position_after(part.from.position, part.box, (part.box.rows - 1) * part.box.width);
+        last.box.rows = 1;
+        part.box.rows--;
+        TRY(record_copy_command(recording, &last, 0, NULL, &command));
+    }
+    return record_copy_command(recording, &part, 0, NULL, &command);
+}
+
 clpool_status record_direct_copy(struct recording *recording, const struct operand *to,
                                  const struct operand *from, struct box box) {
     struct copy parts[MOST_PARTS];
-    struct command *command;
     for (size_t i = 0, count = split(to, from, box, parts); i < count; i++)
-        TRY(record_copy_command(recording, &parts[i], 0, NULL, &command));
+        TRY(record_part(recording, parts[i]));
     return CLPOOL_OK;
 }
 
@@ -70,15 +94,21 @@ static bool boxes_overlap(const struct position *to, const struct position *from
     return true;
 }
 
-static bool driver_takes(const struct position *to, const struct position *from, struct box box,
-                         bool is_within_one) {
+static bool driver_takes(const struct driver_traits *traits, const struct position *to,
+                         const struct position *from, struct box box, bool is_within_one) {
     if (!to->pixel_bytes != !from->pixel_bytes) {
         const struct position *image = to->pixel_bytes ? to : from;
         const struct position *buffer = image == to ? from : to;
+        if (traits->misplaces_image_copies && buffer == to && buffer->offset) {
+            ASSERT(!traits->allows_disjoint_ranges); /* So a buffer begins where its cl_mem does. */
+            return false;
+        }
         return box_is_packed(box, buffer->pitches) && buffer->offset % image->pixel_bytes == 0;
     }
-    if (to->pixel_bytes || !is_within_one)
+    if (!is_within_one)
         return true;
+    if (to->pixel_bytes)
+        return traits->copies_within_images;
     if (box_is_packed(box, to->pitches) && box_is_packed(box, from->pitches))
         return true;
     /* Within one buffer, OpenCL wants equal pitches. Drivers see overlap where rows only interleave, and PoCL
@@ -93,7 +123,7 @@ static clpool_status record_device_copy(struct recording *recording, const struc
     bool is_within_one = buffers_share_memory(to->resource.buffer, from->resource.buffer);
     if (is_within_one && boxes_overlap(&to->position, &from->position, box))
         return FAIL(recording->error, CLPOOL_ERROR_RANGE, "the source and the destination overlap");
-    if (driver_takes(&to->position, &from->position, box, is_within_one))
+    if (driver_takes(&recording->device->traits, &to->position, &from->position, box, is_within_one))
         return record_direct_copy(recording, to, from, box);
     /* In the slab of either end, the temporary would be within one cl_mem again. */
     struct buffer *temporary;

@@ -14,6 +14,10 @@ static clpool_status check_global(const struct device *device, const struct work
         if (saturating_add(size->global[axis], size->offset[axis]) > most)
             return FAIL(error, CLPOOL_ERROR_RANGE, "the global size and offset of dimension %u overflow",
                         axis);
+        if (device->traits.has_32_bit_grids && size->global[axis] > UINT32_MAX)
+            return FAIL(error, CLPOOL_ERROR_LIMIT,
+                        "in dimension %u, the global size %zu exceeds the driver's limit of %" PRIu32, axis,
+                        size->global[axis], UINT32_MAX);
     }
     return items <= most ? CLPOOL_OK : FAIL(error, CLPOOL_ERROR_RANGE, "the number of work-items overflows");
 }

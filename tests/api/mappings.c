@@ -122,9 +122,9 @@ TEST(an_empty_buffer_can_be_mapped) {
     EXPECT_EQ(leaks_of(pool, 0).mappings, 0);
 }
 
-TEST(where_memory_is_shared_a_mapping_is_the_buffer_itself) {
-    if (!test_device()->shares_host_memory)
-        skip_test("the device has memory of its own");
+TEST(where_the_driver_maps_in_place_a_mapping_is_the_buffer_itself) {
+    if (!on_pocl_cpu())
+        skip_test("this driver is not known to map in place");
     clpool_pool *pool = open_pool(NULL);
     clpool_buffer *buffer = new_buffer(pool, CLPOOL_UINT, WORDS);
     clpool_mapping *whole = begin(buffer, CLPOOL_WRITE);

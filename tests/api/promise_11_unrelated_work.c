@@ -360,6 +360,8 @@ TEST(launches_of_a_program_with_variables_stay_in_order) {
         CLPOOL_SOURCE(.text = "global uint drawn = 0;\n"
                               "kernel void draw(global uint *ticket) { *ticket = ++drawn; }\n",
                       .options = "-cl-std=CL2.0");
+    if (strstr(test_device()->platform, "rusticl"))
+        skip_test("this driver aborts the process when it compiles a program-scope variable");
     const char *cache = fresh_path("cache");
     for (int round = 0; round < 2; round++) {
         clpool_pool *pool = open_pool(CLPOOL_CONFIG(.cache = cache));

@@ -425,6 +425,18 @@ static void map(struct trial *trial) {
     download_second(trial, 1, COUNT);
 }
 
+static void map_behind_an_event(struct trial *trial) {
+    void *address = NULL;
+    STEP(clpool_pool_open(&trial->config, &POOL, ERROR));
+    STEP(clpool_buffer_from_host(POOL, CLPOOL_UINT, trial->input, COUNT, NULL, &SECOND, ERROR));
+    STEP(clpool_download(OUTPUT, SECOND, 0, SUBMIT));
+    STEP(clpool_op_event(trial->op, CLPOOL_FOREVER, &trial->event, ERROR));
+    STEP(clpool_mapping_begin(SECOND, CLPOOL_READ, &trial->mapping, trial_submit_after_event(trial),
+                              &trial->op, ERROR));
+    STEP(clpool_mapping_wait(trial->mapping, CLPOOL_FOREVER, &address, ERROR));
+    expect_ramp(address, COUNT, 0, COUNT);
+}
+
 static void lend(struct trial *trial) {
     clpool_loan_item items[] = {{.handle = FIRST, .access = CLPOOL_READ}, {.handle = SECOND}};
     cl_command_queue queue = NULL;
@@ -570,6 +582,7 @@ const struct scenario scenarios[] = {
              .settings = IF_NVIDIA | IF_UNKNOWN, .is_discrete = true, .has_taken_route = some_was_staged),
     SCENARIO(notify, .needs = USUAL),
     SCENARIO(map, .needs = USUAL),
+    SCENARIO(map_behind_an_event, .settings = IF_UNKNOWN, .is_intel = true),
     SCENARIO(lend, .needs = USUAL),
     SCENARIO(lend_to_own_queue, .needs = USUAL),
     SCENARIO(lend_views, .needs = USUAL, .config = {.debug = CLPOOL_DEBUG_GUARD},

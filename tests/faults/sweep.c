@@ -44,7 +44,9 @@ static void sweep_scenario(const struct scenario *scenario, const struct setting
         printf("%-28s is left to other settings\n", scenario->name);
         return;
     }
-    layer_pose_as_gpu(setting->driver == LAYER_NVIDIA_DRIVER);
+    if (setting->driver == LAYER_UNKNOWN_DRIVER)
+        layer_pose_as_driver(scenario->is_intel ? LAYER_INTEL_DRIVER : LAYER_UNKNOWN_DRIVER);
+    layer_pose_as_gpu(setting->driver == LAYER_NVIDIA_DRIVER || scenario->is_intel);
     if (scenario->is_discrete)
         layer_pose_as_discrete_gpu(true);
     uint32_t transfer = setting->transfer;

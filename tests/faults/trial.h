@@ -62,6 +62,7 @@ struct scenario {
     clpool_config config; /* A route that is forced here takes the place of the setting's. */
     unsigned settings;    /* It runs only under these, or with 0 under all. */
     bool is_discrete;     /* The device poses as a discrete GPU, and the pool chooses its own routes. */
+    bool is_intel;        /* In the unknown driver's place, the device poses as Intel's integrated GPU. */
     /* If a scenario is about a route, this tells whether a run has taken it. */
     bool (*has_taken_route)(const clpool_stats *stats);
 };

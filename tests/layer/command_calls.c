@@ -54,8 +54,14 @@ static cl_int command_check_memory(struct command *command, cl_mem memory) {
     return refusal == LAYER_AT_FIRST_EXECUTION ? CL_SUCCESS : command->failure;
 }
 
+static bool intel_would_block(const struct command *command) {
+    if (command->function == LAYER_clEnqueueMapBuffer)
+        return command->given_count > 0 && !poses_as_discrete();
+    return hold_kind_of(command->function) == LAYER_DOWNLOADS && command->given_count == 0;
+}
+
 static cl_int command_check(struct command *command) {
-    if (command->blocking)
+    if (command->blocking || (posed_driver() == LAYER_INTEL_DRIVER && intel_would_block(command)))
         violation("%s was called to block", layer_function_name(command->function));
     if (!object_check(LAYER_QUEUE, command->queue, command->function))
         return CL_INVALID_COMMAND_QUEUE;
@@ -155,6 +161,19 @@ static bool refuses_box(const void *host, const size_t *extent, size_t row, size
            (uintptr_t)host + (extent[2] - 1) * slice + (extent[1] - 1) * row + extent[0] > wrapped_end;
 }
 
+/* An image has no pitch to compare, so its caller passes the other end's twice. */
+static void check_square(const size_t *extent, size_t pixel, size_t first_row, size_t second_row) {
+    if (posed_driver() == LAYER_MESA_DRIVER && first_row == second_row && extent[1] * pixel == first_row &&
+        extent[0] != extent[1] && extent[1] > 1)
+        violation("a box of %zu rows was taken for one range", extent[1]);
+}
+
+static size_t pixel_bytes_of(cl_mem image) {
+    size_t bytes = 0;
+    real()->clGetImageInfo(image, CL_IMAGE_ELEMENT_SIZE, sizeof bytes, &bytes, NULL);
+    return bytes;
+}
+
 #define RECT_PARAMETERS                                                                                      \
     const size_t *first_origin, const size_t *second_origin, const size_t *extent, size_t first_row,         \
         size_t first_slice, size_t second_row, size_t second_slice
@@ -164,6 +183,7 @@ cl_int clEnqueueReadBufferRect(cl_command_queue queue, cl_mem from, cl_bool bloc
                                void *to, WAITS) {
     if (refuses_box(to, extent, second_row, second_slice))
         return CL_INVALID_VALUE;
+    check_square(extent, 1, first_row, second_row);
     ENQUEUE(clEnqueueReadBufferRect, blocking, from, NULL, queue, from, blocking, RECT_ARGUMENTS, to);
 }
 
@@ -171,10 +191,12 @@ cl_int clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem to, cl_bool block
                                 const void *from, WAITS) {
     if (refuses_box(from, extent, second_row, second_slice))
         return CL_INVALID_VALUE;
+    check_square(extent, 1, first_row, second_row);
     ENQUEUE(clEnqueueWriteBufferRect, blocking, NULL, to, queue, to, blocking, RECT_ARGUMENTS, from);
 }
 
 cl_int clEnqueueCopyBufferRect(cl_command_queue queue, cl_mem from, cl_mem to, RECT_PARAMETERS, WAITS) {
+    check_square(extent, 1, first_row, second_row);
     ENQUEUE(clEnqueueCopyBufferRect, CL_FALSE, from, to, queue, from, to, RECT_ARGUMENTS);
 }
 
@@ -182,6 +204,7 @@ cl_int clEnqueueReadImage(cl_command_queue queue, cl_mem from, cl_bool blocking,
                           const size_t *extent, size_t row, size_t slice, void *to, WAITS) {
     if (refuses_box(to, extent, row, slice))
         return CL_INVALID_VALUE;
+    check_square(extent, pixel_bytes_of(from), row, row);
     ENQUEUE(clEnqueueReadImage, blocking, from, NULL, queue, from, blocking, origin, extent, row, slice, to);
 }
 
@@ -194,11 +217,17 @@ cl_int clEnqueueWriteImage(cl_command_queue queue, cl_mem to, cl_bool blocking, 
 
 cl_int clEnqueueCopyImage(cl_command_queue queue, cl_mem from, cl_mem to, const size_t *from_origin,
                           const size_t *to_origin, const size_t *extent, WAITS) {
+    for (int axis = 0; axis < 2 && from == to && posed_driver() == LAYER_AMD_DRIVER; axis++)
+        if (from_origin[axis] < to_origin[axis] + extent[axis] &&
+            to_origin[axis] < from_origin[axis] + extent[axis])
+            return CL_MEM_COPY_OVERLAP;
     ENQUEUE(clEnqueueCopyImage, CL_FALSE, from, to, queue, from, to, from_origin, to_origin, extent);
 }
 
 cl_int clEnqueueCopyImageToBuffer(cl_command_queue queue, cl_mem from, cl_mem to, const size_t *origin,
                                   const size_t *extent, size_t offset, WAITS) {
+    if (offset && posed_driver() == LAYER_MESA_DRIVER)
+        violation("an image was copied to the wrong place in a buffer");
     ENQUEUE(clEnqueueCopyImageToBuffer, CL_FALSE, from, to, queue, from, to, origin, extent, offset);
 }
 
@@ -218,6 +247,9 @@ cl_int clEnqueueMigrateMemObjects(cl_command_queue queue, cl_uint count, const c
 
 static cl_int enqueue_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
                              const size_t *offset, const size_t *global, const size_t *local, WAITS) {
+    for (cl_uint axis = 0; axis < dimensions && local && posed_driver() == LAYER_AMD_DRIVER; axis++)
+        if (global[axis] > UINT32_MAX)
+            return CL_INVALID_GLOBAL_WORK_SIZE;
     struct command command = COMMAND(clEnqueueNDRangeKernel, .kernel = kernel);
     RUN(clEnqueueNDRangeKernel, queue, kernel, dimensions, offset, global, local);
 }

@@ -19,6 +19,7 @@ static void driver_load(void) {
     void *loader = need(dlopen("libOpenCL.so.1", RTLD_NOW), "libOpenCL.so.1");
 #define LAYER_LOAD(name) *(void **)&driver.name = need(dlsym(loader, #name), #name);
     LAYER_FUNCTIONS(LAYER_LOAD)
+    LAYER_LOAD(clGetImageInfo)
 }
 
 const struct driver *real(void) {

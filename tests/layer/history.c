@@ -279,7 +279,7 @@ void history_add(const struct enqueued *command) {
         clock_merge(&queue->clock, history_find(command->waits[index]));
     if (command->event)
         clock_merge(&history_of(command->event)->clock, queue);
-    bool is_unknown = posed_driver() == LAYER_UNKNOWN_DRIVER;
+    bool is_unknown = posed_driver() != LAYER_NVIDIA_DRIVER;
     uses_add(queue, command, is_unknown ? use_add : deferral_add);
     if (!is_unknown && command->failure && !track->failure && !stream_is_service(command->queue))
         track->failure = command->failure;

@@ -11,6 +11,7 @@
 #define LAYER_POINTER(name) __typeof__(name) *(name);
 struct driver {
     LAYER_FUNCTIONS(LAYER_POINTER)
+    LAYER_POINTER(clGetImageInfo) /* Only the layer itself calls this. */
 };
 
 /* The loader's own functions. */
@@ -22,6 +23,7 @@ void *record_alloc(size_t bytes);
 bool poses_as_gpu(void);
 bool poses_as_discrete(void);
 bool tells_free_memory(void);
+bool offers_old_gpu(void);
 enum layer_driver posed_driver(void);
 
 void violation(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -29,6 +29,16 @@ enum layer_driver {
      * memory object, or a parent and its sub-buffer, with a write and in no order. A kernel counts as writing
      * every parameter that is not const. */
     LAYER_UNKNOWN_DRIVER,
+    /* The next three promise no more than that one. They imitate habits that were read in drivers' sources.
+     * AMD's refuses a copy within an image if the boxes share any axis, and a grid beyond 32 bits. */
+    LAYER_AMD_DRIVER,
+    /* Intel's is integrated or discrete as the GPU's pose says. It would block in a read that has no wait
+     * list, and if integrated in a map that has one: both are violations. If discrete, it puts pinned memory
+     * on the device unless that is forced to the host. */
+    LAYER_INTEL_DRIVER,
+    /* Mesa's would move the wrong bytes for a square box, and for a copy from an image to the inside of a
+     * buffer: both are violations. */
+    LAYER_MESA_DRIVER,
     /* Commands start without a flush, and one that fails takes all later ones of its queue with it. A service
      * queue is spared, since a failure there stands for a lack of memory. A box whose host memory runs out of
      * a wrapper is refused. Only a real driver that lets two queues share a buffer can play this part. */
@@ -40,6 +50,9 @@ enum layer_driver {
  * user event that is set to fail completes on the real driver, which might hang otherwise; it and every
  * command that comes after it only report failure. Violations and failures need tracking. */
 void layer_pose_as_driver(enum layer_driver driver);
+
+/* Lists a GPU with OpenCL 1.1 ahead of each platform's devices, as Mesa's Clover does. */
+void layer_offer_old_gpu(bool offers);
 
 /* The platform's name under a pose, or null for the real driver. */
 const char *layer_driver_name(enum layer_driver driver);

@@ -46,8 +46,19 @@ cl_int clGetPlatformIDs(cl_uint capacity, cl_platform_id *platforms, cl_uint *co
     FORWARD(clGetPlatformIDs, capacity, platforms, count);
 }
 
+/* The old GPU is known by the address of this, which is the real device that answers for it. */
+static cl_device_id behind_old_gpu;
+#define OLD_GPU ((cl_device_id)&behind_old_gpu)
+
 cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint capacity, cl_device_id *devices,
                       cl_uint *count) {
+    if (offers_old_gpu() &&
+        real()->clGetDeviceIDs(platform, type, capacity - 1, devices + 1, count) == CL_SUCCESS) {
+        behind_old_gpu = devices[1];
+        devices[0] = OLD_GPU;
+        ++*count;
+        return CL_SUCCESS;
+    }
     FORWARD(clGetDeviceIDs, platform, type, capacity, devices, count);
 }
 
@@ -113,10 +124,19 @@ static cl_int amd_device_query(cl_device_id device, cl_device_info what, size_t 
     }
 }
 
+static cl_int old_gpu_query(cl_device_info what, size_t capacity, void *value, size_t *bytes) {
+    static const char version[] = "OpenCL 1.1 Mesa";
+    if (what == CL_DEVICE_VERSION)
+        return answer(version, sizeof version, capacity, value, bytes);
+    return amd_device_query(behind_old_gpu, what, capacity, value, bytes);
+}
+
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t capacity, void *value,
                        size_t *bytes) {
     if (call_fails(LAYER_clGetDeviceInfo))
         return LAYER_CALL_FAILURE;
+    if (device == OLD_GPU)
+        return old_gpu_query(what, capacity, value, bytes);
     if (tells_free_memory())
         return amd_device_query(device, what, capacity, value, bytes);
     cl_int code = real()->clGetDeviceInfo(device, what, capacity, value, bytes);
@@ -185,8 +205,10 @@ cl_int clReleaseCommandQueue(cl_command_queue queue) {
 
 static cl_mem track_memory(cl_mem memory, cl_mem_flags flags, cl_int *code) {
     size_t bytes = 0;
+    bool pins_on_device = posed_driver() == LAYER_NVIDIA_DRIVER ||
+                          (posed_driver() == LAYER_INTEL_DRIVER && poses_as_discrete());
     cl_mem_flags on_host =
-        CL_MEM_USE_HOST_PTR | (posed_driver() == LAYER_NVIDIA_DRIVER ? 0 : CL_MEM_ALLOC_HOST_PTR);
+        CL_MEM_USE_HOST_PTR | CL_MEM_FORCE_HOST_MEMORY_INTEL | (pins_on_device ? 0 : CL_MEM_ALLOC_HOST_PTR);
     if (memory && !(flags & on_host))
         real()->clGetMemObjectInfo(memory, CL_MEM_SIZE, sizeof bytes, &bytes, NULL);
     if (!memory || memory_add(memory, bytes))
@@ -199,7 +221,8 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void
     if (call_fails(LAYER_clCreateBuffer))
         return refuse(code, LAYER_CALL_FAILURE);
     bool wraps = flags & CL_MEM_USE_HOST_PTR;
-    cl_mem made = real()->clCreateBuffer(context, wraps ? wrapper_begin(flags) : flags, bytes, host, code);
+    cl_mem_flags known = flags & ~(cl_mem_flags)CL_MEM_FORCE_HOST_MEMORY_INTEL;
+    cl_mem made = real()->clCreateBuffer(context, wraps ? wrapper_begin(known) : known, bytes, host, code);
     made = track_memory(made, flags, code);
     if (wraps)
         memory_note_wrapped(made, host, bytes);

@@ -186,6 +186,7 @@ int main(void) {
     suite_add(suite, "late_pinning", add_late_pinning_tests, expect_nothing_left);
     suite_add(suite, "pressure", add_pressure_tests, expect_nothing_left);
     suite_add(suite, "sub_buffers", add_sub_buffer_tests, expect_nothing_left);
+    suite_add(suite, "drivers", add_driver_tests, expect_nothing_left);
     suite_add(suite, "staging", add_staging_tests, expect_nothing_left);
     suite_add(suite, "scale", add_scale_tests, expect_nothing_left);
     suite_add(suite, "threads", add_thread_tests, expect_nothing_left);

@@ -80,6 +80,7 @@ void add_failure_tests(TCase *tests);
 void add_resource_tests(TCase *tests);
 void add_pressure_tests(TCase *tests);
 void add_sub_buffer_tests(TCase *tests);
+void add_driver_tests(TCase *tests);
 void add_pinned_tests(TCase *tests);
 void add_registration_tests(TCase *tests);
 void add_wrapping_tests(TCase *tests);

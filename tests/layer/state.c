@@ -36,6 +36,16 @@ bool tells_free_memory(void) {
     return atomic_load_explicit(&telling, memory_order_relaxed);
 }
 
+static atomic_bool offering;
+
+void layer_offer_old_gpu(bool offers) {
+    offering = offers;
+}
+
+bool offers_old_gpu(void) {
+    return atomic_load_explicit(&offering, memory_order_relaxed);
+}
+
 static _Atomic enum layer_driver driver_pose;
 
 void layer_pose_as_driver(enum layer_driver driver) {
@@ -47,8 +57,12 @@ enum layer_driver posed_driver(void) {
 }
 
 const char *layer_driver_name(enum layer_driver driver) {
-    static const char *const names[LAYER_DRIVERS] = {
-        [LAYER_UNKNOWN_DRIVER] = "Unknown driver", [LAYER_NVIDIA_DRIVER] = "NVIDIA CUDA"};
+    static const char *const names[LAYER_DRIVERS] = {[LAYER_UNKNOWN_DRIVER] = "Unknown driver",
+                                                     [LAYER_AMD_DRIVER] =
+                                                         "AMD Accelerated Parallel Processing",
+                                                     [LAYER_INTEL_DRIVER] = "Intel(R) OpenCL Graphics",
+                                                     [LAYER_MESA_DRIVER] = "rusticl",
+                                                     [LAYER_NVIDIA_DRIVER] = "NVIDIA CUDA"};
     return names[driver];
 }
 
@@ -77,6 +91,7 @@ void layer_reset(void) {
     layer_heal();
     layer_pose_as_gpu(false);
     layer_tell_free_memory(false);
+    layer_offer_old_gpu(false);
     layer_pose_as_driver(LAYER_REAL_DRIVER);
     layer_hold(0);
     layer_hold_builds(false);

@@ -236,11 +236,23 @@ static void device_choose(void) {
     clpool_release(pool);
 }
 
-/* Any driver can pose as an unknown one, but only PoCL on the CPU is known to allow all that NVIDIA's does.
- */
+/* Rounds take turns at the real driver, at one that promises only what the specification does, and at
+ * NVIDIA's. Any driver can play the second, but only PoCL on the CPU is known to allow all that the third
+ * does. */
 static uint64_t driver_count(void) {
     bool is_pocl = strstr(device.platform, "Portable Computing Language") && device.kind == CLPOOL_DEVICE_CPU;
-    return is_pocl ? LAYER_DRIVERS : LAYER_NVIDIA_DRIVER;
+    return is_pocl ? 3 : 2;
+}
+
+enum { PORTABLE_DRIVERS = LAYER_NVIDIA_DRIVER - LAYER_UNKNOWN_DRIVER };
+
+/* A pose hides the real driver's name, and so would turn off the workarounds that rusticl needs. */
+static enum layer_driver driver_of(uint64_t seed) {
+    if (seed % driver_count() != 1)
+        return seed % driver_count() ? LAYER_NVIDIA_DRIVER : LAYER_REAL_DRIVER;
+    if (strcmp(device.platform, layer_driver_name(LAYER_MESA_DRIVER)) == 0)
+        return LAYER_MESA_DRIVER;
+    return (enum layer_driver)(LAYER_UNKNOWN_DRIVER + seed / driver_count() % PORTABLE_DRIVERS);
 }
 
 static const char *driver_name(enum layer_driver driver) {
@@ -256,22 +268,23 @@ static enum layer_callbacks callback_mode(uint64_t seed) {
 }
 
 static void layer_prepare(uint64_t seed) {
-    enum layer_driver driver = (enum layer_driver)(seed % driver_count());
     layer_delay(seed, (uint32_t)options.delay_us);
     layer_set_callbacks(callback_mode(seed));
-    layer_pose_as_driver(driver);
+    layer_pose_as_driver(driver_of(seed));
 }
 
 /* A pool keeps the device that it saw when it was opened, so each has a pose of its own. */
-static void device_pose(struct world *leader, const struct route *route, uint64_t seed) {
-    layer_pose_as_gpu(one_in(leader, 3) || seed % driver_count() == LAYER_NVIDIA_DRIVER);
-    if (route->is_discrete)
+static void device_pose(struct world *leader, const struct route *route, uint64_t seed, uint64_t pool) {
+    layer_pose_as_gpu(one_in(leader, 3) || driver_of(seed) > LAYER_UNKNOWN_DRIVER);
+    /* Intel's integrated and discrete GPUs have different habits. */
+    bool is_intel = driver_of(seed) == LAYER_INTEL_DRIVER;
+    if (route->is_discrete || (is_intel && route->transfer != CLPOOL_TRANSFER_AUTO && pool % 2))
         layer_pose_as_discrete_gpu(true);
 }
 
 static void coverage_add_round(const struct place *place) {
     coverage.rounds++;
-    for (enum layer_driver driver = 0; driver < driver_count(); driver++)
+    for (enum layer_driver driver = 0; driver < LAYER_DRIVERS; driver++)
         coverage.rounds_as[driver] += strcmp(sites[0].device.platform, driver_name(driver)) == 0;
     for (const struct site *site = sites; site < sites + options.pools; site++) {
         routes_count(place, site);
@@ -293,7 +306,7 @@ static void round_run(uint64_t seed) {
     layer_prepare(seed);
     for (uint64_t pool = 0; pool < options.pools; pool++) {
         const struct route *route = route_in_turn(seed / driver_count() * options.pools + pool);
-        device_pose(&leader, route, seed);
+        device_pose(&leader, route, seed, pool);
         site_open(&leader, &sites[pool], route, &device, (uint32_t)options.threads);
         site_begin_alone(&leader, &sites[pool]);
     }
@@ -340,8 +353,8 @@ static bool step_is_possible(const struct step *step) {
 
 /* A run that is long enough but has missed something has proved less than it claims. */
 static const char *coverage_gap(void) {
-    for (enum layer_driver driver = 0; driver < driver_count(); driver++)
-        if (coverage.rounds >= driver_count() && coverage.rounds_as[driver] == 0)
+    for (uint64_t seed = options.seed; seed < options.seed + coverage.rounds; seed++)
+        if (coverage.rounds_as[driver_of(seed)] == 0)
             return "a kind of driver never ran";
     if (steps_done() < ENOUGH_TO_SEE_EVERY_STEP)
         return NULL;
@@ -360,7 +373,7 @@ static const char *coverage_gap(void) {
 static bool report(double seconds) {
     for (const struct step *step = steps; step < steps + STEP_KINDS; step++)
         printf("%-24s %10" PRIu64 "\n", step->name, step->done);
-    for (enum layer_driver driver = 0; driver < driver_count(); driver++)
+    for (enum layer_driver driver = 0; driver < LAYER_DRIVERS; driver++)
         printf("%" PRIu64 " rounds as %s\n", coverage.rounds_as[driver], driver_name(driver));
     printf("up to %" PRIu64 " streams in a pool\n", coverage.most_streams);
     printf("bytes moved: %" PRIu64 " on the device, %" PRIu64 " by way of the host, %" PRIu64

@@ -12,9 +12,10 @@ static void expect_enqueued(struct world *world, cl_int code) {
 static void mem_give_back(struct world *world, struct own_mem *mem) {
     struct estate *estate = world->here;
     struct gate *gate = estate->site->has_gates && one_in(world, 3) ? any_gate(world) : NULL;
+    cl_event waits[] = {mem->written, gate ? gate->event : NULL};
     expect_enqueued(world, clEnqueueReadBuffer(estate->own_queue, mem->memory, CL_FALSE, 0, mem->bytes,
-                                               mem->model + mem->bytes, gate != NULL,
-                                               gate ? &gate->event : NULL, &mem->read));
+                                               mem->model + mem->bytes, gate ? 2 : 1, waits, &mem->read));
+    clReleaseEvent(mem->written);
     MUST(clpool_mem_release(estate->site->pool, mem->memory, one_in(world, 2) ? estate->own_queue : NULL,
                             &world->error));
     ledger_give(estate->site, mem->cost);
@@ -52,7 +53,7 @@ static bool mem_take(struct world *world, struct own_mem *mem) {
     *mem = (struct own_mem){mem->memory, bytes, cost, .model = model_alloc(2 * bytes)};
     scramble(world, mem->model, bytes);
     expect_enqueued(world, clEnqueueWriteBuffer(world->here->own_queue, mem->memory, CL_FALSE, 0, bytes,
-                                                mem->model, 0, NULL, NULL));
+                                                mem->model, 0, NULL, &mem->written));
     return true;
 }
 

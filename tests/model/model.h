@@ -118,7 +118,7 @@ struct own_mem {
     cl_mem memory; /* This is null once it has been given back. */
     uint64_t bytes, cost;
     uint8_t *model; /* What is read back goes behind this. */
-    cl_event read;
+    cl_event written, read;
 };
 
 /* What one thread owns in one pool. */

@@ -40,7 +40,7 @@ static bool wraps(const struct site *site) {
 
 static bool is_allowed(const struct site *site, enum measure measure) {
     uint32_t transfer = site->route->transfer;
-    bool chooses = transfer == CLPOOL_TRANSFER_AUTO && !wraps(site);
+    bool chooses = transfer == CLPOOL_TRANSFER_AUTO && site->info.transfer == CLPOOL_TRANSFER_STAGED;
     switch (measure) {
     case STAGED_BYTES:
         return true; /* A copied source goes to a ring on every route. */
@@ -60,7 +60,7 @@ static bool is_due(const struct site *site, enum measure measure) {
     uint32_t transfer = site->route->transfer;
     switch (measure) {
     case STAGED_BYTES:
-        return !wraps(site) && transfer != CLPOOL_TRANSFER_DIRECT;
+        return !wraps(site) && site->info.transfer != CLPOOL_TRANSFER_DIRECT;
     case PINNED_AT_FIRST:
         return transfer == CLPOOL_TRANSFER_PINNED && site->can_pin && !site->info.debug;
     case WRAPPED_BYTES:

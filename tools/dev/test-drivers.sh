@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# [pocl7|intel|oclgrind...]: the API and model tests on other OpenCL drivers.
+# [pocl7|intel|rusticl|oclgrind...]: the API and model tests on other OpenCL drivers.
 source "$(dirname "$0")/common.sh"
 
-DRIVERS=(pocl7 intel oclgrind)
+DRIVERS=(pocl7 intel rusticl oclgrind)
 for driver; do
     [[ " ${DRIVERS[*]} " == *" $driver "* ]] || die "no driver '$driver'; choose from: ${DRIVERS[*]}"
 done
@@ -20,6 +20,49 @@ use_pocl7() {
 
 use_intel() {
     OCL_ICD_VENDORS=$(need_conda intel intel-opencl-rt)/etc/OpenCL/vendors
+}
+
+# unpack_trixie FOLDER PACKAGE...: Debian 13's packages with all that they need, through lists of their own.
+unpack_trixie() (
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    cd "$work" && mkdir -p {lists,archives}/partial sources.d && touch status || exit
+    # shellcheck disable=SC2016 # apt expands it
+    apt-get indextargets --no-release-info --format 'deb $(REPO_URI) trixie main' 'Release: bookworm' |
+        sort -u >sources.list
+    apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/sources.d"
+        -o "Dir::State::Lists=$work/lists" -o "Dir::State::status=$work/status" -o "Dir::Cache=$work"
+        -o "APT::Sandbox::User=$(id -un)")
+    "${apt[@]}" update
+    "${apt[@]}" install --download-only --no-install-recommends "${@:2}"
+    for package in archives/*.deb; do dpkg-deb -x "$package" unpacked; done
+    mv unpacked "$1"
+)
+
+# on_libraries_of ROOT PROGRAM: prints the path of a copy of the program that takes its loader and libraries from there.
+on_libraries_of() {
+    local copy=$1/${2##*/} libraries loader
+    libraries=$1/usr/lib/$(cc -print-multiarch)
+    loader=$(patchelf --print-interpreter "$2")
+    install "$2" "$copy"
+    patchelf --set-interpreter "$libraries/${loader##*/}" --force-rpath --set-rpath "$libraries" "$copy"
+    echo "$copy"
+}
+
+# Mesa's driver, on the CPU. Debian 12's Mesa is too old, and Debian 13's needs a newer C library.
+use_rusticl() {
+    local root=$DEV_CACHE/rusticl
+    if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then
+        need_packages libclc-15 patchelf
+        [[ -d $root ]] || unpack_trixie "$root" mesa-opencl-icd
+        ln -sfnr "$root"/usr/lib/llvm-*/lib "$root/usr/lib/lib" # Mesa looks for Clang's headers there.
+        api_test=$(on_libraries_of "$root" "$api_test")
+        model_test=$(on_libraries_of "$root" "$model_test")
+    else
+        need_packages mesa-opencl-icd
+    fi
+    OCL_ICD_VENDORS=libRusticlOpenCL.so.1
+    export RUSTICL_ENABLE=llvmpipe
 }
 
 # An interpreter, and so far slower than the others. It is not thread-safe.
