@@ -6,7 +6,6 @@
 
 #include "lib/base/basics.h"
 #include "lib/base/host_alloc.h"
-#include "lib/program/sha256.h"
 #include "lib/program/whole_file.h"
 
 #include <dirent.h>
@@ -19,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define FORMAT_LINE "clpool program 1\n"
+#define FORMAT_LINE "clpool program 2\n"
 #define ENTRY_SUFFIX ".clpool"
 #define TEMPORARY_SUFFIX ".clpool-XXXXXX"
 
@@ -28,22 +27,22 @@ enum {
     DISK_BLOCK_BYTES = 4096,    /* Small files count as this, which also bounds their number. */
     STALE_AFTER_SECONDS = 3600, /* By then a temporary's writer has died. */
     RANDOM_NAME_LENGTH = 6,
+    OLD_KEY_LENGTH = 64, /* Release 1.0 had such keys. Its files are never read, and leave as they age. */
 };
 
 struct header {
     char format[sizeof FORMAT_LINE - 1];
-    char key[SHA256_HEX_LENGTH];
-    char checksum[SHA256_HEX_LENGTH + 1];
+    char key[DIGEST_HEX_LENGTH];
+    char checksum[DIGEST_HEX_LENGTH + 1];
 };
 
 static void header_describe(struct header *header, const struct program_key *key, const void *payload,
                             size_t bytes) {
     memcpy(header->format, FORMAT_LINE, sizeof header->format);
     memcpy(header->key, key->hex, sizeof header->key);
-    struct sha256 hash;
-    sha256_start(&hash);
-    sha256_add(&hash, payload, bytes);
-    sha256_finish(&hash, header->checksum);
+    struct digest checksum = {0};
+    digest_add(&checksum, payload, bytes);
+    digest_spell(&checksum, header->checksum);
 }
 
 static bool path_of(char path[PATH_MAX], const char *folder, const struct program_key *key,
@@ -89,15 +88,10 @@ void *disk_cache_load(const char *folder, const struct program_key *key, size_t 
 struct entry {
     struct timespec used;
     uint64_t bytes;
-    char name[SHA256_HEX_LENGTH + sizeof ENTRY_SUFFIX];
+    char name[OLD_KEY_LENGTH + sizeof ENTRY_SUFFIX];
 };
 
-static bool is_entry_name(const char *name) {
-    return strcmp(name + SHA256_HEX_LENGTH, ENTRY_SUFFIX) == 0;
-}
-
-static bool is_temporary_name(const char *name) {
-    const char *suffix = name + SHA256_HEX_LENGTH;
+static bool is_temporary_suffix(const char *suffix) {
     size_t length = strlen(TEMPORARY_SUFFIX);
     return strlen(suffix) == length && strncmp(suffix, TEMPORARY_SUFFIX, length - RANDOM_NAME_LENGTH) == 0;
 }
@@ -107,16 +101,17 @@ static bool next_entry(DIR *listing, struct entry *entry) {
     for (const struct dirent *item = readdir(listing); item; item = readdir(listing)) {
         const char *name = item->d_name;
         struct stat status;
-        if (strspn(name, "0123456789abcdef") != SHA256_HEX_LENGTH ||
+        size_t digits = strspn(name, "0123456789abcdef");
+        if ((digits != DIGEST_HEX_LENGTH && digits != OLD_KEY_LENGTH) ||
             fstatat(dirfd(listing), name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !is_own_file(&status))
             continue;
-        if (is_entry_name(name)) {
+        if (strcmp(name + digits, ENTRY_SUFFIX) == 0) {
             entry->used = status.st_mtim;
             entry->bytes = round_up((uint64_t)status.st_size, DISK_BLOCK_BYTES);
-            memcpy(entry->name, name, sizeof entry->name);
+            memcpy(entry->name, name, digits + sizeof ENTRY_SUFFIX);
             return true;
         }
-        if (is_temporary_name(name) && status.st_mtime < time(NULL) - STALE_AFTER_SECONDS)
+        if (is_temporary_suffix(name + digits) && status.st_mtime < time(NULL) - STALE_AFTER_SECONDS)
             (void)unlinkat(dirfd(listing), name, 0);
     }
     return false;

@@ -17,10 +17,9 @@ static bool skip_text(const char **cursor, const char *text) {
 
 /* ---- Source text ---- */
 
-/* Trigraphs are spelt with an escape, lest our own compiler replace them. */
 static bool skip_splice(const char **cursor) {
     const char *at = *cursor;
-    if (!skip_text(&at, "\\") && !skip_text(&at, "?\?/"))
+    if (!skip_text(&at, "\\"))
         return false;
     at += strspn(at, blanks);
     if (!skip_text(&at, "\r\n") && !skip_text(&at, "\n") && !skip_text(&at, "\r"))
@@ -93,73 +92,46 @@ static enum include_kind read_file_name(const char **cursor, char name[PATH_MAX]
     return INCLUDE_FILE;
 }
 
-static bool skip_include_directive(const char **cursor) {
+static bool skip_directive(const char **cursor, const char *word) {
     const char *at = *cursor;
-    if (!skip_text(&at, "#") && !skip_text(&at, "%:") && !skip_text(&at, "?\?="))
+    if (!skip_text(&at, "#"))
         return false;
     skip_blanks_and_comments(&at);
-    if (!skip_word(&at, "include") && !skip_word(&at, "include_next") && !skip_word(&at, "import") &&
-        !skip_word(&at, "embed"))
+    if (!skip_word(&at, word))
         return false;
     *cursor = at;
     return true;
 }
 
-/* With no parenthesis, the source only asks whether the operator exists. */
-static bool skip_include_test(const char **cursor) {
-    const char *at = *cursor;
-    if (!skip_word(&at, "__has_include") && !skip_word(&at, "__has_include_next"))
-        return false;
-    skip_blanks_and_comments(&at);
-    if (!skip_text(&at, "("))
-        return false;
-    *cursor = at;
-    return true;
-}
-
-static bool skip_clock_macro(const char **cursor) {
-    return skip_word(cursor, "__DATE__") || skip_word(cursor, "__TIME__") ||
-           skip_word(cursor, "__TIMESTAMP__");
+/* The first two begin trigraphs and digraphs, either of which could spell a directive. */
+static bool skip_unknowable(const char **cursor) {
+    static const char *const words[] = {"__DATE__",      "__TIME__",           "__TIMESTAMP__",
+                                        "__has_include", "__has_include_next", "include_next"};
+    bool found = skip_text(cursor, "??") || skip_text(cursor, "%:") || skip_directive(cursor, "import") ||
+                 skip_directive(cursor, "embed");
+    for (size_t i = 0; i < COUNT_OF(words) && !found; i++)
+        found = skip_word(cursor, words[i]);
+    return found;
 }
 
 enum include_kind include_scan_source(const char **cursor, char name[PATH_MAX]) {
     while (**cursor) {
         if (skip_comment(cursor) || skip_literal(cursor))
             continue;
-        if (skip_include_directive(cursor) || skip_include_test(cursor))
+        if (skip_directive(cursor, "include"))
             return read_file_name(cursor, name);
-        if (skip_clock_macro(cursor))
+        if (skip_unknowable(cursor))
             return INCLUDE_UNKNOWABLE;
         size_t length = word_length(*cursor);
         *cursor += length ? length : 1;
     }
-    return INCLUDE_END;
+    return INCLUDE_NONE;
 }
 
 /* ---- Compiler options ---- */
 
-/* The first match counts. The path follows at once, or is the next word. */
-static const struct path_option {
-    const char *prefix;
-    enum include_kind kind;
-} path_options[] = {
-    {"-I", INCLUDE_FOLDER},
-    {"-isystem", INCLUDE_FOLDER},
-    {"-iquote", INCLUDE_FOLDER},
-    {"-idirafter", INCLUDE_FOLDER},
-    {"--include-directory", INCLUDE_FOLDER},
-    {"--include-path", INCLUDE_FOLDER},
-    {"-include-", INCLUDE_UNKNOWABLE},
-    {"--include-", INCLUDE_UNKNOWABLE},
-    {"-include", INCLUDE_FILE},
-    {"--include", INCLUDE_FILE},
-    {"--pre-include", INCLUDE_FILE},
-    {"-imacros", INCLUDE_FILE},
-    {"-i", INCLUDE_UNKNOWABLE}, /* These are -iprefix, -isysroot and the like. */
-    {"@", INCLUDE_UNKNOWABLE},  /* This names a file with more options. */
-};
-
-/* Splits as a shell does. False if a quote is left open or the word does not fit. */
+/* Splits as a shell does, except that an apostrophe within a name is only that. False if a quote is left open
+ * or the word does not fit. */
 static bool read_option_word(const char **cursor, char word[PATH_MAX]) {
     const char *at = *cursor + strspn(*cursor, white_space);
     size_t length = 0;
@@ -167,7 +139,7 @@ static bool read_option_word(const char **cursor, char word[PATH_MAX]) {
     for (; *at && (quote || !strchr(white_space, *at)) && length < PATH_MAX - 1; at++) {
         if (*at == quote)
             quote = '\0';
-        else if (!quote && (*at == '"' || *at == '\''))
+        else if (!quote && (*at == '"' || (*at == '\'' && length == 0)))
             quote = *at;
         else if (*at == '\\' && quote != '\'' && at[1] && strchr(quote ? "\"\\" : "\"\\' ", at[1]))
             word[length++] = *++at;
@@ -179,32 +151,24 @@ static bool read_option_word(const char **cursor, char word[PATH_MAX]) {
     return !quote && length < PATH_MAX - 1;
 }
 
-static enum include_kind read_option_path(const struct path_option *option, const char **cursor,
-                                          char word[PATH_MAX]) {
-    const char *path = word + strlen(option->prefix);
-    if (!*path)
-        return read_option_word(cursor, word) ? option->kind : INCLUDE_UNKNOWABLE;
-    path += *path == '=';
-    memmove(word, path, strlen(path) + 1);
-    return option->kind;
-}
-
-/* Whether a definition such as -DBUILT=__TIME__ reaches outside. */
-static bool option_reaches_outside(const char *word) {
-    char unused[PATH_MAX];
-    return include_scan_source(&word, unused) != INCLUDE_END;
-}
-
-enum include_kind include_scan_options(const char **cursor, char name[PATH_MAX]) {
-    while (**cursor) {
-        if (!read_option_word(cursor, name))
-            return INCLUDE_UNKNOWABLE;
-        for (const struct path_option *option = path_options; option < path_options + COUNT_OF(path_options);
-             option++)
-            if (strncmp(name, option->prefix, strlen(option->prefix)) == 0)
-                return read_option_path(option, cursor, name);
-        if (option_reaches_outside(name))
-            return INCLUDE_UNKNOWABLE;
+enum include_kind include_scan_option(const char **cursor, char path[PATH_MAX]) {
+    /* These name files or folders in ways that only some compilers know, as -include and -isystem do. */
+    static const char *const rare[] = {"-i", "--include", "--pre-include", "@"};
+    *cursor += strspn(*cursor, white_space);
+    bool is_folder = skip_text(cursor, "-I");
+    if (!read_option_word(cursor, path))
+        return INCLUDE_UNKNOWABLE;
+    if (is_folder)
+        return INCLUDE_FOLDER;
+    const char *word = path;
+    if (skip_text(&word, "-I")) { /* The whole option was in quotes. */
+        memmove(path, word, strlen(word) + 1);
+        return INCLUDE_FOLDER;
     }
-    return INCLUDE_END;
+    for (size_t i = 0; i < COUNT_OF(rare); i++)
+        if (skip_text(&word, rare[i]))
+            return INCLUDE_UNKNOWABLE;
+    /* A definition such as -DBUILT=__TIME__ reaches outside too. */
+    char unused[PATH_MAX];
+    return include_scan_source(&word, unused) == INCLUDE_NONE ? INCLUDE_NONE : INCLUDE_UNKNOWABLE;
 }

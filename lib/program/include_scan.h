@@ -6,16 +6,18 @@
 #include <limits.h>
 
 enum include_kind {
-    INCLUDE_END,
+    INCLUDE_NONE,
     INCLUDE_FILE,
     INCLUDE_FOLDER,     /* An option adds it to the search path. */
-    INCLUDE_UNKNOWABLE, /* This is a file that a macro names, the time of day, or an unknown option. */
+    INCLUDE_UNKNOWABLE, /* This is a file that a macro names, the time of day, or a rare spelling. */
 };
 
-/* Each advances `*cursor` past the next finding, and writes the name of a file or folder to `name`. A
- * source's lines must have been spliced. */
+/* Advances `*cursor` past the next finding, or to the end. For a file, that is just past the quote or bracket
+ * that closes its name. A directive that is continued on another line is seen only after splicing. */
 enum include_kind include_scan_source(const char **cursor, char name[PATH_MAX]);
-enum include_kind include_scan_options(const char **cursor, char name[PATH_MAX]);
+
+/* Advances `*cursor` past one option, and gives a folder's path without its quotes. */
+enum include_kind include_scan_option(const char **cursor, char path[PATH_MAX]);
 
 /* Joins, in place, each line that ends in a backslash with the next. */
 void include_splice_lines(char *text);

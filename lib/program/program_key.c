@@ -6,7 +6,6 @@
 #include "lib/base/host_alloc.h"
 #include "lib/program/alignment.h"
 #include "lib/program/include_scan.h"
-#include "lib/program/sha256.h"
 #include "lib/program/whole_file.h"
 
 #include <errno.h>
@@ -30,7 +29,7 @@ struct folder {
 };
 
 struct walk {
-    struct sha256 hash;
+    struct digest digest;
     struct folder *folders;
     struct included *files; /* These are scanned in the order in which they were found. */
     struct included **files_end;
@@ -40,12 +39,9 @@ struct walk {
     bool out_of_memory;
 };
 
-/* The tag and the length keep different sequences of fields apart. */
 static void hash_field(struct walk *walk, char tag, const void *data, size_t bytes) {
-    uint64_t length = bytes;
-    sha256_add(&walk->hash, &tag, 1);
-    sha256_add(&walk->hash, &length, sizeof length);
-    sha256_add(&walk->hash, data, bytes);
+    digest_add(&walk->digest, &tag, 1);
+    digest_add(&walk->digest, data, bytes);
 }
 
 static void *walk_alloc(struct walk *walk, size_t bytes) {
@@ -146,7 +142,7 @@ static void scan_text(struct walk *walk, const char *folder, char *text) {
     char name[PATH_MAX];
     while (walk_goes_on(walk)) {
         enum include_kind kind = include_scan_source(&cursor, name);
-        if (kind == INCLUDE_END)
+        if (kind == INCLUDE_NONE)
             return;
         if (kind == INCLUDE_FILE)
             follow_include(walk, folder, name);
@@ -173,18 +169,14 @@ static void add_folder(struct walk *walk, const char *path) {
     walk->folders = folder;
 }
 
-static void scan_options_for(struct walk *walk, const char *options, enum include_kind wanted) {
-    char name[PATH_MAX];
-    while (walk_goes_on(walk)) {
-        enum include_kind kind = include_scan_options(&options, name);
-        if (kind == INCLUDE_END)
-            return;
+static void scan_options(struct walk *walk, const char *options) {
+    char path[PATH_MAX];
+    while (*options && walk_goes_on(walk)) {
+        enum include_kind kind = include_scan_option(&options, path);
         if (kind == INCLUDE_UNKNOWABLE)
             walk->incomplete = true;
-        else if (kind == wanted && kind == INCLUDE_FOLDER)
-            add_folder(walk, name);
-        else if (kind == wanted)
-            follow_include(walk, NULL, name);
+        else if (kind == INCLUDE_FOLDER)
+            add_folder(walk, path);
     }
 }
 
@@ -215,18 +207,16 @@ clpool_status program_key_compute(const char *source, const char *folder, const 
         options = "";
     struct walk walk = {.files_end = &walk.files};
     alignment_scan_add(&walk.alignment, options);
-    sha256_start(&walk.hash);
     hash_field(&walk, 'd', device_identity, strlen(device_identity));
     hash_field(&walk, 'o', options, strlen(options));
     hash_field(&walk, 's', source, strlen(source));
     if (folder)
         add_folder(&walk, folder);
-    scan_options_for(&walk, options, INCLUDE_FOLDER);
-    scan_options_for(&walk, options, INCLUDE_FILE);
+    scan_options(&walk, options);
     scan_source(&walk, source);
     scan_included_files(&walk);
     walk_free(&walk);
-    sha256_finish(&walk.hash, key->hex);
+    digest_spell(&walk.digest, key->hex);
     key->complete = walk_goes_on(&walk);
     key->alignment = key->complete ? alignment_scan_result(&walk.alignment) : UINT32_MAX;
     return walk.out_of_memory ? FAIL_HOST_MEMORY(error, "following the source's includes") : CLPOOL_OK;

@@ -3,11 +3,12 @@
 #define LIB_PROGRAM_PROGRAM_KEY_H
 
 #include "clpool.h"
+#include "lib/program/digest.h"
 
 #include <stdbool.h>
 
 struct program_key {
-    char hex[65];
+    char hex[DIGEST_HEX_LENGTH + 1];
     /* False if an include could not be followed (it is named by a macro, say): such a program is never
      * cached. */
     bool complete;

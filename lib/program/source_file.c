@@ -6,10 +6,9 @@
 #include "lib/program/whole_file.h"
 
 #include <errno.h>
+#include <iconv.h>
 #include <stdbool.h>
 #include <string.h>
-
-enum { HIGH_SURROGATES = 0xD800, LOW_SURROGATES = 0xDC00, SURROGATE_COUNT = 0x400 };
 
 static clpool_status refuse_size(clpool_error *error) {
     return FAIL(error, CLPOOL_ERROR_LIMIT,
@@ -32,69 +31,37 @@ static void normalise(char *text) {
 
 /* ---- UTF-16 ---- */
 
-struct utf16_reader {
-    const unsigned char *next;
-    const unsigned char *end;
-    bool big_endian;
-};
-
 static bool has_utf16_mark(const struct whole_file *file) {
     return strncmp(file->data, "\xFF\xFE", 2) == 0 || strncmp(file->data, "\xFE\xFF", 2) == 0;
 }
 
-static bool utf16_read_unit(struct utf16_reader *reader, uint32_t *unit) {
-    if (reader->end - reader->next < 2)
-        return false;
-    uint32_t first = *reader->next++;
-    uint32_t second = *reader->next++;
-    *unit = reader->big_endian ? first << 8 | second : second << 8 | first;
-    return true;
-}
-
-static bool utf16_read_character(struct utf16_reader *reader, uint32_t *character) {
-    if (!utf16_read_unit(reader, character) || *character - LOW_SURROGATES < SURROGATE_COUNT)
-        return false;
-    uint32_t high = *character - HIGH_SURROGATES;
-    if (high >= SURROGATE_COUNT)
-        return true;
-    uint32_t low = 0;
-    if (!utf16_read_unit(reader, &low) || low - LOW_SURROGATES >= SURROGATE_COUNT)
-        return false;
-    *character = 0x10000 + high * SURROGATE_COUNT + (low - LOW_SURROGATES);
-    return true;
-}
-
-static size_t utf8_write(char *to, uint32_t character) {
-    static const uint32_t lead_bits[] = {0x00, 0xC0, 0xE0, 0xF0};
-    size_t trailing = (size_t)(character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    for (size_t i = trailing; i > 0; i--, character >>= 6)
-        to[i] = (char)(0x80 | (character & 0x3F));
-    to[0] = (char)(lead_bits[trailing] | character);
-    return trailing + 1;
-}
-
 /* Replaces the file's data by the same text in UTF-8. */
-static clpool_status utf16_convert(struct whole_file *file, clpool_error *error) {
-    const unsigned char *start = (const unsigned char *)file->data;
-    struct utf16_reader reader = {start + 2, start + file->bytes, start[0] == 0xFE};
-    char *text = host_alloc(file->bytes / 2 * 3 + 1);
+static clpool_status utf16_convert(iconv_t converter, struct whole_file *file, clpool_error *error) {
+    size_t unread = file->bytes;
+    size_t room = file->bytes / 2 * 3;
+    char *text = host_alloc(room + 1);
     if (!text)
         return FAIL_HOST_MEMORY(error, "the source");
-    size_t length = 0;
-    while (reader.next < reader.end) {
-        ptrdiff_t offset = reader.next - start;
-        uint32_t character = 0;
-        if (!utf16_read_character(&reader, &character)) {
-            host_free(text);
-            return FAIL(error, CLPOOL_ERROR_FILE, "its UTF-16 text is broken at byte %td; save it as UTF-8",
-                        offset);
-        }
-        length += utf8_write(text + length, character);
-    }
+    char *from = file->data;
+    char *to = text;
+    (void)iconv(converter, &from, &unread, &to, &room);
+    size_t converted = file->bytes - unread;
     host_free(file->data);
     file->data = text;
-    file->bytes = length;
+    file->bytes = (size_t)(to - text);
+    if (unread)
+        return FAIL(error, CLPOOL_ERROR_FILE, "its UTF-16 text is broken at byte %zu; save it as UTF-8",
+                    converted);
     return CLPOOL_OK;
+}
+
+static clpool_status utf16_decode(struct whole_file *file, clpool_error *error) {
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return FAIL(error, CLPOOL_ERROR_FILE, "this system's iconv cannot read UTF-16; save it as UTF-8");
+    clpool_status status = utf16_convert(converter, file, error);
+    (void)iconv_close(converter);
+    return status;
 }
 
 /* ---- Files ---- */
@@ -137,7 +104,7 @@ static clpool_status read_text(const char *path, struct whole_file *file, clpool
     if (failure)
         return refuse_unreadable(failure, error);
     if (has_utf16_mark(file))
-        TRY(utf16_convert(file, error));
+        TRY(utf16_decode(file, error));
     return check_is_text(file, error);
 }
 

@@ -94,14 +94,13 @@ TEST(a_loaded_program_keeps_its_signatures) {
     EXPECT_BYTES(found[LOADED], found[COMPILED], 6 * sizeof **found);
 }
 
-/* An entry is a line that names the format, the key, the payload's SHA-256 with a terminator, and the
+/* An entry is a line that names the format, the key, the payload's checksum with a terminator, and the
  * payload. The key stands for the source, the device and the driver's version. */
-enum { KEY_AT = sizeof "clpool program 1\n" - 1, DIGEST_AT = KEY_AT + 64 };
+enum { KEY_AT = sizeof "clpool program 2\n" - 1, DIGEST_AT = KEY_AT + 32 };
 typedef enum damage { TRUNCATED, ALTERED, OTHER_DRIVER, NO_PROGRAM, DAMAGES } damage;
 
 static void inflict(damage kind, const char *entry) {
-    static const char sound_nonsense[] =
-        "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad\0abc";
+    static const char sound_nonsense[] = "d0ac80a6e8e5caaec4af21e0e491410d\0abc";
     struct stat status;
     EXPECT_EQ(stat(entry, &status), 0);
     size_t bytes = (size_t)status.st_size;

@@ -17,8 +17,7 @@ struct blob {
     char data[MOST_BYTES];
 };
 
-static const struct program_key key = {
-    .hex = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef", .complete = true};
+static const struct program_key key = {.hex = "0123456789abcdef0123456789abcdef", .complete = true};
 static struct blob sound_payload, sound_file;
 static char path[PATH_MAX];
 

@@ -165,6 +165,17 @@ START_TEST(least_recently_used_entries_go_first) {
 }
 END_TEST
 
+START_TEST(entries_of_the_first_release_leave_as_they_age) {
+    struct path old = path_of('1', "11111111111111111111111111111111.clpool");
+    write_old_file(old.text, 200, 5);
+    store('a', "within the bound");
+    ck_assert(file_exists(old.text) && !loads('1', ""));
+    write_old_file(entry_of('2').text, 100, 3);
+    store('b', "beyond it");
+    ck_assert(!file_exists(old.text) && file_exists(entry_of('2').text));
+}
+END_TEST
+
 START_TEST(only_our_stale_files_are_removed) {
     struct path kept[] = {{FOLDER "/thesis.pdf"}, {FOLDER "/abc.clpool"},         path_of('1', ""),
                           path_of('2', ".bin"),   path_of('3', ".clpool.backup"), path_of('z', ".clpool")};
@@ -218,6 +229,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, link_is_neither_read_nor_written_through);
     tcase_add_test(tests, unusable_folder_is_a_miss);
     tcase_add_test(tests, least_recently_used_entries_go_first);
+    tcase_add_test(tests, entries_of_the_first_release_leave_as_they_age);
     tcase_add_test(tests, only_our_stale_files_are_removed);
     tcase_add_test(tests, racing_writers_leave_one_whole_entry);
 }

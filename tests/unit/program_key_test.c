@@ -21,10 +21,6 @@ static const struct program dependent[] = {
     {"/* x */ # /* y\n */ include /* z */ \"a.h\"", "", "a.h"},
     {"#inc\\\nlude \\ \r\n\"a.h\"", "", "a.h"},
     {"// comment\r#include \"a.h\"", "", "a.h"},
-    {"%:include \"a.h\"", "", "a.h"},
-    {"?\?=include \"a.h\"", "", "a.h"},
-    {"#include_next <a.h>", "", "a.h"},
-    {"#if defined(__has_include) && __has_include ( <a.h> )", "", "a.h"},
     {"constant char s[] = \"\\\"/*\";\n#include \"a.h\"", "", "a.h"},
     {"char c = '\"'; // /*\n#include \"a.h\"", "", "a.h"},
     {"#warning don't\n#include \"a.h\"", "", "a.h"},
@@ -36,13 +32,12 @@ static const struct program dependent[] = {
     {"#include <a.h>", "\"-Imy inc\"", "my inc/a.h"},
     {"#include <a.h>", "-I 'my inc'", "my inc/a.h"},
     {"#include <a.h>", "-I my\\ inc", "my inc/a.h"},
-    {"#include <a.h>", "-isystem inc", "inc/a.h"},
-    {"#include <a.h>", "--include-directory=inc", "inc/a.h"},
-    {"", "-include a.h -I inc", "inc/a.h"},
+    {"#include <a.h>", "-I o'neil/inc -I o'neil/more", "o'neil/more/a.h"},
 };
 
 static const struct program independent[] = {
     {"// #include \"a.h\"", "", "a.h"},
+    {"int import; // really?? 100%: yes", "", "a.h"},
     {"// \\\n#include \"a.h\"", "", "a.h"},
     {"/*\n#include \"a.h\"\n*/", "", "a.h"},
     {"/* never closed\n#include \"a.h\"", "", "a.h"},
@@ -60,12 +55,21 @@ static const struct program unknowable[] = {
     {"", "-DBUILT=__DATE__", NULL},
     {"", "-I \"never closed", NULL},
     {"", "@more-options", NULL},
+    {"%:include \"a.h\"", "", NULL},
+    {"?\?=include \"a.h\"", "", NULL},
+    {"#inc?\?/\nlude \"a.h\"", "", NULL},
+    {"#include_next <a.h>", "", NULL},
+    {"# import <a.h>", "", NULL},
+    {"#if __has_include(<a.h>)", "", NULL},
+    {"#include <a.h>", "-isystem inc", NULL},
+    {"#include <a.h>", "--include-directory=inc", NULL},
+    {"", "-include a.h", NULL},
 };
 
 static struct program_key key_for(const char *source, const char *options, const char *device) {
     struct program_key key;
     ck_assert_int_eq(program_key_compute(source, NULL, options, device, &key, NULL), CLPOOL_OK);
-    ck_assert_uint_eq(strspn(key.hex, "0123456789abcdef"), 64);
+    ck_assert_uint_eq(strspn(key.hex, "0123456789abcdef"), DIGEST_HEX_LENGTH);
     return key;
 }
 
