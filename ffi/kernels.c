@@ -1,9 +1,15 @@
-/* Building, describing and launching kernels. */
+/* Building, adopting, describing and launching kernels. */
 #include "ffi/submission.h"
 #include "lib/record/launch.h"
 #include "lib/record/work_size.h"
 
 #include <inttypes.h>
+
+static clpool_status give_kernel(struct call *call, struct kernel *kernel, const char *label,
+                                 clpool_kernel **result) {
+    call_hold(call, HANDLE_KERNEL, kernel);
+    return call_give_handle(call, HANDLE_KERNEL, label, (struct handle_value){.object = kernel}, result);
+}
 
 static clpool_status build(struct call *call, const clpool_source *given, const char *name, const char *label,
                            clpool_kernel **result) {
@@ -15,8 +21,7 @@ static clpool_status build(struct call *call, const clpool_source *given, const 
     TRY(require_flags(source.reserved, 0, "reserved", call->error));
     TRY(handle_check_label(label, call->error));
     TRY(programs_get_kernel(&call->pool->programs, &source, name, &kernel, call->error));
-    call_hold(call, HANDLE_KERNEL, kernel);
-    return call_give_handle(call, HANDLE_KERNEL, label, (struct handle_value){.object = kernel}, result);
+    return give_kernel(call, kernel, label, result);
 }
 
 clpool_status clpool_kernel_build(clpool_pool *pool, const clpool_source *source, const char *name,
@@ -27,6 +32,23 @@ clpool_status clpool_kernel_build(clpool_pool *pool, const clpool_source *source
     return call_leave(&call, build(&call, source, name, label, kernel));
 }
 
+static clpool_status adopt(struct call *call, cl_kernel own, const char *label, clpool_kernel **result) {
+    struct kernel *kernel;
+    TRY(require_pointer(result, "kernel", call->error));
+    TRY(require_pointer(own, "own", call->error));
+    TRY(handle_check_label(label, call->error));
+    TRY(programs_adopt_kernel(&call->pool->programs, own, &kernel, call->error));
+    return give_kernel(call, kernel, label, result);
+}
+
+clpool_status clpool_kernel_adopt(clpool_pool *pool, struct _cl_kernel *own, const char *label,
+                                  clpool_kernel **kernel, clpool_error *error) {
+    set_handle(kernel, NULL);
+    struct call call;
+    TRY(call_enter(&call, pool, HANDLE_POOL, NEED_DEVICE, NULL, error));
+    return call_leave(&call, adopt(&call, own, label, kernel));
+}
+
 static clpool_status describe(const struct kernel *kernel, clpool_kernel_info *info,
                               clpool_parameter_info *parameters, uint32_t capacity, uint32_t stride,
                               clpool_error *error) {
@@ -34,7 +56,9 @@ static clpool_status describe(const struct kernel *kernel, clpool_kernel_info *i
     const size_t *required = compiled->required_group_size;
     clpool_kernel_info found = {.parameter_count = compiled->parameter_count,
                                 .max_group_size = compiled->max_group_size,
-                                .required_group_size = {required[0], required[1], required[2]}};
+                                .required_group_size = {required[0], required[1], required[2]},
+                                .preferred_group_multiple = larger(1, compiled->preferred_group_multiple),
+                                .local_bytes = compiled->local_bytes};
     text_copy(found.name, sizeof found.name, kernel->name);
     struct array array;
     TRY(array_open(&array, parameters, capacity, stride, SIZES_OF(clpool_parameter_info), "parameters",

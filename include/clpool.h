@@ -504,8 +504,8 @@ CLPOOL_API clpool_status clpool_kernel_build(clpool_pool *pool, const clpool_sou
 
 /* Makes a kernel of the caller's own, whose program must be of the pool's context and built for its device. The pool
  * retains the program and makes its own cl_kernel from that, so the caller may go on using or release both, and the
- * arguments that either side sets do not reach the other. Arguments are checked as far as the driver tells the
- * signature, which most do only under -cl-kernel-arg-info. */
+ * arguments that either side sets do not reach the other. The program cannot be built again until the pool is closed.
+ * Arguments are checked as far as the driver tells the signature, which most do only under -cl-kernel-arg-info. */
 CLPOOL_API clpool_status clpool_kernel_adopt(clpool_pool *pool, struct _cl_kernel *own, const char *label,
                                              clpool_kernel **kernel, clpool_error *error);
 

@@ -8,19 +8,45 @@
 #include <stdio.h>
 #include <string.h>
 
+/* The property says whether `object` is a kernel or a program. */
+static cl_int query(const struct device *device, void *object, cl_uint property, size_t capacity, char *text,
+                    size_t *bytes) {
+    if (property == CL_KERNEL_FUNCTION_NAME)
+        return clGetKernelInfo(object, property, capacity, text, bytes);
+    if (property == CL_PROGRAM_BUILD_LOG || property == CL_PROGRAM_BUILD_OPTIONS)
+        return clGetProgramBuildInfo(object, device->info.id, property, capacity, text, bytes);
+    return clGetProgramInfo(object, property, capacity, text, bytes);
+}
+
+/* `text` is for host_free, on failure too. */
+static clpool_status read_text(const struct device *device, void *object, cl_uint property, char **text,
+                               const char *what, clpool_error *error) {
+    size_t bytes = 0;
+    TRY(driver_check(error, query(device, object, property, 0, NULL, &bytes), what));
+    if (!(*text = host_alloc(bytes + 1)))
+        return FAIL_HOST_MEMORY(error, what);
+    return driver_check(error, bytes ? query(device, object, property, bytes, *text, NULL) : CL_SUCCESS,
+                        what);
+}
+
 /* Returns the log, for host_free, or null. */
 static char *read_log(const struct device *device, cl_program program) {
-    size_t bytes = 0;
-    if (clGetProgramBuildInfo(program, device->info.id, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes) != CL_SUCCESS)
-        return NULL;
-    char *log = host_alloc(bytes + 1);
-    if (log)
-        clGetProgramBuildInfo(program, device->info.id, CL_PROGRAM_BUILD_LOG, bytes, log, NULL);
+    char *log = NULL;
+    (void)read_text(device, program, CL_PROGRAM_BUILD_LOG, &log, "reading the log", NULL);
     return log;
 }
 
-static clpool_status refuse_build(cl_int code, const char *options, const char *log, clpool_error *error) {
-    if (code == CL_BUILD_PROGRAM_FAILURE)
+static clpool_status refuse_build(cl_int code, const struct code *given, const char *log,
+                                  clpool_error *error) {
+    const char *options = given->options;
+    bool is_invalid =
+        code == CL_INVALID_BINARY || code == CL_INVALID_VALUE || code == CL_BUILD_PROGRAM_FAILURE;
+    if (is_invalid && given->form != CODE_TEXT)
+        error_record(error, CLPOOL_ERROR_BUILD, "the driver refuses the %s:\n%s",
+                     given->form == CODE_SPIRV ? "SPIR-V module"
+                                               : "binary, which may be for another device or driver",
+                     log);
+    else if (code == CL_BUILD_PROGRAM_FAILURE)
         error_record(error, CLPOOL_ERROR_BUILD, "the program does not compile:\n%s", log);
     else if (code == CL_INVALID_BUILD_OPTIONS)
         error_record(error, CLPOOL_ERROR_BUILD, "the compiler refuses the options \"%s\":\n%s", options, log);
@@ -39,38 +65,92 @@ static bool failed_over_signatures(const struct device *device, cl_program progr
     return did;
 }
 
-clpool_status compiler_build(const struct device *device, const char *source, const char *options, char *log,
-                             size_t log_capacity, cl_program *program, clpool_error *error) {
+/* The loader of OpenCL 1.2 has no entry for this, so the platform is asked for that of cl_khr_il_program. */
+static clpool_status create_from_spirv(const struct device *device, const struct code *given,
+                                       cl_program *made, cl_int *code, clpool_error *error) {
+    cl_program(CL_API_CALL * create)(cl_context, const void *, size_t, cl_int *) = NULL;
+    cl_platform_id platform;
+    TRY(driver_check(
+        error, clGetDeviceInfo(device->info.id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL),
+        "finding the device's platform"));
+    void *entry = device->info.has_spirv
+                      ? clGetExtensionFunctionAddressForPlatform(platform, "clCreateProgramWithILKHR")
+                      : NULL;
+    if (!entry)
+        return FAIL(error, CLPOOL_ERROR_UNSUPPORTED,
+                    "%s takes no SPIR-V (cl_khr_il_program); build from source instead", device->info.name);
+    memcpy((void *)&create, (const void *)&entry, sizeof create);
+    *made = create(device->context, given->data, given->bytes, code);
+    return CLPOOL_OK;
+}
+
+static clpool_status create_program(const struct device *device, const struct code *given, cl_program *made,
+                                    clpool_error *error) {
     cl_int code;
-    cl_program made = clCreateProgramWithSource(device->context, 1, &source, NULL, &code);
-    TRY(driver_check(error, code, "creating the program"));
-    code = clBuildProgram(made, 1, &device->info.id, options, NULL, NULL);
-    if (code == CL_BUILD_PROGRAM_FAILURE && failed_over_signatures(device, made))
-        code = clBuildProgram(made, 1, &device->info.id, options + strlen(SIGNATURES_OPTION), NULL, NULL);
-    char *whole_log = code != CL_SUCCESS || log_capacity ? read_log(device, made) : NULL;
-    text_copy(log, log_capacity, whole_log ? whole_log : "");
+    const char *text = given->data;
+    const unsigned char *binary = given->data;
+    if (given->form == CODE_TEXT)
+        *made = clCreateProgramWithSource(device->context, 1, &text, NULL, &code);
+    else if (given->form == CODE_BINARY)
+        *made = clCreateProgramWithBinary(device->context, 1, &device->info.id, &given->bytes, &binary, NULL,
+                                          &code);
+    else
+        TRY(create_from_spirv(device, given, made, &code, error));
+    return code == CL_SUCCESS ? CLPOOL_OK : refuse_build(code, given, "(no log)", error);
+}
+
+clpool_status compiler_build(const struct device *device, const struct code *given, cl_program *program,
+                             clpool_error *error) {
+    const size_t skipped = strlen(SIGNATURES_OPTION);
+    cl_program made;
+    TRY(create_program(device, given, &made, error));
+    cl_int code = clBuildProgram(made, 1, &device->info.id, given->options, NULL, NULL);
+    if (code == CL_BUILD_PROGRAM_FAILURE && strncmp(given->options, SIGNATURES_OPTION, skipped) == 0 &&
+        failed_over_signatures(device, made))
+        code = clBuildProgram(made, 1, &device->info.id, given->options + skipped, NULL, NULL);
+    char *log = code != CL_SUCCESS || given->log_capacity ? read_log(device, made) : NULL;
+    text_copy(given->log, given->log_capacity, log ? log : "");
     clpool_status status = CLPOOL_OK;
     if (code == CL_SUCCESS) {
         *program = made;
     } else {
-        status = refuse_build(code, options, whole_log ? whole_log : "(no log)", error);
+        status = refuse_build(code, given, log ? log : "(no log)", error);
         clReleaseProgram(made);
     }
-    host_free(whole_log);
+    host_free(log);
     return status;
 }
 
-cl_program compiler_load(const struct device *device, const void *binary, size_t bytes, const char *options) {
-    cl_int code;
-    const unsigned char *start = binary;
-    cl_program made =
-        clCreateProgramWithBinary(device->context, 1, &device->info.id, &bytes, &start, NULL, &code);
-    if (code != CL_SUCCESS)
-        return NULL;
-    if (clBuildProgram(made, 1, &device->info.id, options, NULL, NULL) == CL_SUCCESS)
-        return made;
-    clReleaseProgram(made);
-    return NULL;
+clpool_status compiler_inspect_kernel(const struct device *device, cl_kernel kernel, cl_program *program,
+                                      char **name, clpool_error *error) {
+    const char *what = "inspecting the given kernel";
+    cl_context context;
+    TRY(driver_check(error, clGetKernelInfo(kernel, CL_KERNEL_CONTEXT, sizeof(cl_context), &context, NULL),
+                     what));
+    if (context != device->context)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "the kernel belongs to another context than the pool's");
+    TRY(driver_check(error, clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof(cl_program), program, NULL),
+                     what));
+    cl_build_status built = CL_BUILD_NONE;
+    cl_int code =
+        clGetProgramBuildInfo(*program, device->info.id, CL_PROGRAM_BUILD_STATUS, sizeof built, &built, NULL);
+    TRY(driver_check(error, code == CL_INVALID_DEVICE ? CL_SUCCESS : code, what));
+    if (built != CL_BUILD_SUCCESS)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT,
+                    "the kernel's program is not built for the pool's device, %s", device->info.name);
+    return read_text(device, kernel, CL_KERNEL_FUNCTION_NAME, name, what, error);
+}
+
+clpool_status compiler_recall_source(const struct device *device, cl_program program, char **source,
+                                     char **options, clpool_error *error) {
+    const char *what = "inspecting the given kernel's program";
+    TRY(read_text(device, program, CL_PROGRAM_BUILD_OPTIONS, options, what, error));
+    TRY(read_text(device, program, CL_PROGRAM_SOURCE, source, what, error));
+    if (!**source) {
+        host_free(*source);
+        *source = NULL;
+    }
+    return CLPOOL_OK;
 }
 
 void *compiler_binary(const struct device *device, cl_program program, size_t header_bytes,
@@ -129,15 +209,11 @@ bool compiler_may_have_variables(const struct device *device, cl_program program
 }
 
 clpool_status compiler_kernel_names(cl_program program, char **names, clpool_error *error) {
-    const char *what = "listing the program's kernels";
-    size_t bytes = 0;
-    TRY(driver_check(error, clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &bytes), what));
-    *names = host_alloc(bytes + 1);
-    if (!*names)
-        return FAIL_HOST_MEMORY(error, "the kernels' names");
-    cl_int code =
-        bytes ? clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, bytes, *names, NULL) : CL_SUCCESS;
-    return driver_check(error, code, what);
+    return read_text(NULL, program, CL_PROGRAM_KERNEL_NAMES, names, "listing the program's kernels", error);
+}
+
+clpool_status compiler_retain_program(cl_program program, clpool_error *error) {
+    return driver_check(error, clRetainProgram(program), "retaining the given kernel's program");
 }
 
 void compiler_release_program(cl_program program) {
@@ -147,6 +223,17 @@ void compiler_release_program(cl_program program) {
 static cl_int group_info(const struct device *device, cl_kernel kernel, cl_kernel_work_group_info property,
                          size_t bytes, void *value) {
     return clGetKernelWorkGroupInfo(kernel, device->info.id, property, bytes, value, NULL);
+}
+
+clpool_status compiler_required_group(const struct device *device, cl_program program, const char *name,
+                                      size_t group[3]) {
+    cl_int code;
+    cl_kernel kernel = clCreateKernel(program, name, &code);
+    if (code == CL_SUCCESS) {
+        code = group_info(device, kernel, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, 3 * sizeof *group, group);
+        clReleaseKernel(kernel);
+    }
+    return driver_check(NULL, code, "reading a work-group size");
 }
 
 clpool_status compiler_create_kernel(const struct device *device, cl_program program, const char *name,
@@ -164,6 +251,9 @@ clpool_status compiler_create_kernel(const struct device *device, cl_program pro
                           sizeof compiled->required_group_size, compiled->required_group_size);
     if (code == CL_SUCCESS)
         code = group_info(device, kernel, CL_KERNEL_LOCAL_MEM_SIZE, sizeof(cl_ulong), &compiled->local_bytes);
+    if (code == CL_SUCCESS)
+        code = group_info(device, kernel, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, sizeof(size_t),
+                          &compiled->preferred_group_multiple);
     TRY(driver_check(error, code, "creating a kernel"));
     compiled->releases = &device->memory_objects_released;
     compiled->set = host_alloc((compiled->parameter_count + 1) * sizeof *compiled->set);
@@ -194,6 +284,7 @@ static void classify(clpool_parameter_info *info, struct qualifiers qualifiers) 
     bool is_2d = strcmp(info->type_name, "image2d_t") == 0;
     bool is_pointer = strchr(info->type_name, '*') != NULL;
     info->type = type_parse(info->type_name);
+    info->element_bytes = type_size(info->type);
     if (is_2d || strcmp(info->type_name, "image3d_t") == 0) {
         info->kind = is_2d ? CLPOOL_PARAMETER_IMAGE_2D : CLPOOL_PARAMETER_IMAGE_3D;
         info->access = qualifiers.image_access == CL_KERNEL_ARG_ACCESS_READ_ONLY    ? CLPOOL_READ
@@ -216,30 +307,36 @@ static void classify(clpool_parameter_info *info, struct qualifiers qualifiers) 
     }
 }
 
+static cl_int read_qualifiers(cl_kernel kernel, cl_uint index, struct qualifiers *found) {
+    cl_int code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof found->space,
+                                     &found->space, NULL);
+    if (code == CL_SUCCESS)
+        code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof found->image_access,
+                                  &found->image_access, NULL);
+    if (code == CL_SUCCESS)
+        code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof found->type,
+                                  &found->type, NULL);
+    return code;
+}
+
+/* Of SPIR-V, a driver may know a parameter's name and not its type, or the reverse. */
 clpool_status compiler_describe_parameter(cl_kernel kernel, cl_uint index, clpool_parameter_info *info,
                                           clpool_error *error) {
     *info = (clpool_parameter_info){.size = sizeof *info};
     struct qualifiers found;
-    cl_int code = parameter_text(kernel, index, CL_KERNEL_ARG_TYPE_NAME, info->type_name);
-    if (code == CL_KERNEL_ARG_INFO_NOT_AVAILABLE) {
-        info->access = CLPOOL_READ_WRITE;
+    cl_int code = parameter_text(kernel, index, CL_KERNEL_ARG_NAME, info->name);
+    if (!*info->name)
         (void)snprintf(info->name, sizeof info->name, "#%u", index);
-        return CLPOOL_OK;
-    }
+    if (code == CL_SUCCESS || code == CL_KERNEL_ARG_INFO_NOT_AVAILABLE)
+        code = parameter_text(kernel, index, CL_KERNEL_ARG_TYPE_NAME, info->type_name);
     if (code == CL_SUCCESS)
-        code = parameter_text(kernel, index, CL_KERNEL_ARG_NAME, info->name);
-    if (code == CL_SUCCESS)
-        code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof found.space,
-                                  &found.space, NULL);
-    if (code == CL_SUCCESS)
-        code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof found.image_access,
-                                  &found.image_access, NULL);
-    if (code == CL_SUCCESS)
-        code = clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof found.type, &found.type,
-                                  NULL);
-    if (code == CL_SUCCESS)
+        code = read_qualifiers(kernel, index, &found);
+    if (code == CL_SUCCESS && *info->type_name)
         classify(info, found);
-    return driver_check(error, code, "reading a kernel's signature");
+    else
+        info->access = CLPOOL_READ_WRITE;
+    return driver_check(error, code == CL_KERNEL_ARG_INFO_NOT_AVAILABLE ? CL_SUCCESS : code,
+                        "reading a kernel's signature");
 }
 
 cl_int compiler_try_argument(struct compiled_kernel *compiled, cl_uint index, size_t bytes,

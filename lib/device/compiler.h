@@ -7,12 +7,31 @@
 
 #define SIGNATURES_OPTION "-cl-kernel-arg-info"
 
-/* `options` begin with SIGNATURES_OPTION. `log` receives the compiler's log, and may have no capacity. */
-clpool_status compiler_build(const struct device *device, const char *source, const char *options, char *log,
-                             size_t log_capacity, cl_program *program, clpool_error *error);
+enum code_form { CODE_TEXT, CODE_SPIRV, CODE_BINARY };
 
-/* Returns null if the driver will not have the binary. It must be whole: PoCL crashes on a truncated one. */
-cl_program compiler_load(const struct device *device, const void *binary, size_t bytes, const char *options);
+struct code {
+    enum code_form form;
+    const void *data;
+    size_t
+        bytes; /* Text has a terminator instead. A binary must be whole: PoCL crashes on a truncated one. */
+    const char *options;
+    char *log; /* This receives the compiler's log, and may have no capacity. */
+    size_t log_capacity;
+};
+
+/* Sets `program` only on success. */
+clpool_status compiler_build(const struct device *device, const struct code *given, cl_program *program,
+                             clpool_error *error);
+
+/* Checks that the caller's kernel can run on the device. Gives its program, unretained, and its name, for
+ * host_free on failure too. */
+clpool_status compiler_inspect_kernel(const struct device *device, cl_kernel kernel, cl_program *program,
+                                      char **name, clpool_error *error);
+
+/* Gives what a program was built from, for host_free on failure too. `source` is null if that was not text.
+ */
+clpool_status compiler_recall_source(const struct device *device, cl_program program, char **source,
+                                     char **options, clpool_error *error);
 
 /* Returns the binary, for host_free, or null. It has `header_bytes` of room for the caller before it, and a
  * terminator after it. */
@@ -25,7 +44,12 @@ bool compiler_may_have_variables(const struct device *device, cl_program program
 
 /* Gives the kernels' names between semicolons, for host_free. */
 clpool_status compiler_kernel_names(cl_program program, char **names, clpool_error *error);
+clpool_status compiler_retain_program(cl_program program, clpool_error *error);
 void compiler_release_program(cl_program program);
+
+/* Gives the work-group size that the source fixes for a kernel, or zeros. */
+clpool_status compiler_required_group(const struct device *device, cl_program program, const char *name,
+                                      size_t group[3]);
 
 /* This is what an argument was last set to. If that was longer than 8 bytes, `bytes` is 0. */
 struct set_argument {
@@ -35,7 +59,7 @@ struct set_argument {
 struct compiled_kernel {
     cl_kernel kernel;
     cl_uint parameter_count;
-    size_t max_group_size, required_group_size[3];
+    size_t max_group_size, preferred_group_multiple, required_group_size[3];
     cl_ulong local_bytes; /* The kernel itself declares this much local memory. */
 
     /* The lock guards the rest, and the arguments that the driver holds. Once any cl_mem has been released,
@@ -51,7 +75,7 @@ clpool_status compiler_create_kernel(const struct device *device, cl_program pro
                                      struct compiled_kernel *compiled, clpool_error *error);
 void compiler_release_kernel(struct compiled_kernel *compiled);
 
-/* Works on programs built from source. Where the driver does not tell, the kind is unknown. */
+/* Where the driver does not tell, the kind is unknown. It gives only the name of a typedef or a struct. */
 clpool_status compiler_describe_parameter(cl_kernel kernel, cl_uint index, clpool_parameter_info *info,
                                           clpool_error *error);
 

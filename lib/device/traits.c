@@ -33,9 +33,12 @@ static const struct {
       .wraps_in_place = true,
       .maps_in_place = true,
       .aborts_without_memory = true,
-      .hangs_on_failed_wait = true}},
+      .hangs_on_failed_wait = true,
+      .knows_objects_by_name = true}},
     /* PoCL also drives GPUs and remote devices, between which it moves whole buffers. */
-    {"Portable Computing Language", ANY_DEVICE, {.hangs_on_failed_wait = true}},
+    {"Portable Computing Language",
+     ANY_DEVICE,
+     {.hangs_on_failed_wait = true, .knows_objects_by_name = true}},
     {"AMD Accelerated Parallel Processing", ANY_GPU, {.has_32_bit_grids = true}},
     /* Intel's runtime for CPUs goes by this name too, and has none of these habits. */
     {"Intel(R) OpenCL", INTEGRATED_GPU, {.reads_in_call = true, .maps_in_call = true, .wrapper_granule = 64}},
@@ -43,6 +46,7 @@ static const struct {
     {"rusticl",
      ANY_DEVICE,
      {.ignores_pinning = true, .mistakes_square_boxes = true, .misplaces_image_copies = true}},
+    {"Oclgrind", ANY_DEVICE, {.knows_objects_by_name = true}},
 };
 
 static bool is_among(const clpool_device_info *device, enum devices devices) {

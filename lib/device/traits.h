@@ -39,6 +39,8 @@ struct driver_traits {
     /* It can crash if one thread makes, releases or uses a sub-buffer while another uses its parent or a
      * sibling. */
     bool races_on_sub_buffers;
+    /* It takes a parameter for an image or a sampler only if no typedef hides the type's name. */
+    bool knows_objects_by_name;
     /* A program's binary is PTX assembly, which shows whether it has variables. */
     bool binary_is_ptx;
     /* A mapping is the buffer's own memory. Sharing the host's memory does not imply that. */

@@ -39,9 +39,9 @@ static clpool_status create_kernels(struct program *program, const struct device
     return CLPOOL_OK;
 }
 
-clpool_status program_compile(struct program *program, const struct device *device, const char *source,
-                              const char *options, const clpool_source *given, clpool_error *error) {
-    TRY(compiler_build(device, source, options, given->log, given->log_capacity, &program->built, error));
+clpool_status program_read(struct program *program, const struct device *device, cl_program built,
+                           clpool_error *error) {
+    program->built = built;
     TRY(compiler_kernel_names(program->built, &program->names, error));
     program->names_bytes = strlen(program->names) + 1;
     for (char *separator = program->names; (separator = strchr(separator, ';'));)
@@ -61,8 +61,10 @@ bool program_load(struct program *program, const struct device *device, const vo
         return false;
     memcpy(program->names, payload.names, payload.names_bytes);
     program->names_bytes = payload.names_bytes;
-    program->built = compiler_load(device, payload.binary, payload.binary_bytes, options);
-    if (!program->built || create_kernels(program, device, NULL) != CLPOOL_OK ||
+    struct code code = {
+        .form = CODE_BINARY, .data = payload.binary, .bytes = payload.binary_bytes, .options = options};
+    if (compiler_build(device, &code, &program->built, NULL) != CLPOOL_OK ||
+        create_kernels(program, device, NULL) != CLPOOL_OK ||
         program->parameter_count != payload.parameter_count)
         return false;
     memcpy(program->parameters, payload.parameters, payload.parameter_count * sizeof *program->parameters);
@@ -87,12 +89,15 @@ void program_unload(struct program *program) {
         return;
     for (size_t i = 0; i < program->kernel_count; i++)
         compiler_release_kernel(&program->kernels[i].compiled);
+    for (size_t i = 0; i < program->probe_count; i++)
+        compiler_release_program(program->probes[i]);
     compiler_release_program(program->built);
     program->built = NULL;
 }
 
 void program_clear(struct program *program) {
     program_unload(program);
+    host_free((void *)program->probes);
     host_free(program->names);
     host_free(program->kernels);
     host_free(program->parameters);

@@ -12,7 +12,7 @@ struct kernel {
     const char *name;
     struct compiled_kernel compiled;
     clpool_parameter_info *parameters;
-    /* For each parameter of the kernel's own type, this is a size that the driver has taken, or else 0. */
+    /* For each parameter that is of no built-in type, this is a size that the driver has taken, or else 0. */
     _Atomic uint32_t *known_sizes;
 };
 
@@ -35,7 +35,12 @@ struct program {
 
     /* The rest belongs to the builder, and is constant once the program is built. */
     enum launch_order order;
+    bool has_source; /* Signatures that did not come from source may name a type's likeness, as int for uint.
+                      */
     cl_program built;
+    /* These told the parameters' types. They stay, since releasing a program may wait for running kernels. */
+    cl_program *probes;
+    size_t probe_count;
     char *names; /* Each name has a terminator. */
     size_t names_bytes;
     struct kernel *kernels;
@@ -55,9 +60,10 @@ static inline void kernel_release(const struct kernel *kernel) {
     atomic_fetch_sub_explicit(&kernel->program->references, 1, memory_order_release);
 }
 
-/* These two fill a zeroed program. On failure too, program_clear must follow. */
-clpool_status program_compile(struct program *program, const struct device *device, const char *source,
-                              const char *options, const clpool_source *given, clpool_error *error);
+/* Either of these two fills a zeroed program. On failure too, program_clear must follow. */
+/* Takes over the reference to `built`, and asks the driver for its kernels and their signatures. */
+clpool_status program_read(struct program *program, const struct device *device, cl_program built,
+                           clpool_error *error);
 /* Returns false unless the payload is whole and the driver takes it. */
 bool program_load(struct program *program, const struct device *device, const void *payload, size_t bytes,
                   const char *options);

@@ -201,14 +201,28 @@ static void walk_free(struct walk *walk) {
     }
 }
 
+static void hash_setting(struct walk *walk, const char *options, const char *device_identity) {
+    hash_field(walk, 'd', device_identity, strlen(device_identity));
+    hash_field(walk, 'o', options, strlen(options));
+}
+
+struct program_key program_key_of_bytes(char tag, const void *code, size_t bytes, const char *options,
+                                        const char *device_identity) {
+    struct walk walk = {0};
+    struct program_key key = {.complete = true, .alignment = UINT32_MAX};
+    hash_setting(&walk, options ? options : "", device_identity);
+    hash_field(&walk, tag, code, bytes);
+    digest_spell(&walk.digest, key.hex);
+    return key;
+}
+
 clpool_status program_key_compute(const char *source, const char *folder, const char *options,
                                   const char *device_identity, struct program_key *key, clpool_error *error) {
     if (!options)
         options = "";
     struct walk walk = {.files_end = &walk.files};
     alignment_scan_add(&walk.alignment, options);
-    hash_field(&walk, 'd', device_identity, strlen(device_identity));
-    hash_field(&walk, 'o', options, strlen(options));
+    hash_setting(&walk, options, device_identity);
     hash_field(&walk, 's', source, strlen(source));
     if (folder)
         add_folder(&walk, folder);

@@ -20,4 +20,8 @@ struct program_key {
 clpool_status program_key_compute(const char *source, const char *folder, const char *options,
                                   const char *device_identity, struct program_key *key, clpool_error *error);
 
+/* The key of code that includes nothing and shows no types. `tag` keeps the kinds of such code apart. */
+struct program_key program_key_of_bytes(char tag, const void *code, size_t bytes, const char *options,
+                                        const char *device_identity);
+
 #endif

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { PAYLOAD_LAYOUT = 1 };
+enum { PAYLOAD_LAYOUT = 2 };
 
 struct header {
     uint32_t layout, parameter_bytes;
@@ -30,7 +30,8 @@ static bool is_sound(const char *stored) {
     clpool_parameter_info info;
     memcpy(&info, stored, sizeof info);
     return info.size == sizeof info && info.kind <= CLPOOL_PARAMETER_SAMPLER &&
-           info.access <= CLPOOL_READ_WRITE && (!info.type || type_size(info.type)) &&
+           info.access <= CLPOOL_READ_WRITE &&
+           (!info.type || (info.element_bytes && type_size(info.type) == info.element_bytes)) &&
            memchr(info.name, 0, sizeof info.name) && memchr(info.type_name, 0, sizeof info.type_name);
 }
 

@@ -1,23 +1,17 @@
 #include "lib/program/programs.h"
 
-#include "lib/base/clock.h"
 #include "lib/base/host_alloc.h"
 #include "lib/base/settings.h"
-#include "lib/base/text.h"
 #include "lib/device/signal_handlers.h"
+#include "lib/program/build.h"
 #include "lib/program/disk_cache.h"
-#include "lib/program/source_file.h"
+#include "lib/program/respelling.h"
+#include "lib/program/type_probe.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Beyond this many, programs with no kernel in use are dropped. */
 enum { MOST_PROGRAMS = 256 };
-
-/* Room for all that is added to the caller's options, a folder aside. */
-enum { OWN_OPTIONS_BYTES = 192 };
 
 clpool_status programs_init(struct programs *programs, const struct device *device,
                             const clpool_config *config, clpool_error *error) {
@@ -66,106 +60,101 @@ static void choose_victims(struct programs *programs, struct link *victims) {
     }
 }
 
-struct build {
-    const clpool_source *given;
-    char *source;
-    struct text options;
-    char *folder;   /* This is searched for includes, or is null. */
-    int descriptor; /* This is open on that folder, or is -1. */
-    struct program_key key;
-};
-
-static clpool_status find_include_folder(struct build *build, clpool_error *error) {
-    const char *path = build->given->path;
-    if (!path || !strstr(build->source, "include"))
-        return CLPOOL_OK;
-    const char *slash = strrchr(path, '/');
-    if (!(build->folder = text_duplicate(slash ? path : ".")))
-        return FAIL_HOST_MEMORY(error, "the source's folder");
-    if (slash)
-        build->folder[larger(1, (uint64_t)(slash - path))] = '\0';
-    return CLPOOL_OK;
-}
-
-static clpool_status compose_options(struct build *build, clpool_error *error) {
-    const char *own = build->given->options ? build->given->options : "";
-    const char *folder = build->folder;
-    size_t capacity = strlen(own) + (folder ? strlen(folder) : 0) + OWN_OPTIONS_BYTES;
-    char *room = host_alloc(capacity);
-    if (!room)
-        return FAIL_HOST_MEMORY(error, "the compiler's options");
-    build->options = text_into(room, capacity);
-    text_add(&build->options, SIGNATURES_OPTION);
-    /* Drivers disagree on quoting, so a folder whose name would need it is reached through a descriptor. */
-    if (folder && strpbrk(folder, " \t\n\"'\\")) {
-        build->descriptor = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        text_add(&build->options, " -I /proc/self/fd/%d", build->descriptor);
-    } else if (folder) {
-        text_add(&build->options, " -I %s", folder);
-    }
-    /* A driver's own cache may overlook included files. This makes it see a change in them. */
-    text_add(&build->options, " -DCLPOOL_SOURCE_%.32s", build->key.hex);
-    if (!build->key.complete)
-        text_add(&build->options, "_%d_%" PRIu64, (int)getpid(), clock_now());
-    text_add(&build->options, "%s%s", *own ? " " : "", own);
-    return CLPOOL_OK;
-}
-
-static clpool_status prepare(struct build *build, const struct device *device, clpool_error *error) {
-    const clpool_source *given = build->given;
-    if (!given->text == !given->path)
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "a source needs exactly one of `text` and `path`");
-    if (given->log_capacity && !given->log)
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "`log` is null, but its capacity is not 0");
-    text_copy(given->log, given->log_capacity, "");
-    TRY(given->path ? source_read_file(given->path, &build->source, error)
-                    : source_copy_text(given->text, &build->source, error));
-    TRY(find_include_folder(build, error));
-    char identity[5 * CLPOOL_MAX_NAME];
-    struct text text = text_into(identity, sizeof identity);
-    text_add(&text, "%s\n%s\n%s\n%s", device->info.platform, device->info.name, device->info.driver,
-             device->version);
-    TRY(program_key_compute(build->source, build->folder, given->options, identity, &build->key, error));
-    return compose_options(build, error);
-}
-
-static clpool_status load_or_compile(struct programs *programs, struct program *program,
-                                     const struct build *build, clpool_error *error) {
-    const struct device *device = programs->device;
-    bool uses_disk = programs->folder && build->key.complete;
+static bool load(struct programs *programs, struct program *program, const struct build *build) {
     size_t bytes = 0;
-    void *payload = uses_disk ? disk_cache_load(programs->folder, &build->key, &bytes) : NULL;
-    bool loaded = payload && program_load(program, device, payload, bytes, build->options.buffer);
+    void *payload = disk_cache_load(programs->folder, &build->key, &bytes);
+    bool loaded = payload && program_load(program, programs->device, payload, bytes, build->options);
     host_free(payload);
-    if (loaded) {
+    if (loaded)
         atomic_fetch_add(&programs->loaded, 1);
-        return CLPOOL_OK;
-    }
-    program_clear(program);
-    TRY(program_compile(program, device, build->source, build->options.buffer, build->given, error));
+    else
+        program_clear(program);
+    return loaded;
+}
+
+static void store(const struct programs *programs, const struct program *program) {
+    size_t bytes = 0;
+    void *payload = program_save(program, programs->device, &bytes);
+    if (payload)
+        disk_cache_store(programs->folder, &program->key, payload, bytes);
+    host_free(payload);
+}
+
+static clpool_status obtain(struct programs *programs, struct build *build, cl_program *built,
+                            clpool_error *error) {
+    if (build->adopted)
+        return compiler_retain_program(*built = build->adopted, error);
+    TRY(build_settle_includes(build, error));
+    TRY(compiler_build(programs->device, &build->code, built, error));
     atomic_fetch_add(&programs->compiled, 1);
-    if (uses_disk && (payload = program_save(program, device, &bytes))) {
-        disk_cache_store(programs->folder, &build->key, payload, bytes);
-        host_free(payload);
-    }
     return CLPOOL_OK;
 }
 
+/* `is_final` becomes false if another try might learn more. */
+static clpool_status examine(struct program *program, const struct device *device, cl_program built,
+                             const struct code *code, bool *is_final, clpool_error *error) {
+    TRY(program_read(program, device, built, error));
+    *is_final = code->form != CODE_TEXT || type_probe_learn(program, device, code);
+    return CLPOOL_OK;
+}
+
+/* If the compiler refuses the new names, the program stays as it is, and launches that need them are refused.
+ */
+static clpool_status respell(struct program *program, const struct device *device, const struct build *build,
+                             bool *is_final, clpool_error *error) {
+    char *options;
+    TRY(respelling_options(program, build->options, &options, error));
+    if (!options)
+        return CLPOOL_OK;
+    struct code code = {.form = CODE_TEXT, .data = build->code.data, .options = options};
+    cl_program built;
+    clpool_status status = compiler_build(device, &code, &built, NULL);
+    if (status == CLPOOL_OK) {
+        program_clear(program);
+        status = examine(program, device, built, &code, is_final, error);
+    } else {
+        *is_final &= status == CLPOOL_ERROR_BUILD;
+        status = CLPOOL_OK;
+    }
+    host_free(options);
+    return status;
+}
+
+static clpool_status fill(struct programs *programs, struct program *program, struct build *build,
+                          clpool_error *error) {
+    bool uses_disk =
+        programs->folder && build->key.complete && !build->adopted && build->code.form != CODE_BINARY;
+    if (uses_disk && load(programs, program, build))
+        return CLPOOL_OK;
+    cl_program built;
+    TRY(obtain(programs, build, &built, error));
+    bool is_final;
+    TRY(examine(program, programs->device, built, &build->code, &is_final, error));
+    if (programs->device->traits.knows_objects_by_name && !build->adopted && build->code.form == CODE_TEXT)
+        TRY(respell(program, programs->device, build, &is_final, error));
+    if (uses_disk && is_final)
+        store(programs, program);
+    return CLPOOL_OK;
+}
+
+/* With no source to look at, a program may both print and have variables. */
 static enum launch_order order_of(const struct program *program, const struct device *device,
                                   const struct build *build) {
-    if (strstr(build->source, "printf"))
+    if (!build->text || strstr(build->text, "printf"))
         return ORDER_IN_POOL;
-    return compiler_may_have_variables(device, program->built, build->options.buffer) ? ORDER_IN_PROGRAM
-                                                                                      : ORDER_BY_DATA;
+    return compiler_may_have_variables(device, program->built, build->options) ? ORDER_IN_PROGRAM
+                                                                               : ORDER_BY_DATA;
 }
 
-static clpool_status build_program(struct programs *programs, struct program *program,
-                                   const struct build *build, clpool_error *error) {
+static clpool_status build_program(struct programs *programs, struct program *program, struct build *build,
+                                   clpool_error *error) {
     struct signal_handlers handlers;
     signal_handlers_save(&handlers);
-    clpool_status status = load_or_compile(programs, program, build, error);
-    if (status == CLPOOL_OK)
+    clpool_status status = fill(programs, program, build, error);
+    if (status == CLPOOL_OK) {
         program->order = order_of(program, programs->device, build);
+        program->has_source = build->text != NULL;
+    }
     signal_handlers_reclaim(&handlers);
 
     struct link victims;
@@ -218,7 +207,7 @@ static struct program *find_or_add(struct programs *programs, const struct progr
     return program;
 }
 
-static clpool_status take_kernel(struct programs *programs, const struct build *build, const char *name,
+static clpool_status take_kernel(struct programs *programs, struct build *build, const char *name,
                                  struct kernel **kernel, clpool_error *error) {
     bool is_new;
     struct program *program = find_or_add(programs, &build->key, &is_new);
@@ -234,16 +223,24 @@ static clpool_status take_kernel(struct programs *programs, const struct build *
 
 clpool_status programs_get_kernel(struct programs *programs, const clpool_source *source, const char *name,
                                   struct kernel **kernel, clpool_error *error) {
-    struct build build = {.given = source, .descriptor = -1};
-    clpool_status status = prepare(&build, programs->device, error);
+    struct build build = {0};
+    clpool_status status = build_begin(&build, programs->device, source, error);
     if (status == CLPOOL_OK)
         status = take_kernel(programs, &build, name, kernel, error);
     if (status == CLPOOL_ERROR_BUILD && source->path)
         error_prefix(error, -1, "%s: ", source->path);
-    if (build.descriptor >= 0)
-        close(build.descriptor);
-    host_free(build.folder);
-    host_free(build.source);
-    host_free(build.options.buffer);
+    build_end(&build);
+    return status;
+}
+
+clpool_status programs_adopt_kernel(struct programs *programs, cl_kernel own, struct kernel **kernel,
+                                    clpool_error *error) {
+    struct build build = {0};
+    char *name = NULL;
+    clpool_status status = build_begin_adopted(&build, programs->device, own, &name, error);
+    if (status == CLPOOL_OK)
+        status = take_kernel(programs, &build, name, kernel, error);
+    host_free(name);
+    build_end(&build);
     return status;
 }

@@ -1,4 +1,4 @@
-/* A pool's programs: found in memory, loaded from the disk cache, or compiled.
+/* A pool's programs: found in memory, loaded from the disk cache, compiled, or adopted from the caller.
  *
  * A program enters the list before it is built, and no lock is held while it is. So a caller waits only for a
  * build of the very program that it asks for. If that build fails, the caller builds it again itself, and so
@@ -26,8 +26,10 @@ clpool_status programs_init(struct programs *programs, const struct device *devi
 void programs_close(struct programs *programs);
 void programs_destroy(struct programs *programs);
 
-/* Gives the kernel with one reference. */
+/* Both give the kernel with one reference. */
 clpool_status programs_get_kernel(struct programs *programs, const clpool_source *source, const char *name,
                                   struct kernel **kernel, clpool_error *error);
+clpool_status programs_adopt_kernel(struct programs *programs, cl_kernel own, struct kernel **kernel,
+                                    clpool_error *error);
 
 #endif

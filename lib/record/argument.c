@@ -1,6 +1,8 @@
 #include "lib/record/argument.h"
 
 #include "lib/base/element_type.h"
+#include "lib/program/respelling.h"
+#include "lib/record/type_fit.h"
 
 #include <inttypes.h>
 
@@ -46,10 +48,15 @@ struct check {
     clpool_error *error;
 };
 
-static clpool_status check_type(const struct check *check, const char *what, clpool_type type) {
-    clpool_type wanted = check->parameter->type;
-    return !wanted || wanted == type ? CLPOOL_OK
-                                     : type_check_equal(what, type, "parameter", wanted, check->error);
+static const char *parameter_type_name(const clpool_parameter_info *parameter) {
+    return *parameter->type_name ? parameter->type_name : "a type that the driver does not tell";
+}
+
+static clpool_status check_type(const struct check *check, clpool_type type) {
+    if (type == check->parameter->type)
+        return CLPOOL_OK;
+    return type_fit_check(check->parameter, check->kernel->program->has_source, check->argument->given.kind,
+                          type, check->error);
 }
 
 static clpool_status check_constant_size(const struct check *check, uint64_t bytes) {
@@ -97,7 +104,7 @@ static clpool_status check_buffer(const struct check *check) {
     struct view *window = &argument->window;
     *window = view_of(&argument->resolved);
     argument->access = argument->given.access ? argument->given.access : check->parameter->access;
-    TRY(check_type(check, "buffer", window->type));
+    TRY(check_type(check, window->type));
     if (argument->given.kind == CLPOOL_ARG_PARENT) {
         window->offset = 0;
         window->bytes = window->buffer->bytes;
@@ -117,7 +124,7 @@ static clpool_status check_host_array(const struct check *check) {
         .flags = given->flags, .type = given->type, .data = given->data, .count = given->count};
     TRY(host_array_check(&host, argument->resolved.object, argument->resolved.type, check->parameter->type,
                          &argument->host, check->error));
-    TRY(check_type(check, "host array", argument->host.type));
+    TRY(check_type(check, argument->host.type));
     argument->access = check->parameter->access;
     argument->window.bytes = argument->host.bytes;
     if (argument_is_output(argument)) {
@@ -128,17 +135,16 @@ static clpool_status check_host_array(const struct check *check) {
     return check_constant_size(check, argument->host.bytes);
 }
 
-/* Only the driver knows the size of a kernel's own type. */
-static clpool_status check_own_size(const struct check *check) {
+/* Where the compiler has not told a parameter's size, the driver may still know it. */
+static clpool_status check_with_driver(const struct check *check, const void *value) {
     const struct argument *argument = check->argument;
     _Atomic uint32_t *known = &check->kernel->known_sizes[check->index];
     if (atomic_load_explicit(known, memory_order_relaxed) == argument->bytes)
         return CLPOOL_OK;
-    cl_int code =
-        compiler_try_argument(&check->kernel->compiled, check->index, argument->bytes, argument->given.data);
+    cl_int code = compiler_try_argument(&check->kernel->compiled, check->index, argument->bytes, value);
     if (code == CL_INVALID_ARG_SIZE)
-        return FAIL(check->error, CLPOOL_ERROR_TYPE, "a value of %" PRIu64 " bytes is not the size of %s",
-                    argument->bytes, check->parameter->type_name);
+        return FAIL(check->error, CLPOOL_ERROR_TYPE, "%s of %" PRIu64 " bytes is not the size of %s",
+                    kinds[argument->given.kind].name, argument->bytes, parameter_type_name(check->parameter));
     TRY(driver_check(check->error, code, "setting the argument"));
     atomic_store_explicit(known, (uint32_t)argument->bytes, memory_order_relaxed);
     return CLPOOL_OK;
@@ -148,21 +154,21 @@ static clpool_status read_elements(const struct check *check, const char *what, 
     clpool_type type = check->argument->given.type ? check->argument->given.type : check->parameter->type;
     if (!type)
         return FAIL(check->error, CLPOOL_ERROR_TYPE, "the %s needs a type, since the parameter's is %s", what,
-                    check->parameter->type_name);
+                    parameter_type_name(check->parameter));
     TRY(type_bytes(type, count, &check->argument->bytes, check->error));
-    return check_type(check, what, type);
+    size_t most = check->device->limits.parameter_bytes;
+    if (check->argument->given.kind == CLPOOL_ARG_VALUE && check->argument->bytes > most)
+        return FAIL(check->error, CLPOOL_ERROR_LIMIT,
+                    "a value of %" PRIu64 " bytes exceeds the device's limit of %zu", check->argument->bytes,
+                    most);
+    return check_type(check, type);
 }
 
 static clpool_status check_value(const struct check *check) {
     if (!check->argument->given.data)
         return FAIL(check->error, CLPOOL_ERROR_ARGUMENT, "the value's `data` is null");
     TRY(read_elements(check, "value", 1));
-    size_t most = check->device->limits.parameter_bytes;
-    if (check->argument->bytes > most)
-        return FAIL(check->error, CLPOOL_ERROR_LIMIT,
-                    "a value of %" PRIu64 " bytes exceeds the device's limit of %zu", check->argument->bytes,
-                    most);
-    return check->parameter->type ? CLPOOL_OK : check_own_size(check);
+    return check->parameter->type ? CLPOOL_OK : check_with_driver(check, check->argument->given.data);
 }
 
 static clpool_status check_local(const struct check *check, uint64_t *local_bytes) {
@@ -178,7 +184,26 @@ static clpool_status check_local(const struct check *check, uint64_t *local_byte
     return CLPOOL_OK;
 }
 
+static clpool_status check_driver_knows_object(const struct check *check) {
+    const clpool_parameter_info *parameter = check->parameter;
+    if (!check->device->traits.knows_objects_by_name || !*parameter->type_name ||
+        respelling_is_plain(parameter))
+        return CLPOOL_OK;
+    return FAIL(check->error, CLPOOL_ERROR_TYPE,
+                "the parameter is %s, but this driver takes %s only if the kernel spells its type out, with "
+                "no typedef",
+                parameter->type_name, kinds[check->argument->given.kind].name);
+}
+
+static clpool_status check_sampler(const struct check *check) {
+    TRY(check_driver_knows_object(check));
+    if (check->parameter->kind == CLPOOL_PARAMETER_SAMPLER)
+        return CLPOOL_OK;
+    return check_with_driver(check, (const void *)&check->argument->resolved.object);
+}
+
 static clpool_status check_image(const struct check *check) {
+    TRY(check_driver_knows_object(check));
     struct argument *argument = check->argument;
     argument->window = view_of(&argument->resolved);
     argument->access = check->parameter->access;
@@ -198,7 +223,8 @@ static clpool_status check_offset(const struct check *check) {
     clpool_type type = check->parameter->type;
     if (type >= COUNT_OF(most_for) || !most_for[type])
         return FAIL(check->error, CLPOOL_ERROR_TYPE,
-                    "a view's offset needs an int, uint, long or ulong, not %s", check->parameter->type_name);
+                    "a view's offset needs an int, uint, long or ulong, not %s",
+                    parameter_type_name(check->parameter));
     uint64_t element = type_size(argument->resolved.type);
     argument->bytes = type_size(type);
     argument->offset = argument->resolved.offset / element;
@@ -224,6 +250,16 @@ static clpool_status check_unused_fields(const struct check *check) {
     return CLPOOL_OK;
 }
 
+/* A typedef of which nothing was learnt may be a sampler's. One that is a sampler's also takes the bytes of a
+ * cl_sampler as a value, which is all that it took in release 1.0. */
+static bool may_be_sampler(const clpool_arg *given, const clpool_parameter_info *parameter) {
+    if (given->kind == CLPOOL_ARG_SAMPLER)
+        return parameter->kind == CLPOOL_PARAMETER_VALUE && !parameter->element_bytes;
+    return given->kind == CLPOOL_ARG_VALUE && parameter->kind == CLPOOL_PARAMETER_SAMPLER &&
+           (given->type == CLPOOL_RECORD_OF(sizeof(cl_sampler)) || given->type == CLPOOL_ULONG) &&
+           !respelling_is_plain(parameter);
+}
+
 static clpool_status check_form(const struct check *check) {
     const clpool_arg *given = &check->argument->given;
     if (!is_known_kind(given->kind))
@@ -232,7 +268,8 @@ static clpool_status check_form(const struct check *check) {
     if (given->access > CLPOOL_READ_WRITE)
         return FAIL(check->error, CLPOOL_ERROR_ARGUMENT, "%" PRIu32 " is not a kind of access",
                     given->access);
-    if ((kinds[given->kind].fits | KIND(UNKNOWN)) >> check->parameter->kind & 1)
+    if ((kinds[given->kind].fits | KIND(UNKNOWN)) >> check->parameter->kind & 1 ||
+        may_be_sampler(given, check->parameter))
         return check_unused_fields(check);
     static const char *const spaces[CLPOOL_PARAMETER_SAMPLER + 1] = {[CLPOOL_PARAMETER_GLOBAL] = "global ",
                                                                      [CLPOOL_PARAMETER_CONSTANT] =
@@ -271,6 +308,8 @@ static clpool_status check_alone(const struct check *check, uint64_t *local_byte
         return check_image(check);
     case CLPOOL_ARG_OFFSET:
         return check_offset(check);
+    case CLPOOL_ARG_SAMPLER:
+        return check_sampler(check);
     default:
         return CLPOOL_OK;
     }

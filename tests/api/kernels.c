@@ -1,4 +1,5 @@
-/* Building kernels and describing them. program_cache.c and kernel_files.c have the rest. */
+/* Building kernels and describing them. program_cache.c, kernel_files.c, own_types.c and own_kernels.c have
+ * the rest. */
 #include "tests/support/suite.h"
 
 static clpool_status try_build(clpool_pool *pool, const clpool_source *source, const char *name) {
@@ -11,12 +12,12 @@ static clpool_status try_build(clpool_pool *pool, const clpool_source *source, c
 
 TEST(a_kernel_describes_its_parameters) {
     const clpool_parameter_info expected[] = {
-        {0, CLPOOL_PARAMETER_CONSTANT, CLPOOL_READ, CLPOOL_UINT, "table", "uint", 0},
-        {0, CLPOOL_PARAMETER_LOCAL, 0, CLPOOL_UINT, "shelf", "uint", 0},
-        {0, CLPOOL_PARAMETER_VALUE, 0, CLPOOL_VECTOR_OF(CLPOOL_UINT, 4), "lanes", "uint4", 0},
-        {0, CLPOOL_PARAMETER_VALUE, 0, 0, "limits", "bounds", 0},
-        {0, CLPOOL_PARAMETER_GLOBAL, CLPOOL_READ, 0, "extra", "cell", 0},
-        {0, CLPOOL_PARAMETER_GLOBAL, CLPOOL_READ_WRITE, CLPOOL_UINT, "sums", "uint", 0}};
+        {0, CLPOOL_PARAMETER_CONSTANT, CLPOOL_READ, CLPOOL_UINT, "table", "uint", 4},
+        {0, CLPOOL_PARAMETER_LOCAL, 0, CLPOOL_UINT, "shelf", "uint", 4},
+        {0, CLPOOL_PARAMETER_VALUE, 0, CLPOOL_VECTOR_OF(CLPOOL_UINT, 4), "lanes", "uint4", 16},
+        {0, CLPOOL_PARAMETER_VALUE, 0, 0, "limits", "bounds", 12},
+        {0, CLPOOL_PARAMETER_GLOBAL, CLPOOL_READ, CLPOOL_UINT, "extra", "cell", 4},
+        {0, CLPOOL_PARAMETER_GLOBAL, CLPOOL_READ_WRITE, CLPOOL_UINT, "sums", "uint", 4}};
     clpool_kernel_info info = {.size = sizeof info};
     clpool_parameter_info found[COUNT_OF(expected)];
     OK(clpool_kernel_describe(kernel_named(open_pool(NULL), "mixed"), &info, CLPOOL_ARRAY(found), ERR));
@@ -29,8 +30,38 @@ TEST(a_kernel_describes_its_parameters) {
         EXPECT_CONTAINS(found[i].type_name, expected[i].type_name);
         EXPECT_EQ(found[i].kind, expected[i].kind);
         EXPECT_EQ(found[i].type, expected[i].type);
+        EXPECT_EQ(found[i].element_bytes, expected[i].element_bytes);
         EXPECT_EQ(found[i].access, expected[i].access);
     }
+}
+
+TEST(a_kernel_tells_its_local_memory_and_its_preferred_multiple) {
+    const char *source = "kernel void k(global int *x) {\n"
+                         "    local int shelf[256];\n"
+                         "    shelf[get_local_id(0)] = x[get_local_id(0)];\n"
+                         "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+                         "    x[get_local_id(0)] = shelf[x[0]];\n"
+                         "}";
+    clpool_kernel_info info = {.size = sizeof info};
+    OK(clpool_kernel_describe(kernel_from(open_pool(NULL), source, "k"), &info, NULL, 0, 0, ERR));
+    EXPECT_WITHIN(info.local_bytes, KIB, 128);
+    EXPECT_WITHIN(info.preferred_group_multiple, 1, info.max_group_size - 1);
+}
+
+TEST(the_structs_of_the_first_release_are_neither_overread_nor_overrun) {
+    const uint32_t stride = offsetof(clpool_parameter_info, element_bytes);
+    clpool_source source = {offsetof(clpool_source, spirv), .text = shared_source, .spirv = "not",
+                            .bytes = 3};
+    clpool_kernel_info info = {.size = offsetof(clpool_kernel_info, preferred_group_multiple),
+                               .local_bytes = 77};
+    clpool_parameter_info *two = scratch(2 * sizeof *two), second = {0};
+    clpool_kernel *kernel = NULL;
+    OK(clpool_kernel_build(open_pool(NULL), &source, "add", NULL, &kernel, ERR));
+    OK(clpool_kernel_describe(keep(kernel), &info, two, 2, stride, ERR));
+    EXPECT(info.parameter_count == 3 && info.preferred_group_multiple == 0 && info.local_bytes == 77);
+    memcpy(&second, (char *)two + stride, stride + sizeof second.element_bytes);
+    EXPECT(second.size == stride && second.element_bytes == 0);
+    EXPECT_TEXT(second.name, "amount");
 }
 
 TEST(a_short_list_of_parameters_is_not_overrun) {

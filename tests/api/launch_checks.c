@@ -70,11 +70,13 @@ TEST(an_argument_of_the_wrong_type_is_named) {
         {1, wrong, {.kind = CLPOOL_ARG_LOCAL, .type = CLPOOL_FLOAT, .count = 4}},
         {2, wrong, UINT_ARG(1)},
         {2, wrong, {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_VECTOR_OF(CLPOOL_FLOAT, 4), .data = data}},
-        {4, wrong, host_arg(0, data, 4)}, /* neither the argument nor the typedef gives a type */
+        {3, wrong, {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_RECORD_OF(8), .data = data}},
+        {4, wrong, {.kind = CLPOOL_ARG_HOST, .type = CLPOOL_FLOAT, .data = data, .count = 4}},
         {5, wrong, buffer_arg(new_buffer(pool, CLPOOL_FLOAT, 4))}};
     expect_refused(pool, mistakes, COUNT_OF(mistakes));
     MENTIONS("float");
     MENTIONS("uint");
+    MENTIONS("clpool_buffer_view");
 }
 
 TEST(a_malformed_argument_is_named) {

@@ -32,8 +32,8 @@ static void payload_write(const struct program_payload *payload, struct blob *bl
 static void sound_ones_make(void) {
     static const char names[] = "first\0second", binary[] = "a driver's binary";
     static const clpool_parameter_info parameters[] = {
-        {sizeof *parameters, CLPOOL_PARAMETER_GLOBAL, CLPOOL_READ, CLPOOL_FLOAT, "in", "float*"},
-        {sizeof *parameters, CLPOOL_PARAMETER_VALUE, 0, 0, "options", "struct options"}};
+        {sizeof *parameters, CLPOOL_PARAMETER_GLOBAL, CLPOOL_READ, CLPOOL_FLOAT, "in", "float*", 4},
+        {sizeof *parameters, CLPOOL_PARAMETER_VALUE, 0, 0, "options", "struct options", 24}};
     payload_write(&(struct program_payload){parameters, names, binary, 2, sizeof names, sizeof binary},
                   &sound_payload);
     disk_cache_store(scratch_folder(), &key, sound_payload.data, sound_payload.bytes);
@@ -86,6 +86,8 @@ static void check_accepted(const struct program_payload *payload, const struct b
                 "a parameter's name does not end");
         REQUIRE(info.kind <= CLPOOL_PARAMETER_SAMPLER && (!info.type || clpool_type_size(info.type)),
                 "a parameter has no known kind or type");
+        REQUIRE(!info.type || info.element_bytes == clpool_type_size(info.type),
+                "a parameter's size is not its type's");
     }
 }
 

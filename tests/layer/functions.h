@@ -9,6 +9,7 @@
 #define LAYER_FUNCTIONS(X)                                                                                   \
     X(clGetPlatformIDs)                                                                                      \
     X(clGetPlatformInfo)                                                                                     \
+    X(clGetExtensionFunctionAddressForPlatform)                                                              \
     X(clGetDeviceIDs)                                                                                        \
     X(clGetDeviceInfo)                                                                                       \
     X(clCreateContext)                                                                                       \
@@ -34,6 +35,7 @@
     X(clBuildProgram)                                                                                        \
     X(clGetProgramInfo)                                                                                      \
     X(clGetProgramBuildInfo)                                                                                 \
+    X(clRetainProgram)                                                                                       \
     X(clReleaseProgram)                                                                                      \
     X(clCreateKernel)                                                                                        \
     X(clCreateKernelsInProgram)                                                                              \

@@ -57,6 +57,13 @@ void layer_offer_old_gpu(bool offers);
 /* The platform's name under a pose, or null for the real driver. */
 const char *layer_driver_name(enum layer_driver driver);
 
+/* Pools opened from now on see a device that takes SPIR-V, and makes a program of `source` from any module.
+ * Null ends that. */
+void layer_take_spirv_as(const char *source);
+
+/* The driver tells nothing of any kernel's parameters for as long as this is set. */
+void layer_hide_signatures(bool hides);
+
 /* ---- Counting ---- */
 
 enum layer_kind {

@@ -81,7 +81,13 @@ QUERY(clGetKernelInfo, cl_kernel, cl_kernel_info)
 QUERY(clGetEventProfilingInfo, cl_event, cl_profiling_info)
 QUERY_PART(clGetProgramBuildInfo, cl_program, cl_device_id)
 QUERY_PART(clGetKernelWorkGroupInfo, cl_kernel, cl_device_id)
-QUERY_PART(clGetKernelArgInfo, cl_kernel, cl_uint)
+
+cl_int clGetKernelArgInfo(cl_kernel kernel, cl_uint index, cl_kernel_arg_info what, size_t capacity,
+                          void *value, size_t *bytes) {
+    if (hides_signatures())
+        return CL_KERNEL_ARG_INFO_NOT_AVAILABLE;
+    FORWARD(clGetKernelArgInfo, kernel, index, what, capacity, value, bytes);
+}
 
 static cl_int answer(const void *known, size_t needed, size_t capacity, void *value, size_t *bytes) {
     if (value && capacity < needed)
@@ -137,6 +143,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t capacity
         return LAYER_CALL_FAILURE;
     if (device == OLD_GPU)
         return old_gpu_query(what, capacity, value, bytes);
+    if (what == CL_DEVICE_IL_VERSION_KHR && source_for_spirv())
+        return answer("SPIR-V_1.0", sizeof "SPIR-V_1.0", capacity, value, bytes);
     if (tells_free_memory())
         return amd_device_query(device, what, capacity, value, bytes);
     cl_int code = real()->clGetDeviceInfo(device, what, capacity, value, bytes);
@@ -294,10 +302,27 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl
                   statuses);
 }
 
+static cl_program create_from_spirv(cl_context context, const void *module, size_t bytes, cl_int *code) {
+    const char *source = source_for_spirv();
+    return module && bytes ? clCreateProgramWithSource(context, 1, &source, NULL, code)
+                           : refuse(code, CL_INVALID_VALUE);
+}
+
+/* This has no way to report a failure, so it is neither counted nor failed. */
+void *clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *name) {
+    if (source_for_spirv() && strcmp(name, "clCreateProgramWithILKHR") == 0)
+        return __extension__(void *) create_from_spirv;
+    return real()->clGetExtensionFunctionAddressForPlatform(platform, name);
+}
+
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
                       void(CL_CALLBACK *notify)(cl_program, void *), void *data) {
     build_pass_hold();
     FORWARD(clBuildProgram, program, count, devices, options, notify, data);
+}
+
+cl_int clRetainProgram(cl_program program) {
+    RETAIN(LAYER_PROGRAM, clRetainProgram, program);
 }
 
 cl_int clReleaseProgram(cl_program program) {

@@ -46,6 +46,25 @@ bool offers_old_gpu(void) {
     return atomic_load_explicit(&offering, memory_order_relaxed);
 }
 
+static _Atomic(const char *) spirv_source;
+static atomic_bool hiding_signatures;
+
+void layer_take_spirv_as(const char *source) {
+    spirv_source = source;
+}
+
+const char *source_for_spirv(void) {
+    return atomic_load_explicit(&spirv_source, memory_order_relaxed);
+}
+
+void layer_hide_signatures(bool hides) {
+    hiding_signatures = hides;
+}
+
+bool hides_signatures(void) {
+    return atomic_load_explicit(&hiding_signatures, memory_order_relaxed);
+}
+
 static _Atomic enum layer_driver driver_pose;
 
 void layer_pose_as_driver(enum layer_driver driver) {
@@ -92,6 +111,8 @@ void layer_reset(void) {
     layer_pose_as_gpu(false);
     layer_tell_free_memory(false);
     layer_offer_old_gpu(false);
+    layer_take_spirv_as(NULL);
+    layer_hide_signatures(false);
     layer_pose_as_driver(LAYER_REAL_DRIVER);
     layer_hold(0);
     layer_hold_builds(false);

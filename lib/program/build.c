@@ -1,0 +1,165 @@
+#include "lib/program/build.h"
+
+#include "lib/base/host_alloc.h"
+#include "lib/base/text.h"
+#include "lib/program/include_scan.h"
+#include "lib/program/source_file.h"
+#include "lib/program/spirv.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+/* ---- Options ---- */
+
+/* There is room for all that is added to the caller's options, and for each of their folders to become a
+ * descriptor's path. */
+enum { OWN_OPTIONS_BYTES = 192, FOLDER_OPTION_BYTES = 32 };
+
+/* Drivers disagree on quoting, so a folder whose name would need it is reached through a descriptor. */
+static void add_folder(struct build *build, struct text *options, const char *folder) {
+    if (*folder && !strpbrk(folder, " \t\n\"'\\")) {
+        text_add(options, " -I %s", folder);
+        return;
+    }
+    int descriptor = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    build->descriptors[build->descriptor_count++] = descriptor;
+    text_add(options, " -I /proc/self/fd/%d", descriptor);
+}
+
+static void add_given_options(struct build *build, struct text *options, const char *given) {
+    char folder[PATH_MAX];
+    text_add(options, "%s", *given ? " " : "");
+    for (const char *start = given; *given; start = given) {
+        if (include_scan_option(&given, folder) == INCLUDE_FOLDER)
+            add_folder(build, options, folder);
+        else
+            text_add(options, "%.*s", (int)(given - start), start);
+    }
+}
+
+static clpool_status compose_options(struct build *build, const char *given, clpool_error *error) {
+    size_t most_folders = 1;
+    for (const char *at = given; (at = strchr(at, 'I')); at++)
+        most_folders++;
+    size_t capacity = strlen(given) + (build->folder ? strlen(build->folder) : 0) +
+                      most_folders * FOLDER_OPTION_BYTES + OWN_OPTIONS_BYTES;
+    build->code.options = build->options = host_alloc(capacity);
+    build->descriptors = host_alloc(most_folders * sizeof *build->descriptors);
+    if (!build->options || !build->descriptors)
+        return FAIL_HOST_MEMORY(error, "the compiler's options");
+    struct text options = text_into(build->options, capacity);
+    text_add(&options, SIGNATURES_OPTION);
+    if (build->folder)
+        add_folder(build, &options, build->folder);
+    /* A driver's own cache may overlook included files. This makes it see a change in them. */
+    if (build->text)
+        text_add(&options, " -DCLPOOL_SOURCE_%s", build->key.hex);
+    if (!build->key.complete)
+        text_add(&options, "_%d_%" PRIu64, (int)getpid(), clock_now());
+    add_given_options(build, &options, given);
+    ASSERT(options.length < capacity && build->descriptor_count <= most_folders);
+    return CLPOOL_OK;
+}
+
+/* ---- Code ---- */
+
+static clpool_status find_include_folder(struct build *build, clpool_error *error) {
+    const char *path = build->path;
+    if (!path || !strstr(build->text, "include"))
+        return CLPOOL_OK;
+    const char *slash = strrchr(path, '/');
+    if (!(build->folder = text_duplicate(slash ? path : ".")))
+        return FAIL_HOST_MEMORY(error, "the source's folder");
+    if (slash)
+        build->folder[larger(1, (uint64_t)(slash - path))] = '\0';
+    return CLPOOL_OK;
+}
+
+static clpool_status take_text(struct build *build, const clpool_source *source, const char *identity,
+                               clpool_error *error) {
+    TRY(source->path ? source_read_file(source->path, &build->text, error)
+                     : source_copy_text(source->text, &build->text, error));
+    build->path = source->path;
+    build->code.data = build->text;
+    TRY(find_include_folder(build, error));
+    return program_key_compute(build->text, build->folder, source->options, identity, &build->key, error);
+}
+
+static clpool_status take_bytes(struct build *build, const struct device *device, const clpool_source *source,
+                                const char *identity, clpool_error *error) {
+    struct code *code = &build->code;
+    code->form = source->spirv ? CODE_SPIRV : CODE_BINARY;
+    code->data = source->spirv ? source->spirv : source->binary;
+    code->bytes = source->bytes;
+    if (source->spirv)
+        TRY(spirv_check(code->data, code->bytes, device->limits.address_bits, error));
+    build->key =
+        program_key_of_bytes(source->spirv ? 'v' : 'b', code->data, code->bytes, source->options, identity);
+    return CLPOOL_OK;
+}
+
+static clpool_status check_source(const clpool_source *source, clpool_error *error) {
+    if (!!source->text + !!source->path + !!source->spirv + !!source->binary != 1)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT,
+                    "a source needs exactly one of `text`, `path`, `spirv` and `binary`");
+    if (!source->bytes == (source->spirv || source->binary))
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT,
+                    "`bytes` is %" PRIu64 ", but it is the size of `spirv` or `binary`, and otherwise 0",
+                    source->bytes);
+    if (source->bytes > INT32_MAX)
+        return FAIL(error, CLPOOL_ERROR_LIMIT, "code of %" PRIu64 " bytes exceeds the limit of 2 GiB",
+                    source->bytes);
+    if (source->log_capacity && !source->log)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "`log` is null, but its capacity is not 0");
+    return CLPOOL_OK;
+}
+
+clpool_status build_begin(struct build *build, const struct device *device, const clpool_source *source,
+                          clpool_error *error) {
+    TRY(check_source(source, error));
+    text_copy(source->log, source->log_capacity, "");
+    build->code = (struct code){.form = CODE_TEXT, .log = source->log, .log_capacity = source->log_capacity};
+    char identity[5 * CLPOOL_MAX_NAME];
+    struct text text = text_into(identity, sizeof identity);
+    text_add(&text, "%s\n%s\n%s\n%s", device->info.platform, device->info.name, device->info.driver,
+             device->version);
+    TRY(source->bytes ? take_bytes(build, device, source, identity, error)
+                      : take_text(build, source, identity, error));
+    return compose_options(build, source->options ? source->options : "", error);
+}
+
+clpool_status build_begin_adopted(struct build *build, const struct device *device, cl_kernel own,
+                                  char **name, clpool_error *error) {
+    TRY(compiler_inspect_kernel(device, own, &build->adopted, name, error));
+    /* No other program can have this address for as long as the pool retains this one. */
+    build->key = program_key_of_bytes('p', (const void *)&build->adopted, sizeof(cl_program), NULL, "");
+    TRY(compiler_recall_source(device, build->adopted, &build->text, &build->options, error));
+    build->code = (struct code){.form = CODE_BINARY, .options = build->options};
+    /* Included files may have changed since, so only a source with none can be compiled to the same types. */
+    if (build->text && !strstr(build->text, "include") && !strstr(build->options, "include"))
+        build->code = (struct code){.form = CODE_TEXT, .data = build->text, .options = build->options};
+    return CLPOOL_OK;
+}
+
+clpool_status build_settle_includes(struct build *build, clpool_error *error) {
+    if (!build->folder)
+        return CLPOOL_OK;
+    TRY(redirection_begin(&build->redirection, build->path, build->folder, build->text, error));
+    if (*build->redirection.source)
+        build->code.data = build->redirection.source;
+    return CLPOOL_OK;
+}
+
+void build_end(struct build *build) {
+    redirection_end(&build->redirection);
+    for (size_t i = 0; i < build->descriptor_count; i++)
+        (void)close(build->descriptors[i]);
+    host_free(build->descriptors);
+    host_free(build->folder);
+    host_free(build->text);
+    host_free(build->options);
+}

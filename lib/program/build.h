@@ -1,0 +1,34 @@
+/* What a caller asks for, made ready for the driver: the code, the compiler's options and the key. */
+#ifndef LIB_PROGRAM_BUILD_H
+#define LIB_PROGRAM_BUILD_H
+
+#include "lib/device/compiler.h"
+#include "lib/program/include_redirect.h"
+#include "lib/program/program_key.h"
+
+/* This starts zeroed. */
+struct build {
+    struct program_key key;
+    struct code code;
+    cl_program adopted; /* This is the caller's own, which is built already, or null. */
+    char *text;         /* This is the source, or is null if there is none to be had. */
+    char *options;
+    const char *path;
+    char *folder;     /* This is searched for includes, or is null. */
+    int *descriptors; /* These are open on the include folders whose names cannot be passed. */
+    size_t descriptor_count;
+    struct redirection redirection;
+};
+
+/* After these two, on failure too, call build_end. `name` is that of `own`, for host_free. */
+clpool_status build_begin(struct build *build, const struct device *device, const clpool_source *source,
+                          clpool_error *error);
+clpool_status build_begin_adopted(struct build *build, const struct device *device, cl_kernel own,
+                                  char **name, clpool_error *error);
+
+/* Does the part of the work that is needed only if no cache has the program. */
+clpool_status build_settle_includes(struct build *build, clpool_error *error);
+
+void build_end(struct build *build);
+
+#endif
