@@ -90,6 +90,7 @@ TEST(a_loaded_program_keeps_its_signatures) {
         OK(clpool_kernel_describe(kernel_named(pool, "mixed"), NULL, found[from], 6, sizeof **found, ERR));
         EXPECT_EQ(stats_of(pool).programs_loaded, from == LOADED);
     }
+    EXPECT(found[LOADED][3].element_bytes == 12 && found[LOADED][4].type == CLPOOL_UINT);
     EXPECT_TEXT(found[LOADED][5].name, "sums");
     EXPECT_BYTES(found[LOADED], found[COMPILED], 6 * sizeof **found);
 }

@@ -2,11 +2,14 @@
  */
 #include "tests/faults/trial.h"
 #include "tests/layer/adder.h"
+#include "tests/layer/module.h"
 #include "tests/layer/scratch.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define POOL (trial->pools[0])
 #define FIRST (trial->buffers[0])
@@ -246,6 +249,85 @@ static void build_from_cache(struct trial *trial) {
 static void build_from_source(struct trial *trial) {
     scratch_empty();
     STEP(adder_build(POOL, &trial->kernel, ERROR));
+}
+
+/* The kernel is the module's, however it was built. */
+static void launch_next(struct trial *trial) {
+    clpool_arg args[] = {on_host(trial->output, 1, CLPOOL_WRITE, 0),
+                         {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_UINT, .data = &(uint32_t){6}}};
+    args[0].type = CLPOOL_UINT;
+    STEP(clpool_launch(trial->kernel, CLPOOL_RANGE(.global = {1}), CLPOOL_ARRAY(args), SUBMIT));
+    await_output(trial, 1, 7, 1);
+}
+
+/* A fault may leave the type unknown, but never wrong. */
+static void build_with_typedefs(struct trial *trial) {
+    const char *text = "typedef uint cell; typedef sampler_t how; kernel void k(cell a, how b) {}";
+    clpool_parameter_info found;
+    scratch_empty();
+    STEP(clpool_kernel_build(POOL, CLPOOL_SOURCE(.text = text), "k", NULL, &trial->kernel, ERROR));
+    STEP(clpool_kernel_describe(trial->kernel, NULL, &found, 1, sizeof found, ERROR));
+    if (found.type != CLPOOL_UINT && (found.type || found.element_bytes || !layer_failures()))
+        trial_abort("the typedef has the type %u", found.type);
+}
+
+static void put_file(const char *path, const char *text) {
+    FILE *file = fopen(path, "w");
+    if (!file || fputs(text, file) < 0 || fclose(file) != 0)
+        trial_abort("cannot write %s", path);
+}
+
+static void build_past_a_hiding_header(struct trial *trial) {
+    char home[PATH_MAX];
+    scratch_empty();
+    if (!getcwd(home, sizeof home) || chdir(scratch_folder()) != 0 || mkdir("my kernels", S_IRWXU) != 0)
+        trial_abort("cannot work in %s", scratch_folder());
+    put_file("next.h", "#error this is the wrong header");
+    put_file("my kernels/next.h", MODULE_SOURCE);
+    put_file("my kernels/main.cl", "#include \"next.h\"");
+    const clpool_source *source = CLPOOL_SOURCE(.path = "my kernels/main.cl", .options = "-I \"my kernels\"");
+    while (trial_retries(trial, clpool_kernel_build(POOL, source, "next", NULL, &trial->kernel, ERROR),
+                         "building")) {
+    }
+    if (chdir(home) != 0)
+        trial_abort("cannot return to %s", home);
+}
+
+static void build_from_spirv(struct trial *trial) {
+    scratch_empty();
+    STEP(clpool_kernel_build(POOL, CLPOOL_SOURCE(.spirv = module_words, .bytes = sizeof module_words), "next",
+                             NULL, &trial->kernel, ERROR));
+}
+
+static void build_own_program(struct trial *trial) {
+    const char *text = MODULE_SOURCE;
+    clpool_pool_info info = {.size = sizeof info};
+    STEP(clpool_pool_describe(POOL, &info, NULL, ERROR));
+    OWN_CALL(trial->program = clCreateProgramWithSource(info.context, 1, &text, NULL, NULL));
+    OWN_CALL(clBuildProgram(trial->program, 0, NULL, NULL, NULL, NULL) == CL_SUCCESS);
+    trial->own_kernel = clCreateKernel(trial->program, "next", NULL);
+}
+
+static void adopt_a_kernel(struct trial *trial) {
+    build_own_program(trial);
+    OWN_CALL(trial->own_kernel);
+    STEP(clpool_kernel_adopt(POOL, trial->own_kernel, "own", &trial->kernel, ERROR));
+    launch_next(trial);
+}
+
+static void build_from_a_binary(struct trial *trial) {
+    static unsigned char binary[1 << 20], *binaries[] = {binary};
+    static size_t bytes;
+    if (!bytes) { /* The first run meets no fault. */
+        build_own_program(trial);
+        clGetProgramInfo(trial->program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL);
+        if (bytes > sizeof binary || clGetProgramInfo(trial->program, CL_PROGRAM_BINARIES, sizeof binaries,
+                                                      binaries, NULL) != CL_SUCCESS)
+            trial_abort("cannot get a binary of %zu bytes", bytes);
+    }
+    STEP(clpool_kernel_build(POOL, CLPOOL_SOURCE(.binary = binary, .bytes = bytes), "next", NULL,
+                             &trial->kernel, ERROR));
+    launch_next(trial);
 }
 
 static void launch_on_host_arrays(struct trial *trial) {
@@ -550,6 +632,11 @@ const struct scenario scenarios[] = {
     SCENARIO(copy_images, .needs = USUAL),
     SCENARIO(build_from_source, .needs = WITH_POOL),
     SCENARIO(build_from_cache, .needs = USUAL),
+    SCENARIO(build_with_typedefs, .needs = WITH_POOL, .settings = IF_DIRECT),
+    SCENARIO(build_past_a_hiding_header, .needs = WITH_POOL, .settings = IF_DIRECT),
+    SCENARIO(build_from_spirv, .needs = WITH_POOL, .settings = IF_DIRECT),
+    SCENARIO(build_from_a_binary, .needs = WITH_POOL, .settings = IF_DIRECT),
+    SCENARIO(adopt_a_kernel, .needs = WITH_POOL, .settings = IF_DIRECT),
     SCENARIO(launch_on_host_arrays, .needs = WITH_POOL | WITH_ADDER),
     SCENARIO(launch_on_a_view, .needs = USUAL | WITH_ADDER),
     SCENARIO(launch_in_a_loop, .needs = USUAL | WITH_ADDER),

@@ -5,6 +5,7 @@
  * Usage: sweep staged|direct|nvidia|unknown [SCENARIO...]; CLPOOL_DEVICE chooses the device. */
 #include "tests/faults/trial.h"
 
+#include "tests/layer/module.h"
 #include "tests/layer/scratch.h"
 
 #include <stdio.h>
@@ -49,6 +50,7 @@ static void sweep_scenario(const struct scenario *scenario, const struct setting
     layer_pose_as_gpu(setting->driver == LAYER_NVIDIA_DRIVER || scenario->is_intel);
     if (scenario->is_discrete)
         layer_pose_as_discrete_gpu(true);
+    layer_take_spirv_as(MODULE_SOURCE);
     uint32_t transfer = setting->transfer;
     bool called[LAYER_FUNCTION_END];
     trial_survey(scenario, transfer, called);

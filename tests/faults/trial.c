@@ -164,6 +164,10 @@ static void handles_release(struct trial *trial) {
         clReleaseEvent(trial->event);
     if (trial->memory)
         clReleaseMemObject(trial->memory);
+    if (trial->own_kernel)
+        clReleaseKernel(trial->own_kernel);
+    if (trial->program)
+        clReleaseProgram(trial->program);
     if (trial->queue)
         clReleaseCommandQueue(trial->queue);
 }

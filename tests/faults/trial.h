@@ -38,6 +38,8 @@ struct trial {
     clpool_registration *registrations[2];
     clpool_op *op;
     cl_mem memory, mem; /* The second is from clpool_mem_acquire. */
+    cl_program program;
+    cl_kernel own_kernel;
     cl_event event;
     cl_command_queue queue;
     clpool_stats stats; /* These are the first pool's, when all work has ended. */

@@ -1,5 +1,8 @@
-/* What building and launching a kernel ask of the caller: little stack, and no wait for another's build. */
+/* What building and launching a kernel ask of the caller and the driver: little stack, no wait for another's
+ * build, and no more work than is needed. */
+#include "tests/layer/module.h"
 #include "tests/layer/rig.h"
+#include "tests/layer/scratch.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -190,7 +193,83 @@ START_TEST(two_threads_that_want_one_broken_program_both_learn_why) {
 }
 END_TEST
 
+/* ---- Signatures ---- */
+
+#define TYPED(value) "typedef uint cell; kernel void set(global cell *out) { *out = " #value "; }"
+
+/* Builds in a new pool, and returns how often the driver built. Nothing else may be asked of the device. */
+static uint64_t builds_for(const char *text, uint64_t *element_bytes) {
+    clpool_pool *pool = rig_open(0, CLPOOL_CONFIG());
+    clpool_kernel *kernel = NULL;
+    clpool_parameter_info found;
+    uint64_t builds = layer_calls(LAYER_clBuildProgram), commands = layer_commands();
+    uint64_t releases = layer_calls(LAYER_clReleaseProgram);
+    OK(clpool_kernel_build(pool, CLPOOL_SOURCE(.text = text), "set", NULL, &kernel, &error));
+    ck_assert_uint_eq(layer_commands(), commands);
+    ck_assert_uint_eq(layer_calls(LAYER_clReleaseProgram), releases);
+    OK(clpool_kernel_describe(kernel, NULL, &found, 1, sizeof found, &error));
+    *element_bytes = found.element_bytes;
+    clpool_release(kernel);
+    rig_close(pool, CLPOOL_OK);
+    return layer_calls(LAYER_clBuildProgram) - builds;
+}
+
+START_TEST(only_the_cold_build_of_a_typedef_compiles_twice) {
+    uint64_t bytes = 0;
+    ck_assert_uint_eq(builds_for(SETTER(5), &bytes), 1);
+    ck_assert_uint_eq(builds_for("kernel void set(global void *out) {}", &bytes), 1);
+    ck_assert_uint_eq(builds_for(TYPED(6), &bytes), 2);
+    ck_assert_uint_eq(builds_for(TYPED(6), &bytes), 1);
+    ck_assert_uint_eq(bytes, sizeof(uint32_t));
+}
+END_TEST
+
+START_TEST(a_probe_that_lacks_memory_fails_no_build_and_is_made_again) {
+    uint64_t bytes = 1;
+    layer_fail((struct layer_fault){LAYER_CALL, LAYER_clCreateKernel, 2, false});
+    builds_for(TYPED(7), &bytes);
+    ck_assert_uint_eq(bytes, 0);
+    builds_for(TYPED(7), &bytes);
+    ck_assert_uint_eq(bytes, sizeof(uint32_t));
+}
+END_TEST
+
+enum { UNTOLD, SIGNED_BY_MISTAKE, SPIRV_VARIANTS };
+
+/* SPIR-V has no unsigned types, so drivers name signed ones, if any. The launch is held, so that a download
+ * that was not ordered after it would run ahead. */
+START_TEST(spirv_runs_in_order_whatever_the_driver_tells_of_it) {
+    layer_take_spirv_as("kernel void next(global int *result, int value) { *result = value + 1; }");
+    layer_hide_signatures(VARIANT == UNTOLD);
+    scratch_empty();
+    static uint32_t output[COUNT];
+    clpool_pool *pool = OPEN();
+    clpool_buffer *buffer = rig_buffer(pool, COUNT);
+    clpool_kernel *kernel = NULL;
+    clpool_op **download = rig_op();
+    clpool_parameter_info found;
+    OK(clpool_kernel_build(pool, CLPOOL_SOURCE(.spirv = module_words, .bytes = sizeof module_words), "next",
+                           NULL, &kernel, &error));
+    OK(clpool_kernel_describe(kernel, NULL, &found, 1, sizeof found, &error));
+    ck_assert_uint_eq(found.kind, VARIANT == UNTOLD ? CLPOOL_PARAMETER_UNKNOWN : CLPOOL_PARAMETER_GLOBAL);
+    clpool_arg args[] = {on_device(buffer),
+                         {.kind = CLPOOL_ARG_VALUE, .type = CLPOOL_UINT, .data = &(uint32_t){41}}};
+    output[0] = 0;
+    layer_hold(LAYER_COMPUTE);
+    OK(clpool_launch(kernel, CLPOOL_RANGE(.global = {1}), CLPOOL_ARRAY(args), NULL, NULL, &error));
+    OK(clpool_download(CLPOOL_HOST(.data = output, .count = COUNT), buffer, 0, NULL, download, &error));
+    EXPECT(CLPOOL_PENDING, clpool_op_wait(*download, MOMENT_NS, &error));
+    layer_hold(0);
+    clpool_release(kernel);
+    rig_close(pool, CLPOOL_OK);
+    ck_assert_uint_eq(output[0], 42);
+}
+END_TEST
+
 void add_kernel_tests(TCase *tests) {
+    tcase_add_test(tests, only_the_cold_build_of_a_typedef_compiles_twice);
+    tcase_add_test(tests, a_probe_that_lacks_memory_fails_no_build_and_is_made_again);
+    rig_add(tests, spirv_runs_in_order_whatever_the_driver_tells_of_it, SPIRV_VARIANTS);
     tcase_add_loop_test(tests, a_launch_reaches_the_driver_within_16_kib_of_stack, 0, ARRAY_KINDS);
     tcase_add_test(tests, a_built_kernel_is_found_while_another_program_compiles);
     tcase_add_test(tests, two_new_programs_compile_at_once);
