@@ -39,6 +39,8 @@ static char *read_log(const struct device *device, cl_program program) {
 static clpool_status refuse_build(cl_int code, const struct code *given, const char *log,
                                   clpool_error *error) {
     const char *options = given->options;
+    /* This is all that rusticl says of a bad option. */
+    bool never_started = strstr(log, "create Clang invocation") != NULL;
     bool is_invalid =
         code == CL_INVALID_BINARY || code == CL_INVALID_VALUE || code == CL_BUILD_PROGRAM_FAILURE;
     if (is_invalid && given->form != CODE_TEXT)
@@ -46,10 +48,10 @@ static clpool_status refuse_build(cl_int code, const struct code *given, const c
                      given->form == CODE_SPIRV ? "SPIR-V module"
                                                : "binary, which may be for another device or driver",
                      log);
+    else if (code == CL_INVALID_BUILD_OPTIONS || (code == CL_BUILD_PROGRAM_FAILURE && never_started))
+        error_record(error, CLPOOL_ERROR_BUILD, "the compiler refuses the options \"%s\":\n%s", options, log);
     else if (code == CL_BUILD_PROGRAM_FAILURE)
         error_record(error, CLPOOL_ERROR_BUILD, "the program does not compile:\n%s", log);
-    else if (code == CL_INVALID_BUILD_OPTIONS)
-        error_record(error, CLPOOL_ERROR_BUILD, "the compiler refuses the options \"%s\":\n%s", options, log);
     else
         return driver_refusal(error, code, "building the program");
     if (error)
