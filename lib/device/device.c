@@ -48,8 +48,6 @@ static clpool_status read_limits(struct device *device, clpool_error *error) {
     for (size_t i = 0; i < COUNT_OF(queries) && code == CL_SUCCESS; i++)
         code = clGetDeviceInfo(id, queries[i].property, queries[i].bytes, queries[i].value, NULL);
     TRY(driver_check(error, code, "reading the device's limits"));
-    limits->local_bytes = device->info.local_bytes;
-    limits->constant_bytes = device->info.constant_bytes;
     memcpy(limits->group_extent, extents, sizeof limits->group_extent);
     if (discovery_is_too_old(device->version))
         return FAIL(error, CLPOOL_ERROR_UNSUPPORTED, "%s offers %s; clpool needs OpenCL 1.2",

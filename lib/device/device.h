@@ -11,7 +11,6 @@
 
 struct device_limits {
     size_t group_extent[3];
-    cl_ulong local_bytes, constant_bytes;
     size_t parameter_bytes;
     size_t image_2d[2], image_3d[3];
     cl_uint address_bits;

@@ -46,7 +46,7 @@ static bool require_whole_temporary(struct pass *pass, struct buffer *buffer) {
 /* The driver would hold the whole size class against its limit for constant memory. */
 static bool exceeds_constant_memory(const struct recording *recording, const struct pointer *pointer) {
     return recording->kernel->parameters[pointer->argument].kind == CLPOOL_PARAMETER_CONSTANT &&
-           !pointer->is_copy && pointer->buffer->block->bytes > recording->device->limits.constant_bytes;
+           !pointer->is_copy && pointer->buffer->block->bytes > recording->device->info.constant_bytes;
 }
 
 static bool pointer_follows(const struct command *kernel, const struct pointer *pointer,

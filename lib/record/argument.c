@@ -60,7 +60,7 @@ static clpool_status check_type(const struct check *check, clpool_type type) {
 }
 
 static clpool_status check_constant_size(const struct check *check, uint64_t bytes) {
-    uint64_t most = check->device->limits.constant_bytes;
+    uint64_t most = check->device->info.constant_bytes;
     if (check->parameter->kind != CLPOOL_PARAMETER_CONSTANT || bytes <= most)
         return CLPOOL_OK;
     return FAIL(check->error, CLPOOL_ERROR_LIMIT,
@@ -176,7 +176,7 @@ static clpool_status check_local(const struct check *check, uint64_t *local_byte
     if (check->argument->bytes == 0)
         return FAIL(check->error, CLPOOL_ERROR_ARGUMENT, "local memory needs a count above 0");
     *local_bytes = saturating_add(*local_bytes, check->argument->bytes);
-    uint64_t most = check->device->limits.local_bytes;
+    uint64_t most = check->device->info.local_bytes;
     if (*local_bytes > most)
         return FAIL(check->error, CLPOOL_ERROR_LIMIT,
                     "%" PRIu64 " bytes of local memory exceed the device's limit of %" PRIu64, *local_bytes,
