@@ -888,10 +888,18 @@ template <unsigned n> static inline const clpool_arg *clpool_first_(const clpool
     return args;
 }
 template <unsigned n> char (&clpool_counter_(const clpool_arg (&args)[n]))[n];
-template <class T> struct clpool_type_of_ { static constexpr clpool_type value = CLPOOL_RECORD_OF(sizeof(T)); };
+template <class T, bool is_enum = __is_enum(T)> struct clpool_type_of_ {
+    static constexpr clpool_type value = CLPOOL_RECORD_OF(sizeof(T));
+};
 #define CLPOOL_SCALAR_(T, type)                                                                                        \
     template <> struct clpool_type_of_<T> { static constexpr clpool_type value = type; };
 CLPOOL_SCALARS_
+/* A plain enum counts as int, as its constants do in C, though the compiler may store it as unsigned. */
+template <class T, unsigned bytes = sizeof(T), class Promoted = int>
+struct clpool_enum_type_ : clpool_type_of_<__underlying_type(T)> {};
+template <class T> struct clpool_enum_type_<T, sizeof(int), decltype(+T())> : clpool_type_of_<int> {};
+template <class T> struct clpool_type_of_<T, true> : clpool_enum_type_<T> {};
+template <class T> struct clpool_type_of_<volatile T, false> : clpool_type_of_<T> {};
 template <class T> clpool_type_of_<T> clpool_typed_(const T &value);
 }
 #define CLPOOL_TYPE_(value_) decltype(clpool_typed_(value_))::value
