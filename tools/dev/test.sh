@@ -2,7 +2,7 @@
 # [SUITE [ARG...]]: runs one suite, or all that CI runs.
 source "$(dirname "$0")/common.sh"
 
-SUITES=(c examples faults sanitizers haskell julia install)
+SUITES=(c cpp examples faults sanitizers haskell julia install)
 
 if (($# > 0)); then
     [[ -f tools/dev/test-$1.sh ]] || die "no test suite '$1'; ./dev help lists them"
