@@ -3,13 +3,17 @@
 source "$(dirname "$0")/common.sh"
 
 name=${1:-}
-if [[ ! -f examples/$name.c ]]; then
-    names=$(grep -l '^int main' examples/*.c | xargs basename -s .c | paste -sd ' ')
+if [[ ! -f examples/$name.c && ! -f examples/$name.cpp ]]; then
+    names=$(grep -l '^int main' examples/*.{c,cpp} | sed -E 's|.*/(.*)\..*|\1|' | paste -sd ' ')
     die "${name:+no example \"$name\"; }name one of: $names"
 fi
 shift
 
 case $name in
+boost_compute)
+    need_packages libboost-dev
+    run_program //examples:boost_compute "$@"
+    ;;
 clblast)
     need_packages libclblast-dev
     run_program //examples:clblast "$@"

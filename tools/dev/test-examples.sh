@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Runs every C example, and checks what it prints.
+# Runs every C and C++ example, and checks what it prints.
 source "$(dirname "$0")/common.sh"
 
-need_packages libclblast-dev mpich libmpich-dev
-build_quietly //examples:{stream,tour,demo,leak,spill,register,clblast,halo}
+need_packages libboost-dev libclblast-dev mpich libmpich-dev
+build_quietly //examples:{stream,tour,demo,leak,spill,register,saxpy,boost_compute,clblast,halo}
 PROGRAMS=$(realpath bazel-bin/examples)
 SCRATCH=$(mktemp -d)
 trap 'rm -rf "$SCRATCH"' EXIT
@@ -83,6 +83,19 @@ test_register() {
     expect 1 registered_budget env CLPOOL_REGISTERED_BUDGET=4096 "$PROGRAMS/register"
 }
 
+test_saxpy() {
+    expect 0 '^a double is refused: .*float' "$PROGRAMS/saxpy"
+    expect_clean '^both results are right' "$PROGRAMS/saxpy"
+    expect 1 '^saxpy: .*no-such-device' env CLPOOL_DEVICE=no-such-device "$PROGRAMS/saxpy"
+}
+
+test_boost_compute() {
+    local ending='^50 rounds are right: 250 vectors took [1-5] allocations .* none leaked'
+    expect 0 "$ending" "$PROGRAMS/boost_compute"
+    expect_clean "$ending" "$PROGRAMS/boost_compute"
+    expect 1 '^boost_compute: .*budget' env CLPOOL_BUDGET=1M "$PROGRAMS/boost_compute"
+}
+
 test_clblast() {
     expect 0 'product from CLBlast is right' "$PROGRAMS/clblast"
 }
@@ -97,7 +110,7 @@ test_halo() {
     done
 }
 
-for example in stream tour demo leak spill register clblast halo; do
+for example in stream tour demo leak spill register saxpy boost_compute clblast halo; do
     run_step "example $example" "test_$example"
 done
 report_steps
