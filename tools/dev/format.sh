@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# [FILE...]: rewrites C, Haskell and Bazel files in the layout that the linters ask for.
+# [FILE...]: rewrites C, C++, Haskell and Bazel files in the layout that the linters ask for.
 source "$(dirname "$0")/common.sh"
 
 need_packages clang-format
-select_files '*.[ch]' "$@"
+select_files '*.[ch]|*.[ch]pp' "$@"
 printf '%s\n' "${FILES[@]}" | xargs -r clang-format -i
 
 select_files '*.hs' "$@"
