@@ -107,7 +107,7 @@ arguments = do
     launch look (range1 1) Null (Out 1) `shouldReturn` V.singleton (-1 :: Int32)
     launch look (range1 4) (WithAccess ReadOnly buffer) (Out 4) `shouldReturn` counting 4
     withView 1 2 buffer $ \part -> do
-      launch look (range1 2) part (Out 2 :: Out Int32) `refusedAs` (OutOfRange, "alignment")
+      launch look (range1 2) part (Out 2) `shouldReturn` V.fromList [1, 2 :: Int32]
       launch addAt (range1 2) (ParentOf part) (OffsetOf part) (Value (10 :: Int32))
     download buffer `shouldReturn` V.fromList [0, 11, 12, 3]
 

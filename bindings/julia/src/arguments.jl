@@ -52,7 +52,7 @@ end
     ParentOf(view)
 
 The argument for a pointer to the start of the memory behind a contiguous view. With [`OffsetOf`](@ref)
-it passes a view that does not start at the device's alignment.
+it spares the temporary copy of a view that does not start at the device's alignment.
 """
 struct ParentOf{A<:DeviceArray}
     array::A

@@ -68,9 +68,10 @@ Pool() do pool
         x = DeviceArray(pool, host)
         @test Array(fetch(launch(scale, In(x), 2f0, Out(similar(x)); global_size=8))) == 2host
         part = view(x, 2:3)
-        @test_throws CLPool.RangeError launch(increment, part; global_size=2)
-        launch(Kernel(pool, SOURCE, "increment_from"), ParentOf(part), OffsetOf(part); global_size=2)
+        launch(increment, part; global_size=2)
         @test Array(x) == [1, 3, 4, 4, 5, 6, 7, 8]
+        launch(Kernel(pool, SOURCE, "increment_from"), ParentOf(part), OffsetOf(part); global_size=2)
+        @test Array(x) == [1, 4, 5, 4, 5, 6, 7, 8]
     end
 
     @testset "values, local memory and null" begin

@@ -74,6 +74,22 @@ end
     end
 end
 
+@testset "host data and device times through the raw layer" begin
+    pool, buffer, op = Ref(Lib.NO_HANDLE), Ref(Lib.NO_HANDLE), Ref(Lib.NO_HANDLE)
+    host, found, times = pattern(Float32, 2^16), zeros(Float32, 2^16), Lib.blank(Lib.Times)
+    @test Lib.pool_open(Lib.Config(; timing=1), pool, C_NULL) == Lib.OK
+    @test Lib.buffer_from_host(pool[], Lib.FLOAT, host, 2^16, "raw", buffer, C_NULL) == Lib.OK
+    first_row = Lib.Rect(; buffer=buffer[])
+    extent = Lib.Triple((2^15, 1, 1))
+    @test Lib.fill_rect(first_row, extent, [7f0], 4, Lib.Submit(), op, C_NULL) == Lib.OK
+    @test Lib.op_times(op[], Lib.FOREVER, times, C_NULL) == Lib.OK
+    @test times[].copy_ns > 0 && times[].upload_ns == 0
+    @test Lib.download_wait(found, buffer[], 0, 2^16, C_NULL) == Lib.OK
+    @test found == [fill(7f0, 2^15); host[(2^15 + 1):end]]
+    @test Lib.pool_close(pool[], C_NULL) == Lib.OK
+    foreach(handle -> Lib.release(handle[]), (op, buffer, pool))
+end
+
 @testset "the cache" begin
     Pool() do pool
         CLPool.reserve!(pool, 4096, 2)

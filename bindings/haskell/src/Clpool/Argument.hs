@@ -111,7 +111,8 @@ data Null = Null
 -- other readers.
 data WithAccess a = WithAccess Access (Buffer a)
 
--- | The start of the memory behind a view, whatever the view's alignment. Pass it along with 'OffsetOf'.
+-- | The start of the memory behind a view. Passed along with 'OffsetOf', it spares the temporary copy of a view that
+-- does not start at the device's alignment.
 newtype ParentOf a = ParentOf (Buffer a)
 
 -- | A view's distance from its 'ParentOf' in elements, for an @int@ or a @long@.

@@ -105,5 +105,9 @@ const ARG_OFFSET = UInt32(9)
 
 const RANGED = UInt32(2)
 
+const ROUND_UP = UInt32(4)
+
 const WHEN_FINISHED = UInt32(1)
 const WHEN_PROGRESS = UInt32(2)
+
+const NO_OFFSETS = UInt32(8)

@@ -1,5 +1,5 @@
-# The functions that the package calls, and `host_register`. A collection on another thread never waits
-# for one of them.
+# The functions that the package calls, and some that only the raw layer offers. A collection on another
+# thread never waits for one of them.
 
 const Address = Ptr{Cvoid}
 const Out = Ptr{Handle}
@@ -18,6 +18,7 @@ const FUNCTIONS = Pair{Symbol,Tuple{Type,Tuple}}[
     :pool_reserve => fallible(Handle, UInt64, UInt64),
     :pool_describe => fallible(Handle, Ptr{PoolInfo}, Ptr{DeviceInfo}),
     :buffer_acquire => fallible(Handle, ElementType, UInt64, UInt32, Ptr{UInt8}, Out),
+    :buffer_from_host => fallible(Handle, ElementType, Address, UInt64, Ptr{UInt8}, Out),
     :buffer_view => fallible(Handle, UInt64, ElementType, UInt64, Ptr{UInt8}, Out),
     :buffer_adopt => fallible(Handle, Address, ElementType, Address, Ptr{UInt8}, Out),
     :buffer_describe => fallible(Handle, Ptr{BufferInfo}),
@@ -27,12 +28,14 @@ const FUNCTIONS = Pair{Symbol,Tuple{Type,Tuple}}[
     :staging_acquire => fallible(Handle, ElementType, UInt64, UInt32, Ptr{UInt8}, Out, Ref{Address}),
     :staging_wait => fallible(Handle, UInt32, UInt64),
     :host_register => fallible(Handle, Address, UInt64, Ref{Submit}, Out, Ref{UInt32}),
+    :download_wait => fallible(Address, Handle, UInt64, UInt64),
     :copy_rect => submitting(Ref{Rect}, Ref{Rect}, Ref{Triple}),
     :fill_rect => submitting(Ref{Rect}, Ref{Triple}, Address, UInt64),
     :kernel_build => fallible(Handle, Ref{Source}, Ptr{UInt8}, Ptr{UInt8}, Out),
     :kernel_describe => fallible(Handle, Ptr{KernelInfo}, Ptr{ParameterInfo}, UInt32, UInt32),
     :launch => submitting(Handle, Ref{Range}, Ptr{Arg}, UInt32, UInt32),
     :op_wait => fallible(Handle, UInt64),
+    :op_times => fallible(Handle, UInt64, Ptr{Times}),
     :op_notify => fallible(Handle, Address, Address),
     :op_event => fallible(Handle, UInt64, Ref{Address}),
     :pool_notify => fallible(Handle, UInt32, Address, Address),
@@ -42,6 +45,8 @@ const FUNCTIONS = Pair{Symbol,Tuple{Type,Tuple}}[
     :loan_begin =>
         fallible(Handle, Ptr{LoanItem}, UInt32, UInt32, Ref{Address}, UInt32, Ptr{UInt8}, Out),
     :loan_end => submitting(Handle),
+    :mem_acquire => fallible(Handle, UInt64, Address, UInt32, Ptr{UInt8}, Ref{Address}),
+    :mem_release => fallible(Handle, Address, Address),
     :pool_stats => fallible(Handle, Ptr{Stats}),
     :pool_validate => fallible(Handle),
     :leak_checkpoint => (UInt64, ()),

@@ -24,6 +24,13 @@ struct DeviceInfo
     name::Name
     platform::Name
     driver::Name
+    compute_units::UInt32
+    has_double::UInt32
+    has_half::UInt32
+    has_spirv::UInt32
+    local_bytes::UInt64
+    constant_bytes::UInt64
+    max_group_size::UInt64
 end
 
 @kwdef struct Config
@@ -47,6 +54,7 @@ end
     trim_delay_ms::UInt64 = 0
     allocation_trace::Ptr{UInt8} = C_NULL
     registered_budget::UInt64 = 0
+    timing::UInt64 = 0
 end
 
 struct PoolInfo
@@ -124,6 +132,9 @@ end
     options::Ptr{UInt8} = C_NULL
     log::Ptr{UInt8} = C_NULL
     log_capacity::UInt64 = 0
+    spirv::Ptr{Cvoid} = C_NULL
+    binary::Ptr{Cvoid} = C_NULL
+    bytes::UInt64 = 0
 end
 
 struct KernelInfo
@@ -132,6 +143,8 @@ struct KernelInfo
     max_group_size::UInt64
     required_group_size::Triple
     name::Name
+    preferred_group_multiple::UInt64
+    local_bytes::UInt64
 end
 
 struct ParameterInfo
@@ -141,6 +154,7 @@ struct ParameterInfo
     type::ElementType
     name::Name
     type_name::Name
+    element_bytes::UInt64
 end
 
 @kwdef struct Footprint
@@ -168,6 +182,22 @@ struct Range
     var"global"::Triple
     var"local"::Triple
     offset::Triple
+    flags::UInt32
+    reserved::UInt32
+end
+
+Range(size::Integer, dimensions::Integer, global_size::Tuple, local_size::Tuple, offset::Tuple) =
+    Range(size, dimensions, global_size, local_size, offset, 0, 0)
+
+struct Times
+    size::UInt32
+    reserved::UInt32
+    upload_ns::UInt64
+    kernel_ns::UInt64
+    download_ns::UInt64
+    copy_ns::UInt64
+    started_ns::UInt64
+    ended_ns::UInt64
 end
 
 struct Record
@@ -226,6 +256,10 @@ struct Stats
     pinned_bytes::UInt64
     wrapped_bytes::UInt64
     merged_launches::UInt64
+    upload_ns::UInt64
+    kernel_ns::UInt64
+    download_ns::UInt64
+    copy_ns::UInt64
 end
 
 # A zeroed struct with its size set.

@@ -118,8 +118,12 @@ type Type = Word32
 
 #constant CLPOOL_RANGED, Word32
 
+#constant CLPOOL_ROUND_UP, Word32
+
 #constant CLPOOL_WHEN_FINISHED, Word32
 #constant CLPOOL_WHEN_PROGRESS, Word32
+
+#constant CLPOOL_NO_OFFSETS, Word32
 
 #constant CLPOOL_FOREVER, Word64
 

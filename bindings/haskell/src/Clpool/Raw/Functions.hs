@@ -61,6 +61,11 @@ foreign import ccall unsafe
 foreign import ccall safe
   clpool_buffer_acquire :: Ptr Pool -> Type -> Word64 -> Word32 -> CString -> Ptr (Ptr Buffer) -> Ptr Error -> IO Status
 
+-- | @clpool_buffer_from_host(pool, type, data, count, label, buffer, error)@
+foreign import ccall safe
+  clpool_buffer_from_host ::
+    Ptr Pool -> Type -> Ptr () -> Word64 -> CString -> Ptr (Ptr Buffer) -> Ptr Error -> IO Status
+
 -- | @clpool_buffer_view(parent, offset, type, count, label, view, error)@
 foreign import ccall unsafe
   clpool_buffer_view :: Ptr Buffer -> Word64 -> Type -> Word64 -> CString -> Ptr (Ptr Buffer) -> Ptr Error -> IO Status
@@ -120,6 +125,10 @@ foreign import ccall safe
 foreign import ccall safe
   clpool_download :: Ptr Host -> Ptr Buffer -> Word64 -> Ptr Submit -> Ptr (Ptr Op) -> Ptr Error -> IO Status
 
+-- | @clpool_download_wait(to, from, offset, count, error)@
+foreign import ccall safe
+  clpool_download_wait :: Ptr () -> Ptr Buffer -> Word64 -> Word64 -> Ptr Error -> IO Status
+
 -- | @clpool_copy(to, to_offset, from, from_offset, count, submit, op, error)@
 foreign import ccall safe
   clpool_copy ::
@@ -168,6 +177,10 @@ foreign import ccall safe
 foreign import ccall safe
   clpool_op_wait_any :: Ptr (Ptr Op) -> Word64 -> Word64 -> Ptr Word64 -> Ptr Error -> IO Status
 
+-- | @clpool_op_times(op, timeout_ns, times, error)@
+foreign import ccall safe
+  clpool_op_times :: Ptr Op -> Word64 -> Ptr Times -> Ptr Error -> IO Status
+
 -- | @clpool_op_notify(op, token, release, error)@
 foreign import ccall safe
   clpool_op_notify :: Ptr Op -> Ptr () -> FunPtr ReleaseFn -> Ptr Error -> IO Status
@@ -210,6 +223,15 @@ foreign import ccall safe
 -- | @clpool_loan_end(loan, submit, op, error)@
 foreign import ccall safe
   clpool_loan_end :: Ptr Loan -> Ptr Submit -> Ptr (Ptr Op) -> Ptr Error -> IO Status
+
+-- | @clpool_mem_acquire(pool, bytes, queue, flags, label, memory, error)@
+foreign import ccall safe
+  clpool_mem_acquire ::
+    Ptr Pool -> Word64 -> Ptr ClCommandQueue -> Word32 -> CString -> Ptr (Ptr ClMem) -> Ptr Error -> IO Status
+
+-- | @clpool_mem_release(pool, memory, queue, error)@
+foreign import ccall safe
+  clpool_mem_release :: Ptr Pool -> Ptr ClMem -> Ptr ClCommandQueue -> Ptr Error -> IO Status
 
 -- | @clpool_op_event(op, timeout_ns, event, error)@
 foreign import ccall safe

@@ -50,6 +50,9 @@ data ClDeviceId
 -- | What a @cl_event@ points to.
 data ClEvent
 
+-- | What a @cl_kernel@ points to.
+data ClKernel
+
 -- | What a @cl_mem@ points to.
 data ClMem
 
@@ -73,6 +76,13 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #array DeviceInfo, device_info, name, CChar
 #array DeviceInfo, device_info, platform, CChar
 #array DeviceInfo, device_info, driver, CChar
+#scalar DeviceInfo, device_info, compute_units
+#scalar DeviceInfo, device_info, has_double
+#scalar DeviceInfo, device_info, has_half
+#scalar DeviceInfo, device_info, has_spirv
+#scalar DeviceInfo, device_info, local_bytes
+#scalar DeviceInfo, device_info, constant_bytes
+#scalar DeviceInfo, device_info, max_group_size
 
 #sized_struct Config, config
 #scalar Config, config, debug
@@ -94,6 +104,7 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #scalar Config, config, trim_delay_ms
 #pointer Config, config, allocation_trace, CString
 #scalar Config, config, registered_budget
+#scalar Config, config, timing
 
 #sized_struct PoolInfo, pool_info
 #scalar PoolInfo, pool_info, status
@@ -151,12 +162,17 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #pointer Source, source, options, CString
 #pointer Source, source, log, CString
 #scalar Source, source, log_capacity
+#pointer Source, source, spirv, Ptr ()
+#pointer Source, source, binary, Ptr ()
+#scalar Source, source, bytes
 
 #sized_struct KernelInfo, kernel_info
 #scalar KernelInfo, kernel_info, parameter_count
 #scalar KernelInfo, kernel_info, max_group_size
 #array KernelInfo, kernel_info, required_group_size, Word64
 #array KernelInfo, kernel_info, name, CChar
+#scalar KernelInfo, kernel_info, preferred_group_multiple
+#scalar KernelInfo, kernel_info, local_bytes
 
 #sized_struct ParameterInfo, parameter_info
 #scalar ParameterInfo, parameter_info, kind
@@ -164,6 +180,7 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #scalar ParameterInfo, parameter_info, type
 #array ParameterInfo, parameter_info, name, CChar
 #array ParameterInfo, parameter_info, type_name, CChar
+#scalar ParameterInfo, parameter_info, element_bytes
 
 #sized_struct Footprint, footprint
 #scalar Footprint, footprint, read_offset
@@ -185,6 +202,15 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #array Range, range, global, Word64
 #array Range, range, local, Word64
 #array Range, range, offset, Word64
+#scalar Range, range, flags
+
+#sized_struct Times, times
+#scalar Times, times, upload_ns
+#scalar Times, times, kernel_ns
+#scalar Times, times, download_ns
+#scalar Times, times, copy_ns
+#scalar Times, times, started_ns
+#scalar Times, times, ended_ns
 
 #plain_struct Record, record
 #pointer Record, record, token, Ptr ()
@@ -237,6 +263,10 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #scalar Stats, stats, pinned_bytes
 #scalar Stats, stats, wrapped_bytes
 #scalar Stats, stats, merged_launches
+#scalar Stats, stats, upload_ns
+#scalar Stats, stats, kernel_ns
+#scalar Stats, stats, download_ns
+#scalar Stats, stats, copy_ns
 
 #plain_struct ClassStats, class_stats
 #scalar ClassStats, class_stats, class_bytes
@@ -258,3 +288,4 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #scalar Leaks, leaks, loans
 #scalar Leaks, leaks, tokens
 #scalar Leaks, leaks, registrations
+#scalar Leaks, leaks, mems
