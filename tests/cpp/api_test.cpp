@@ -190,6 +190,19 @@ TEST_F(launches, build_with_options_and_throw_the_log) {
                    clpool::kernel(pool, CLPOOL_SOURCE(.path = "absent.cl"), "put"));
 }
 
+TEST_F(launches, run_a_kernel_of_the_caller) {
+    const char *text = SOURCE;
+    cl_program program = clCreateProgramWithSource(pool.info().context, 1, &text, nullptr, nullptr);
+    ASSERT_EQ(clBuildProgram(program, 0, nullptr, "-cl-kernel-arg-info", nullptr, nullptr), CL_SUCCESS);
+    cl_kernel own = clCreateKernel(program, "bump", nullptr);
+    auto bump = clpool::kernel::adopt(pool, own);
+    clReleaseKernel(own);
+    clReleaseProgram(program);
+    buffer x(pool, counting(4));
+    bump.enqueue(4, x, 4);
+    EXPECT_EQ(x.to_vector(), counting(4, 1));
+}
+
 TEST_F(launches, are_timed_where_the_pool_is) {
     EXPECT_REFUSED(CLPOOL_ERROR_UNSUPPORTED, "timing", buffer<int>(pool, 1).fill(0).times());
     pool = clpool::pool(CLPOOL_CONFIG(.timing = 1));

@@ -32,6 +32,7 @@ const FUNCTIONS = Pair{Symbol,Tuple{Type,Tuple}}[
     :copy_rect => submitting(Ref{Rect}, Ref{Rect}, Ref{Triple}),
     :fill_rect => submitting(Ref{Rect}, Ref{Triple}, Address, UInt64),
     :kernel_build => fallible(Handle, Ref{Source}, Ptr{UInt8}, Ptr{UInt8}, Out),
+    :kernel_adopt => fallible(Handle, Address, Ptr{UInt8}, Out),
     :kernel_describe => fallible(Handle, Ptr{KernelInfo}, Ptr{ParameterInfo}, UInt32, UInt32),
     :launch => submitting(Handle, Ref{Range}, Ptr{Arg}, UInt32, UInt32),
     :op_wait => fallible(Handle, UInt64),

@@ -151,6 +151,10 @@ foreign import ccall safe
 foreign import ccall safe
   clpool_kernel_build :: Ptr Pool -> Ptr Source -> CString -> CString -> Ptr (Ptr Kernel) -> Ptr Error -> IO Status
 
+-- | @clpool_kernel_adopt(pool, own, label, kernel, error)@
+foreign import ccall safe
+  clpool_kernel_adopt :: Ptr Pool -> Ptr ClKernel -> CString -> Ptr (Ptr Kernel) -> Ptr Error -> IO Status
+
 -- | @clpool_kernel_describe(kernel, info, parameters, capacity, stride, error)@
 foreign import ccall unsafe
   clpool_kernel_describe ::
