@@ -537,7 +537,7 @@ typedef struct clpool_parameter_info {
     clpool_type type; /* a typedef has that of the built-in type behind it; 0 for a struct, or if it is not known */
     char name[CLPOOL_MAX_NAME];
     char type_name[CLPOOL_MAX_NAME];
-    uint64_t element_bytes; /* of the value, or of what the pointer points to; 0 if it is not known */
+    uint32_t element_bytes; /* of the value, or of what the pointer points to; 0 if it is not known */
 } clpool_parameter_info;
 
 /* Fills `info`, which may be null, and describes the first `capacity` parameters. */

@@ -286,7 +286,7 @@ static void classify(clpool_parameter_info *info, struct qualifiers qualifiers) 
     bool is_2d = strcmp(info->type_name, "image2d_t") == 0;
     bool is_pointer = strchr(info->type_name, '*') != NULL;
     info->type = type_parse(info->type_name);
-    info->element_bytes = type_size(info->type);
+    info->element_bytes = (uint32_t)type_size(info->type);
     if (is_2d || strcmp(info->type_name, "image3d_t") == 0) {
         info->kind = is_2d ? CLPOOL_PARAMETER_IMAGE_2D : CLPOOL_PARAMETER_IMAGE_3D;
         info->access = qualifiers.image_access == CL_KERNEL_ARG_ACCESS_READ_ONLY    ? CLPOOL_READ

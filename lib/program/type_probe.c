@@ -188,7 +188,7 @@ static void apply(clpool_parameter_info *parameter, uint32_t answer) {
         parameter->access = answer >> ACCESS_SHIFT & CLPOOL_READ_WRITE;
     } else if (parameter->kind != CLPOOL_PARAMETER_UNKNOWN && type_size(answer)) {
         parameter->type = type_scalar(answer) == CLPOOL_RECORD ? 0 : answer;
-        parameter->element_bytes = type_size(answer);
+        parameter->element_bytes = (uint32_t)type_size(answer);
     }
 }
 

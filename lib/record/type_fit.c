@@ -61,7 +61,7 @@ COLD static clpool_status refuse(const clpool_parameter_info *parameter, uint32_
     else if (parameter->type)
         text_add(&advice, "; convert it to %s", wanted.text);
     else
-        text_add(&advice, "; lay the host's struct out as the kernel's %" PRIu64 " bytes, padding included",
+        text_add(&advice, "; lay the host's struct out as the kernel's %" PRIu32 " bytes, padding included",
                  parameter->element_bytes);
     if (kind == CLPOOL_ARG_BUFFER || kind == CLPOOL_ARG_PARENT)
         text_add(&advice, ", or to cast its bytes as they are, pass a clpool_buffer_view of type %s",

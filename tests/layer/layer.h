@@ -32,9 +32,9 @@ enum layer_driver {
     /* The next three promise no more than that one. They imitate habits that were read in drivers' sources.
      * AMD's refuses a copy within an image if the boxes share any axis, and a grid beyond 32 bits. */
     LAYER_AMD_DRIVER,
-    /* Intel's is integrated or discrete as the GPU's pose says. It would block in a read that has no wait
-     * list, and if integrated in a map that has one: both are violations. If discrete, it puts pinned memory
-     * on the device unless that is forced to the host. */
+    /* Intel's is a GPU, as AMD's is, and integrated unless it poses as discrete. It would block in a read
+     * that has no wait list, and if integrated in a map that has one: both are violations. If discrete, it
+     * puts pinned memory on the device unless that is forced to the host. */
     LAYER_INTEL_DRIVER,
     /* Mesa's would move the wrong bytes for a square box, and for a copy from an image to the inside of a
      * buffer: both are violations. */

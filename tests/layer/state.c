@@ -23,7 +23,8 @@ bool poses_as_discrete(void) {
 }
 
 bool poses_as_gpu(void) {
-    return atomic_load_explicit(&posing, memory_order_relaxed);
+    return atomic_load_explicit(&posing, memory_order_relaxed) || posed_driver() == LAYER_AMD_DRIVER ||
+           posed_driver() == LAYER_INTEL_DRIVER;
 }
 
 static atomic_bool telling;

@@ -3,7 +3,7 @@
 source "$(dirname "$0")/common.sh"
 
 need_packages libboost-dev libclblast-dev mpich libmpich-dev
-build_quietly //examples:{stream,tour,demo,leak,spill,register,saxpy,boost_compute,clblast,halo}
+build_quietly //examples:{scale,porting,stream,tour,demo,leak,spill,register,saxpy,boost_compute,clblast,halo}
 PROGRAMS=$(realpath bazel-bin/examples)
 SCRATCH=$(mktemp -d)
 trap 'rm -rf "$SCRATCH"' EXIT
@@ -24,6 +24,17 @@ expect_clean() {
     if grep -q '^clpool:' "$SCRATCH/output"; then
         die "${*:2} left handles live"
     fi
+}
+
+test_scale() {
+    expect 0 '^2 x 21 = 42$' "$PROGRAMS/scale"
+    expect_clean '^2 x 21 = 42$' "$PROGRAMS/scale"
+}
+
+test_porting() {
+    expect 0 '^right with a host array' "$PROGRAMS/porting"
+    expect_clean '^upload .*[1-9].* us, kernel .*[1-9].* us, download .*[1-9].* us' \
+        env CLPOOL_TRANSFER=staged "$PROGRAMS/porting"
 }
 
 test_stream() {
@@ -110,7 +121,7 @@ test_halo() {
     done
 }
 
-for example in stream tour demo leak spill register saxpy boost_compute clblast halo; do
+for example in scale porting stream tour demo leak spill register saxpy boost_compute clblast halo; do
     run_step "example $example" "test_$example"
 done
 report_steps

@@ -154,7 +154,7 @@ struct ParameterInfo
     type::ElementType
     name::Name
     type_name::Name
-    element_bytes::UInt64
+    element_bytes::UInt32
 end
 
 @kwdef struct Footprint
