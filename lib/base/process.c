@@ -1,5 +1,6 @@
 #include "lib/base/process.h"
 
+#include "lib/base/cgroup.h"
 #include "lib/base/clock.h"
 #include "lib/base/event_count.h"
 
@@ -67,5 +68,6 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
 
 uint64_t process_host_memory(void) {
     long pages = sysconf(_SC_PHYS_PAGES);
-    return pages > 0 ? (uint64_t)pages * (uint64_t)sysconf(_SC_PAGESIZE) : 4 * GIB;
+    uint64_t installed = pages > 0 ? (uint64_t)pages * (uint64_t)sysconf(_SC_PAGESIZE) : 4 * GIB;
+    return smaller(installed, cgroup_memory(OWN_CGROUPS));
 }

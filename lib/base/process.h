@@ -26,6 +26,7 @@ void process_stop_background(void);
 /* Starts a thread that takes no asynchronous signal, since language runtimes expect those on their own. */
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
+/* Returns the host's memory, or what the control groups allow if that is less. */
 uint64_t process_host_memory(void);
 
 #endif

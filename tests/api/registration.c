@@ -443,7 +443,7 @@ TEST(threads_register_overlapping_ranges_at_once) {
 /* ---- The budget and the accounts ---- */
 
 TEST(the_budget_is_the_field_or_the_variable_or_half_of_host_memory) {
-    uint64_t host_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * page_bytes();
+    uint64_t host_bytes = host_memory();
     set_variable("CLPOOL_REGISTERED_BUDGET", NULL);
     EXPECT_EQ(stats_of(open_pool(NULL)).registered_budget, host_bytes / 2);
     set_variable("CLPOOL_REGISTERED_BUDGET", "3M");

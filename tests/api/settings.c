@@ -83,7 +83,7 @@ TEST(sizes_take_the_usual_units) {
 }
 
 TEST(a_share_of_host_memory_is_of_the_hosts) {
-    uint64_t host_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t host_bytes = host_memory();
     set_variable("CLPOOL_REGISTERED_BUDGET", "25%");
     set_variable("CLPOOL_SPILL_BUDGET", "50%");
     EXPECT_EQ(stats_of(open_pool(NULL)).registered_budget, host_bytes / 4);

@@ -1,8 +1,10 @@
 #include "tests/support/pools.h"
 
 #include <string.h>
+#include <unistd.h>
 
-#include "tests/support/expect.h"
+#include "tests/support/data.h"
+#include "tests/support/process.h"
 #include "tests/support/runner.h"
 #include "tests/support/scope.h"
 
@@ -43,6 +45,14 @@ cl_context other_context(void) {
     context = clCreateContext(NULL, 1, &chosen, NULL, NULL, &code);
     CL_OK(code);
     return context;
+}
+
+uint64_t host_memory(void) {
+    set_variable("CLPOOL_SPILL_BUDGET", "100%");
+    uint64_t bytes = stats_of(open_pool(NULL)).spill_budget;
+    set_variable("CLPOOL_SPILL_BUDGET", NULL);
+    EXPECT(bytes >= GIB / 4 && bytes <= (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE));
+    return bytes;
 }
 
 bool on_oclgrind(void) {

@@ -55,6 +55,9 @@ clpool_op **new_op(void);
 /* A queue in the shared context, as outside code would have. */
 cl_command_queue new_queue(void);
 
+/* The host's memory as pools see it, which a control group may make less than is installed. */
+uint64_t host_memory(void);
+
 bool on_oclgrind(void);
 bool on_pocl_cpu(void);
 

@@ -1,3 +1,4 @@
+#include "lib/base/cgroup.h"
 #include "lib/base/cores.h"
 #include "tests/unit/support.h"
 
@@ -5,11 +6,13 @@
 
 #define UNLIMITED UINT64_MAX
 
-static const struct {
+struct host {
     const char *membership;
     const char *files[4][2];
-    uint64_t cores;
-} hosts[] = {
+    uint64_t limit;
+};
+
+static const struct host hosts[] = {
     /* Version 2. */
     {"0::/\n", {{"fs/cpu.max", "400000 100000\n"}}, 4},
     {"0::/a\n", {{"fs/a/cpu.max", "250000 100000\n"}}, 2},
@@ -54,12 +57,33 @@ static const struct {
     {"4:cpu:/a\n", {{"fs/cpu/a/cpu.cfs_quota_us", "300000\n"}}, UNLIMITED},
 };
 
+static const struct host memory_hosts[] = {
+    {"0::/a\n", {{"fs/a/memory.max", "8589934592\n"}}, 8589934592},
+    {"0::/a/b\n", {{"fs/a/b/memory.max", "max\n"}, {"fs/a/memory.max", "4096\n"}}, 4096},
+    {"0::/docker/0123\n", {{"fs/memory.max", "8192\n"}}, 8192},
+    {"0::/a\n", {{"fs/a/memory.max", "max\n"}, {"fs/a/cpu.max", "100000 100000\n"}}, UNLIMITED},
+    {"4:memory:/a/b\n1:cpu:/c\n",
+     {{"fs/memory/a/b/memory.limit_in_bytes", "9223372036854771712\n"},
+      {"fs/memory/a/memory.limit_in_bytes", "12288\n"},
+      {"fs/memory/c/memory.limit_in_bytes", "4096\n"}},
+     12288},
+};
+
+static struct cgroups lay_out(const struct host *host) {
+    if (host->membership)
+        write_text("cgroup", host->membership);
+    for (int file = 0; file < COUNT_OF(host->files) && host->files[file][0]; file++)
+        write_text(host->files[file][0], host->files[file][1]);
+    return (struct cgroups){"cgroup", "fs"};
+}
+
 START_TEST(the_tightest_quota_counts) {
-    if (hosts[_i].membership)
-        write_text("cgroup", hosts[_i].membership);
-    for (int file = 0; file < COUNT_OF(hosts[_i].files) && hosts[_i].files[file][0]; file++)
-        write_text(hosts[_i].files[file][0], hosts[_i].files[file][1]);
-    ck_assert_uint_eq(cores_within_quota("cgroup", "fs"), hosts[_i].cores);
+    ck_assert_uint_eq(cgroup_cores(lay_out(&hosts[_i])), hosts[_i].limit);
+}
+END_TEST
+
+START_TEST(the_tightest_memory_limit_counts) {
+    ck_assert_uint_eq(cgroup_memory(lay_out(&memory_hosts[_i])), memory_hosts[_i].limit);
 }
 END_TEST
 
@@ -77,5 +101,6 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, the_tightest_quota_counts, 0, COUNT_OF(hosts));
+    tcase_add_loop_test(tests, the_tightest_memory_limit_counts, 0, COUNT_OF(memory_hosts));
     tcase_add_test(tests, the_affinity_limits_the_usable_cores);
 }
