@@ -1,14 +1,10 @@
 """The C rules with the project's language flags. Warnings and optimisation are in .bazelrc."""
 
-_COPTS = [
-    "-std=c11",
-    "-D_GNU_SOURCE",
-    "-DCL_TARGET_OPENCL_VERSION=120",
-    "-pthread",
-]
+load(":flags.bzl", "LANGUAGE_FLAGS", "LIBRARY_FLAGS")
 
 def _with_flags(rule, name, copts = [], linkopts = [], linkstatic = True, **kwargs):
-    rule(name = name, copts = _COPTS + copts, linkopts = ["-pthread"] + linkopts, linkstatic = linkstatic, **kwargs)
+    copts = LANGUAGE_FLAGS.split(" ") + copts
+    rule(name = name, copts = copts, linkopts = ["-pthread"] + linkopts, linkstatic = linkstatic, **kwargs)
 
 def clpool_library(name, **kwargs):
     _with_flags(native.cc_library, name, **kwargs)
@@ -25,6 +21,6 @@ def clpool_layer(name, **kwargs):
         name = name,
         srcs = native.glob(["*.c"]),
         hdrs = native.glob(["*.h"]),
-        copts = ["-fPIC", "-fvisibility=hidden", "-fno-semantic-interposition"],
+        copts = LIBRARY_FLAGS.split(" "),
         **kwargs
     )

@@ -1,14 +1,5 @@
 """A static library whose internals cannot clash with the symbols of the program that links it."""
 
-_COMMAND = """
-set -eu
-archive=$1 object=$2 exports=$3
-shift 3
-{ld} -r --force-group-allocation --whole-archive "$@" -o "$object"
-{objcopy} --localize-hidden --wildcard --keep-global-symbol="$exports" "$object"
-{ar} rcsD "$archive" "$object"
-"""
-
 def _sealed_archive_impl(ctx):
     toolchain = ctx.attr._toolchain[cc_common.CcToolchainInfo]
     archives = [
@@ -16,17 +7,16 @@ def _sealed_archive_impl(ctx):
         for linker_input in ctx.attr.library[CcInfo].linking_context.linker_inputs.to_list()
         for library in linker_input.libraries
     ]
-    merged = ctx.actions.declare_file(ctx.label.name + ".o")
     ctx.actions.run_shell(
-        arguments = [ctx.outputs.out.path, merged.path, ctx.attr.exports] + [archive.path for archive in archives],
-        command = _COMMAND.format(
+        arguments = [ctx.file._script.path, ctx.outputs.out.path] + [archive.path for archive in archives],
+        command = 'AR={ar} LD={ld} OBJCOPY={objcopy} sh "$@"'.format(
             ar = toolchain.ar_executable,
             ld = toolchain.ld_executable,
             objcopy = toolchain.objcopy_executable,
         ),
-        inputs = depset(archives, transitive = [toolchain.all_files]),
+        inputs = depset(archives + [ctx.file._script], transitive = [toolchain.all_files]),
         mnemonic = "SealArchive",
-        outputs = [ctx.outputs.out, merged],
+        outputs = [ctx.outputs.out],
         use_default_shell_env = True,
     )
     return [DefaultInfo(files = depset([ctx.outputs.out]))]
@@ -35,9 +25,9 @@ sealed_archive = rule(
     doc = "Merges a library and its dependencies into one object, and makes local all but the exported symbols.",
     implementation = _sealed_archive_impl,
     attrs = {
-        "exports": attr.string(doc = "A wildcard for the symbols that stay global.", mandatory = True),
         "library": attr.label(mandatory = True, providers = [CcInfo]),
         "out": attr.output(mandatory = True),
+        "_script": attr.label(default = "//tools:seal.sh", allow_single_file = True),
         "_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
     },
 )

@@ -22,6 +22,7 @@ check_library "$PREFIX/lib/libclpool.a" --extern-only
 
 readelf -d "$PREFIX/lib/libclpool.so" >dynamic
 grep -q 'SONAME.*\[libclpool\.so\.1\]' dynamic || die "the soname is not libclpool.so.1"
+grep -q 'FLAGS_1.*NODELETE' dynamic || die "a dlclose could unload the shared library"
 expect_none "the shared library is tied to a folder or to static TLS" "$(grep -E 'RPATH|RUNPATH|STATIC_TLS' dynamic)"
 expect_none "the shared library needs more than libc and the OpenCL loader" \
     "$(grep NEEDED dynamic | grep -vE '\[(libOpenCL|libc|libm|libdl|libpthread|ld-linux[^.]*)\.so')"

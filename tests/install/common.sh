@@ -9,14 +9,21 @@ expect_none() {
     [[ -z $2 ]] || die "$1:"$'\n'"$2"
 }
 
-# run_stream PROGRAM: the stream example must succeed, and nothing inside the library may print.
+# expect_refusal PATTERN COMMAND...: the command fails, and what it prints matches.
+expect_refusal() {
+    local output
+    ! output=$("${@:2}" 2>&1) || die "${*:2} succeeded"
+    [[ $output =~ $1 ]] || die "${*:2} printed nothing like '$1':"$'\n'"$output"
+}
+
+# run_stream PROGRAM: the stream example, or a program like it, must succeed, and nothing inside the library may print.
 run_stream() {
     local complaints
     complaints=$("$1" 4 2>&1 >/dev/null) || die "$1 failed: $complaints"
     expect_none "$1 wrote to stderr" "$complaints"
 }
 
-# run_shared PROGRAM PREFIX: runs the stream example, which must load the library from PREFIX.
+# run_shared PROGRAM PREFIX: runs a program that must load the library from PREFIX.
 run_shared() {
     local loaded
     loaded=$(ldd "$1" | awk '$1 == "libclpool.so.1" { print $3 }')
@@ -24,7 +31,7 @@ run_shared() {
     run_stream "$1"
 }
 
-# run_static PROGRAM: runs the stream example, which must have the library inside it.
+# run_static PROGRAM: runs a program that must have the library inside it.
 run_static() {
     expect_none "$1 needs the shared library" "$(readelf -d "$1" | grep 'NEEDED.*libclpool')"
     run_stream "$1"
@@ -36,4 +43,11 @@ build_with_pkg_config() {
     read -ra flags < <(pkg-config --cflags --libs clpool)
     cp "$ROOT/examples/stream.c" .
     cc stream.c "${flags[@]}" -o "$@"
+}
+
+# link_statically PROGRAM: builds the stream example with the static library, as the manual says.
+link_statically() {
+    local flags
+    read -ra flags < <(pkg-config --static --cflags --libs clpool)
+    cc "$ROOT/examples/stream.c" -Wl,--as-needed -l:libclpool.a "${flags[@]}" -o "$1"
 }

@@ -7,12 +7,14 @@ source "$(dirname "$0")/common.sh"
 for notice in LICENSE LICENSE.{jemalloc,xxhash}; do
     grep -q Copyright "$PREFIX/share/doc/clpool/$notice"
 done
+for header in "$ROOT"/include/*.h*; do
+    cmp "$header" "$PREFIX/include/${header##*/}"
+done
 
 build_with_pkg_config packaged "-Wl,-rpath,$(pkg-config --variable=libdir clpool)"
 run_shared ./packaged "$PREFIX"
 
-read -ra flags < <(pkg-config --static --cflags --libs clpool)
-cc stream.c -Wl,--as-needed -l:libclpool.a "${flags[@]}" -o static
+link_statically static
 run_static ./static
 
 # A relative prefix, moved afterwards.
