@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.sh"
 
 dpkg-deb --field "$DIST"/*.deb Depends | grep -q libopencl1 || die "the .deb does not depend on the OpenCL loader"
-if is_debian; then
+if is_debian_like /etc/os-release; then
     apt-get install --simulate --reinstall -qq "$DIST"/*.deb >/dev/null || die "apt would not install the .deb"
 fi
 dpkg-deb --extract "$DIST"/*.deb root

@@ -7,11 +7,11 @@ set -euo pipefail
 CALLER_DIR=$PWD
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 DEV_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/clpool-dev
+ARCHIVES=$DEV_CACHE/distdir
 cd "$ROOT"
 
 BUILD_PACKAGES=(
-    bazel-bootstrap build-essential bzip2 check git libjansson-dev ocl-icd-opencl-dev opencl-headers pkg-config
-    pocl-opencl-icd
+    build-essential bzip2 check git libjansson-dev ocl-icd-opencl-dev opencl-headers pkg-config pocl-opencl-icd
 )
 # shellcheck disable=SC2034 # for the parts
 BAZEL_FILES='*.bazel|*.bzl|*.BUILD|WORKSPACE'
@@ -58,6 +58,11 @@ is_debian() {
     grep -qsx 'ID=debian' /etc/os-release
 }
 
+# is_debian_like OS_RELEASE_FILE: Debian or a derivative. Some of those name only Ubuntu as their parent.
+is_debian_like() {
+    grep -qsE '^ID(_LIKE)?=.*\b(debian|ubuntu)\b' "$1"
+}
+
 as_root() {
     if ((EUID == 0)); then
         "$@"
@@ -68,7 +73,15 @@ as_root() {
     fi
 }
 
-# need_packages NAME...: installs the Debian packages that are missing. Elsewhere it names them and goes on.
+apt_install() {
+    echo "dev: installing $*"
+    as_root apt-get update -qq || echo "dev: some package lists were not updated; trying with those at hand"
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+        -o DPkg::Lock::Timeout=300 "$@"
+}
+
+# need_packages NAME...: installs the Debian packages that are missing. On a system without apt, or on a derivative
+# that cannot install them under these names, it names them and goes on.
 need_packages() {
     local package missing=()
     for package; do
@@ -79,14 +92,11 @@ need_packages() {
     if ((${#missing[@]} == 0)); then
         return
     fi
-    if ! is_debian; then
-        echo "dev: install your system's equivalents of these Debian packages, if you have not: ${missing[*]}" >&2
+    if is_debian_like /etc/os-release && (apt_install "${missing[@]}" >&2); then
         return
     fi
-    echo "dev: installing ${missing[*]}" >&2
-    as_root apt-get update -qq >&2 || echo "dev: some package lists were not updated; trying with those at hand" >&2
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-        -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
+    ! is_debian || die "apt could not install ${missing[*]}"
+    echo "dev: install your system's equivalents of these Debian packages, if you have not: ${missing[*]}" >&2
 }
 
 # need_conda NAME SPEC...: installs conda-forge packages as the environment NAME, and prints its prefix.
@@ -133,38 +143,47 @@ use_julia_depot() {
     unset JULIA_PROJECT JULIA_LOAD_PATH
 }
 
-# Debian 13's source packages hold the pinned release tarballs unchanged. With them at hand Bazel downloads nothing,
-# and still checks the pinned hashes. The deb-src list is private, so the system's is left alone.
-fetch_archives() (
-    work=$(mktemp -d)
-    trap 'rm -rf "$work"' EXIT
-    cd "$work" && mkdir -p lists/partial sources.d || exit
-    release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-    # shellcheck disable=SC2016 # apt expands it
-    apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $release" 'Component: main' | sort -u |
-        sed "s|.*|deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] & trixie main|" >sources.list
-    apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/sources.d"
-        -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
-    "${apt[@]}" update || true
-    "${apt[@]}" source --download-only --tar-only jemalloc xxhash &&
-        mv jemalloc_5.3.0.orig.tar.bz2 "$1/jemalloc-5.3.0.tar.bz2" &&
-        mv xxhash_0.8.3.orig.tar.gz "$1/xxHash-0.8.3.tar.gz"
-)
+# Prints the major version of the Bazel on the PATH, or nothing for Debian's, which does not tell. Fails, saying what
+# to do, if that Bazel cannot build this tree.
+usable_bazel_version() {
+    local version problem
+    if ! command -v bazel >/dev/null; then
+        problem="there is no bazel on the PATH"
+    elif ! version=$(bazel --version); then
+        problem="$(command -v bazel) does not run"
+    elif [[ ! $version =~ bazel\ (([0-9]+)\.([0-9]+)[0-9.]*) ]]; then
+        return 0
+    elif ((BASH_REMATCH[2] > 7)); then
+        problem="$(command -v bazel) is Bazel ${BASH_REMATCH[1]}, which is too new"
+    elif ((BASH_REMATCH[2] * 100 + BASH_REMATCH[3] < 402)); then
+        problem="$(command -v bazel) is Bazel ${BASH_REMATCH[1]}, which is too old"
+    else
+        echo "${BASH_REMATCH[2]}"
+        return 0
+    fi
+    die "$problem. clpool needs Bazel 4.2 to 7. Do one of these:
+  - with Bazelisk, set USE_BAZEL_VERSION=7.7.1;
+  - put such a Bazel first on the PATH: Debian's package bazel-bootstrap, or bazel=7.7.1 from conda-forge;
+  - for the library alone, which needs no Bazel, run: make install PREFIX=DIR"
+}
 
 # need_build_tools: after this, plain `bazel` works in the checkout.
 need_build_tools() {
-    local distdir=$DEV_CACHE/distdir options
+    local bazel_version options
     need_packages "${BUILD_PACKAGES[@]}"
-    command -v bazel >/dev/null || die "Bazel (4.2 to 7) is not on the PATH"
-    mkdir -p "$DEV_CACHE"/{distdir,actions,pocl}
-    if [[ ! -f $distdir/jemalloc-5.3.0.tar.bz2 || ! -f $distdir/xxHash-0.8.3.tar.gz ]] && is_debian; then
-        fetch_archives "$distdir" >&2 || echo "dev: found no Debian sources; Bazel will download the archives" >&2
-    fi
+    # Bazel comes apart from the rest, since some derivatives lack the package and it would clash with the makers' own.
+    command -v bazel >/dev/null || need_packages bazel-bootstrap
+    bazel_version=$(usable_bazel_version) || exit
+    mkdir -p "$DEV_CACHE"/{actions,pocl}
+    sh third_party/fetch.sh "$ARCHIVES" || echo "dev: leaving the third-party archives for Bazel to download" >&2
     options="# Written by ./dev.
-build --distdir='$DEV_CACHE/distdir' --disk_cache='$DEV_CACHE/actions'
-query --distdir='$DEV_CACHE/distdir'
+build --distdir='$ARCHIVES' --disk_cache='$DEV_CACHE/actions'
+query --distdir='$ARCHIVES'
 build --sandbox_writable_path='$DEV_CACHE/pocl'
 test --test_env=POCL_CACHE_DIR='$DEV_CACHE/pocl'"
+    if [[ $bazel_version == 7 ]]; then
+        options+=$'\ncommon --noenable_bzlmod'
+    fi
     if [[ $(cat .bazelrc.local 2>/dev/null) != "$options" ]]; then
         echo "$options" >.bazelrc.local
     fi
@@ -204,9 +223,8 @@ mpi_launcher() {
     command -v mpiexec.mpich || echo mpiexec
 }
 
-# The version, as the header states it.
 library_version() {
-    sed -nE 's/^#define CLPOOL_VERSION_(MAJOR|MINOR|PATCH) //p' include/clpool.h | paste -sd.
+    sh "$ROOT/tools/package/version.sh"
 }
 
 # need_local_install: installs the library into build/prefix, sets $PREFIX to that, and exports the variables
