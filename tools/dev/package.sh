@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# [DIR]: writes a relocatable .tar.gz and a .deb into DIR, by default dist/.
+# [DIR]: writes a relocatable .tar.gz, a .deb and a source archive into DIR, by default dist/.
 source "$(dirname "$0")/common.sh"
 
 (($# <= 1)) || die "usage: ./dev package [DIR]"
@@ -11,12 +11,21 @@ umask 022
 # The same sources give the same bytes.
 export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct)}
 
+# write_tarball FOLDER NAME: the archive unpacks as NAME.
 write_tarball() {
-    local name
-    name=clpool-$version-linux-$(uname -m)
-    tar -C "$work/root" --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" \
-        --transform "s/^usr/$name/" -c usr | gzip -9n >"$dist/$name.tar.gz"
-    echo "$dist/$name.tar.gz"
+    tar -C "$1" --sort=name --owner=0 --group=0 --numeric-owner --mode=u+w,go=rX --mtime="@$SOURCE_DATE_EPOCH" \
+        --transform "s/^\./$2/S" -c . | gzip -9n >"$dist/$2.tar.gz"
+    echo "$dist/$2.tar.gz"
+}
+
+# The third-party sources go in unpacked, so that a build needs no bzip2. Of xxHash it needs only the header.
+write_source_archive() {
+    local source=$work/source
+    mkdir "$source"
+    project_files '*' | tar -cT - | tar -C "$source" -x
+    sh third_party/fetch.sh "$ARCHIVES" "$source/third_party/unpacked"
+    find "$source/third_party/unpacked/xxhash" -mindepth 1 -maxdepth 1 ! -name xxhash.h ! -name LICENSE -exec rm -r {} +
+    write_tarball "$source" "clpool-$version-source"
 }
 
 # The Debian packages that the shared library's symbols come from, with the least versions that have them.
@@ -45,7 +54,8 @@ write_deb() {
 mkdir -p "$dist"
 bash tools/dev/install.sh --prefix "$work/root/usr" >/dev/null
 strip --strip-debug --enable-deterministic-archives "$work"/root/usr/lib/libclpool.{a,"so.$version"}
-write_tarball
+write_tarball "$work/root/usr" "clpool-$version-linux-$(uname -m)"
+write_source_archive
 if command -v dpkg-shlibdeps >/dev/null; then
     write_deb
 else

@@ -4,8 +4,8 @@ source "$(dirname "$0")/common.sh"
 
 # Each script starts in an empty folder outside the checkout, with no LD_LIBRARY_PATH, and is given:
 #   ROOT             the checkout
-#   DIST             the folder with the .tar.gz and the .deb
-#   PREFIX           the unpacked .tar.gz
+#   DIST             the folder with what ./dev package wrote
+#   PREFIX           the unpacked binary .tar.gz
 #   PKG_CONFIG_PATH  which finds clpool in PREFIX
 #   SOURCE_URL       a git repository with the working tree as its one commit
 #   SOURCE_COMMIT    that commit
@@ -27,7 +27,7 @@ unset LD_LIBRARY_PATH
 unpack_package() {
     bash tools/dev/package.sh "$DIST" >/dev/null
     mkdir "$PREFIX"
-    tar -C "$PREFIX" --strip-components=1 -xf "$DIST"/*.tar.gz
+    tar -C "$PREFIX" --strip-components=1 -xf "$DIST"/*-linux-*.tar.gz
 }
 
 # A copy, so that uncommitted changes are tested too.
