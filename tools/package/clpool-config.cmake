@@ -13,10 +13,16 @@ set_target_properties(clpool::clpool PROPERTIES
     IMPORTED_SONAME libclpool.so.1
     INTERFACE_INCLUDE_DIRECTORIES "${_clpool_prefix}/include")
 
-# Only the static library needs OpenCL's development files.
-find_package(OpenCL QUIET)
-if(OpenCL_FOUND)
+# Only the static library needs OpenCL's development files. CMake's own module for them fails without C or C++.
+if(CMAKE_C_COMPILER_LOADED OR CMAKE_CXX_COMPILER_LOADED)
+    find_package(OpenCL QUIET)
+else()
+    find_library(OpenCL_LIBRARY OpenCL)
+endif()
+if(TARGET OpenCL::OpenCL)
     set(_clpool_opencl OpenCL::OpenCL)
+elseif(OpenCL_LIBRARY)
+    set(_clpool_opencl "${OpenCL_LIBRARY}")
 else()
     set(_clpool_opencl OpenCL)
 endif()
