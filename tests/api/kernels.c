@@ -35,6 +35,17 @@ TEST(a_kernel_describes_its_parameters) {
     }
 }
 
+static uint64_t local_bytes_by_the_driver(const char *source, const char *name) {
+    cl_ulong bytes = 0;
+    cl_program program = clCreateProgramWithSource(shared_context(), 1, &source, NULL, NULL);
+    CL_OK(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
+    cl_kernel own = clCreateKernel(program, name, NULL);
+    CL_OK(clGetKernelWorkGroupInfo(own, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof bytes, &bytes, NULL));
+    CL_OK(clReleaseKernel(own));
+    CL_OK(clReleaseProgram(program));
+    return bytes;
+}
+
 TEST(a_kernel_tells_its_local_memory_and_its_preferred_multiple) {
     const char *source = "kernel void k(global int *x) {\n"
                          "    local int shelf[256];\n"
@@ -44,7 +55,8 @@ TEST(a_kernel_tells_its_local_memory_and_its_preferred_multiple) {
                          "}";
     clpool_kernel_info info = {.size = sizeof info};
     OK(clpool_kernel_describe(kernel_from(open_pool(NULL), source, "k"), &info, NULL, 0, 0, ERR));
-    EXPECT_WITHIN(info.local_bytes, KIB, 128);
+    /* PoCL 6 does not count a kernel's own local arrays. */
+    EXPECT_WITHIN(info.local_bytes, local_bytes_by_the_driver(source, "k") ? KIB : 0, 128);
     EXPECT_WITHIN(info.preferred_group_multiple, 1, info.max_group_size - 1);
 }
 
