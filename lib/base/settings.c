@@ -127,7 +127,9 @@ static clpool_status read_debug(uint32_t *flags, clpool_error *error) {
     if (*flags >> (COUNT_OF(debug_modes) - 1))
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "unknown debug flags 0x%" PRIx32, *flags);
     char word[WORD_BYTES];
-    const char *at = read_word("CLPOOL_DEBUG", word) && !means_off(word) ? getenv("CLPOOL_DEBUG") : "";
+    const char *at = getenv("CLPOOL_DEBUG");
+    if (!at || !read_word("CLPOOL_DEBUG", word) || means_off(word))
+        return CLPOOL_OK;
     while (*(at += strspn(at, "," BLANKS))) {
         size_t length = strcspn(at, "," BLANKS);
         int mode = find_word(at, length, debug_modes);

@@ -12,10 +12,10 @@
 
 struct mem;
 
-/* Makes a mem that is not yet the caller's. Even if this fails, it may set `mem`, which mem_discard then
+/* Makes a mem that is not yet the caller's. Even if this fails, it may set `made`, which mem_discard then
  * ends, and `buffer`, which then has a reference and a pin besides the mem's own. */
 clpool_status mem_create(struct engine *engine, uint64_t bytes, cl_command_queue queue, uint32_t flags,
-                         const char *label, struct mem **mem, struct buffer **buffer, clpool_error *error);
+                         const char *label, struct mem **made, struct buffer **buffer, clpool_error *error);
 
 /* Orders the queue behind the work in flight on the memory, and gives the mem to the caller. */
 clpool_status mem_hand_over(struct engine *engine, struct mem *mem, uint32_t flags, const char *label,

@@ -127,7 +127,8 @@ TEST(a_lent_copy_outlives_the_close_of_its_pool) {
 }
 
 /* The borrower fills its item, and then writes one word more. */
-static void expect_overrun_caught(clpool_pool *pool, clpool_buffer *victim, uint32_t flags, bool is_released) {
+static void expect_overrun_caught(clpool_pool *pool, clpool_buffer *victim, uint32_t flags,
+                                  bool is_released) {
     for (size_t excess = 0; excess <= sizeof(uint32_t); excess += sizeof(uint32_t)) {
         clpool_loan_item items[] = {{.handle = new_buffer(pool, CLPOOL_UINT, 1)}, {.handle = victim}};
         cl_command_queue queue = NULL;

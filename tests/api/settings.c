@@ -111,7 +111,8 @@ PROGRAM(turn_files_off) {
     const char *spellings[] = {"off", "none", "0", " OFF\r", "no", "false"};
     const char *names[] = {"CLPOOL_CACHE",        "CLPOOL_TRACE", "CLPOOL_TRACE_ALLOCATIONS",
                            "CLPOOL_SPILL_BUDGET", "CLPOOL_DEBUG", "CLPOOL_TIMING"};
-    EXPECT_EQ(chdir(getenv("EMPTY_FOLDER")), 0);
+    const char *folder = getenv("EMPTY_FOLDER");
+    EXPECT(folder && chdir(folder) == 0);
     for (size_t i = 0; i < 2 * COUNT_OF(spellings); i++) {
         const char *field = i % 2 ? spellings[i / 2] : NULL;
         for (size_t n = 0; n < COUNT_OF(names); n++)
