@@ -50,8 +50,10 @@ static void unpin_rings(struct engine *engine, uint32_t chosen) {
     struct pinned slabs[RINGS * RING_SIZES];
     size_t count = 0;
     engine_lock(engine);
-    /* An operation counts as in flight before it touches a ring. */
-    bool is_unused = counter_read(&engine->admission.in_flight) == 0;
+    /* An operation counts as in flight before it touches a ring. The end of a lease that was merely released
+     * is no operation, but its nodes touch one only once they are queued. */
+    bool is_unused =
+        counter_read(&engine->admission.in_flight) == 0 && activity_is_idle(engine->parts.activity);
     for (size_t i = 0; i < RINGS && is_unused; i++)
         if (chosen >> i & 1)
             count += ring_take_slabs(ring_at(engine, i), slabs + count);

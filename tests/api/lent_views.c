@@ -156,3 +156,23 @@ TEST(the_guard_catches_a_borrower_that_overruns_a_buffer_or_a_view_of_its_own) {
                               CLPOOL_NO_OFFSETS, is_released);
     }
 }
+
+/* The guard of a loan that is merely released comes back through a ring, though no operation is in flight. */
+TEST(a_trim_leaves_the_ring_to_the_guard_of_a_released_loan) {
+    clpool_pool *pool =
+        open_pool(CLPOOL_CONFIG(.debug = CLPOOL_DEBUG_GUARD, .transfer = CLPOOL_TRANSFER_STAGED));
+    clpool_buffer *buffer = buffer_of_words(pool, words(1));
+    cl_command_queue queue = new_queue();
+    EXPECT_HOLDS(buffer, words(1));
+    clpool_loan *loan = lend(pool, buffer, &queue);
+    finish(pool);
+    gate *barrier = shut_gate(pool);
+    CL_OK(clEnqueueBarrierWithWaitList(queue, 1, &(cl_event){event_of(barrier)}, NULL));
+    uint64_t staged = stats_of(pool).staged_bytes;
+    clpool_release(loan);
+    EVENTUALLY(stats_of(pool).staged_bytes == staged + CLPOOL_GUARD_BYTES);
+    OK(clpool_pool_trim(pool, 0, ERR));
+    EXPECT(stats_of(pool).ring_bytes > 0);
+    race_then_finish(pool, barrier);
+    EXPECT_HOLDS(buffer, words(1));
+}
