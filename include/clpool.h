@@ -904,7 +904,18 @@ template <class T> clpool_type_of_<T> clpool_typed_(const T &value);
 }
 #define CLPOOL_TYPE_(value_) decltype(clpool_typed_(value_))::value
 #define CLPOOL_POINTER_(value) clpool_keep_<__COUNTER__>(value)
+/* Clang warns of fields that are left out even in a system header's macro, at the closing brace. Within another macro's
+ * argument, its pragmas hold only if nothing is expanded between them and that brace. */
+#ifdef __clang__
+/* clang-format off */
+#define CLPOOL_DESCRIPTOR_(type, ...)                                                                                  \
+    clpool_keep_<__COUNTER__>(__extension__ type{.size = sizeof(type), __VA_ARGS__                                     \
+    _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wmissing-field-initializers\"") }            \
+    _Pragma("clang diagnostic pop"))
+/* clang-format on */
+#else
 #define CLPOOL_DESCRIPTOR_(type, ...) clpool_keep_<__COUNTER__>(__extension__ type{.size = sizeof(type), __VA_ARGS__})
+#endif
 #define CLPOOL_ARG_(kind, access, type, flags, handle, data, count)                                                    \
     (clpool_arg{kind, access, type, flags, handle, data, static_cast<uint64_t>(count)})
 #define CLPOOL_ARGS_(...) clpool_first_({__VA_ARGS__}), sizeof(clpool_counter_({__VA_ARGS__})), sizeof(clpool_arg)
