@@ -33,6 +33,7 @@ TEST(a_region_alone_sets_the_ageing_going) {
 }
 
 TEST(a_spike_goes_back_while_a_loop_runs_on_a_corner_of_it) {
+    need_room_for(300 * MIB);
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.trim_delay_ms = 40));
     clpool_release(new_buffer(pool, CLPOOL_UCHAR, 300 * MIB));
     for (uint64_t since = now_ns(); stats_of(pool).reserved_bytes > 4 * MIB;

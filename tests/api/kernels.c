@@ -40,7 +40,8 @@ static uint64_t local_bytes_by_the_driver(const char *source, const char *name) 
     cl_program program = clCreateProgramWithSource(shared_context(), 1, &source, NULL, NULL);
     CL_OK(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
     cl_kernel own = clCreateKernel(program, name, NULL);
-    CL_OK(clGetKernelWorkGroupInfo(own, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof bytes, &bytes, NULL));
+    CL_OK(clGetKernelWorkGroupInfo(own, test_device()->id, CL_KERNEL_LOCAL_MEM_SIZE, sizeof bytes, &bytes,
+                                   NULL));
     CL_OK(clReleaseKernel(own));
     CL_OK(clReleaseProgram(program));
     return bytes;

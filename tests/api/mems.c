@@ -207,6 +207,7 @@ TEST(a_mem_stays_where_it_is_while_buffers_spill_and_the_pool_is_trimmed) {
 }
 
 PATHS_TEST(an_adopted_mem_keeps_the_pools_work_from_its_next_taker) {
+    need_work_in_flight();
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.budget = WORD_BYTES));
     clpool_kernel *stir = kernel_named(pool, "stir");
     cl_command_queue queue = new_queue();
