@@ -41,18 +41,23 @@ static bool lists_word(const char *list, const char *word) {
     return false;
 }
 
-static clpool_status read_extensions(clpool_device_info *info, clpool_error *error) {
+clpool_status discovery_extensions(cl_device_id id, char **list, clpool_error *error) {
     size_t bytes = 0;
     const char *what = "listing the device's extensions";
-    TRY(driver_check(error, clGetDeviceInfo(info->id, CL_DEVICE_EXTENSIONS, 0, NULL, &bytes), what));
-    char *list = host_alloc(bytes + 1);
-    if (!list)
+    *list = NULL;
+    TRY(driver_check(error, clGetDeviceInfo(id, CL_DEVICE_EXTENSIONS, 0, NULL, &bytes), what));
+    if (!(*list = host_alloc(bytes + 1)))
         return FAIL_HOST_MEMORY(error, "the device's extensions");
-    cl_int code = clGetDeviceInfo(info->id, CL_DEVICE_EXTENSIONS, bytes, list, NULL);
-    info->has_double = lists_word(list, "cl_khr_fp64");
-    info->has_half = lists_word(list, "cl_khr_fp16");
+    return driver_check(error, clGetDeviceInfo(id, CL_DEVICE_EXTENSIONS, bytes, *list, NULL), what);
+}
+
+static clpool_status read_extensions(clpool_device_info *info, clpool_error *error) {
+    char *list;
+    clpool_status status = discovery_extensions(info->id, &list, error);
+    info->has_double = list && lists_word(list, "cl_khr_fp64");
+    info->has_half = list && lists_word(list, "cl_khr_fp16");
     host_free(list);
-    return driver_check(error, code, what);
+    return status;
 }
 
 /* Before OpenCL 2.1 a driver knows this query only with cl_khr_il_program, and otherwise refuses it. */

@@ -18,6 +18,9 @@ clpool_status discovery_choose(const char *wish, cl_device_id *id, clpool_error 
 /* Whether a device's version is older than the library needs. */
 bool discovery_is_too_old(const char *version);
 
+/* Gives the names of the device's extensions, with blanks between them, for host_free on failure too. */
+clpool_status discovery_extensions(cl_device_id id, char **list, clpool_error *error);
+
 /* A text property, cut to CLPOOL_MAX_NAME. */
 cl_int discovery_text(cl_device_id id, cl_device_info property, char *text);
 

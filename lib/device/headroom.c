@@ -1,6 +1,7 @@
 #include "lib/device/headroom.h"
 
 #include "lib/base/host_alloc.h"
+#include "lib/device/discovery.h"
 
 #include <CL/cl_ext.h>
 #include <inttypes.h>
@@ -15,16 +16,11 @@ clpool_status headroom_init(struct device *device, clpool_error *error) {
     /* Where the device shares host memory, falling back to that costs nothing. */
     if (device->info.shares_host_memory)
         return CLPOOL_OK;
-    const char *what = "listing the device's extensions";
-    size_t bytes = 0;
-    TRY(driver_check(error, clGetDeviceInfo(device->info.id, CL_DEVICE_EXTENSIONS, 0, NULL, &bytes), what));
-    char *extensions = host_alloc(bytes + 1);
-    if (!extensions)
-        return FAIL_HOST_MEMORY(error, "the device's extensions");
-    cl_int code = clGetDeviceInfo(device->info.id, CL_DEVICE_EXTENSIONS, bytes, extensions, NULL);
-    device->tells_free_memory = strstr(extensions, "cl_amd_device_attribute_query") != NULL;
+    char *extensions;
+    clpool_status status = discovery_extensions(device->info.id, &extensions, error);
+    device->tells_free_memory = extensions && strstr(extensions, "cl_amd_device_attribute_query");
     host_free(extensions);
-    return driver_check(error, code, what);
+    return status;
 }
 
 /* The driver gives the total and then the largest free block, in kibibytes. An allocation need not be one
