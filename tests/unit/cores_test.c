@@ -1,8 +1,10 @@
 #include "lib/base/cgroup.h"
 #include "lib/base/cores.h"
+#include "lib/base/process.h"
 #include "tests/unit/support.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #define UNLIMITED UINT64_MAX
 
@@ -87,6 +89,13 @@ START_TEST(the_tightest_memory_limit_counts) {
 }
 END_TEST
 
+START_TEST(host_memory_is_what_is_installed_or_the_limit_below_that) {
+    uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t limit = cgroup_memory(OWN_CGROUPS);
+    ck_assert_uint_eq(process_host_memory(), limit < installed ? limit : installed);
+}
+END_TEST
+
 START_TEST(the_affinity_limits_the_usable_cores) {
     cpu_set_t allowed, one;
     ck_assert_int_eq(sched_getaffinity(0, sizeof allowed, &allowed), 0);
@@ -102,5 +111,6 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, the_tightest_quota_counts, 0, COUNT_OF(hosts));
     tcase_add_loop_test(tests, the_tightest_memory_limit_counts, 0, COUNT_OF(memory_hosts));
+    tcase_add_test(tests, host_memory_is_what_is_installed_or_the_limit_below_that);
     tcase_add_test(tests, the_affinity_limits_the_usable_cores);
 }
