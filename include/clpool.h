@@ -44,7 +44,7 @@ extern "C" {
 #endif
 
 #define CLPOOL_VERSION_MAJOR 1
-#define CLPOOL_VERSION_MINOR 0
+#define CLPOOL_VERSION_MINOR 1
 #define CLPOOL_VERSION_PATCH 0
 
 /* ---- Statuses and errors ---------------------------------------------------------------------------------- */
@@ -241,6 +241,9 @@ typedef struct clpool_config {
     /* CLPOOL_TIMING (on, off): 1 has the device time each operation, for clpool_op_times and the statistics. Every
      * command then gets an event, and small launches are not merged. */
     uint64_t timing;
+    /* Of lent host memory in flight before a submission waits, destinations included and staging regions not; no limit.
+     * With a limit, a producer that is faster than the device cannot pile up its arrays. */
+    uint64_t max_lent_bytes;
 } clpool_config;
 
 /* Opens a pool; `config` may be null. Starts one thread, and pins and allocates nothing large. */

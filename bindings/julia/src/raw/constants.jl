@@ -1,5 +1,5 @@
 const VERSION_MAJOR = 1
-const VERSION_MINOR = 0
+const VERSION_MINOR = 1
 const FOREVER = typemax(UInt64)
 
 const OK = Status(0)

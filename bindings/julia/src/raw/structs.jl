@@ -55,6 +55,7 @@ end
     allocation_trace::Ptr{UInt8} = C_NULL
     registered_budget::UInt64 = 0
     timing::UInt64 = 0
+    max_lent_bytes::UInt64 = 0
 end
 
 struct PoolInfo

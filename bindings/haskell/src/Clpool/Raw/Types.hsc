@@ -105,6 +105,7 @@ type ReleaseFn = Ptr () -> Status -> IO ()
 #pointer Config, config, allocation_trace, CString
 #scalar Config, config, registered_budget
 #scalar Config, config, timing
+#scalar Config, config, max_lent_bytes
 
 #sized_struct PoolInfo, pool_info
 #scalar PoolInfo, pool_info, status
