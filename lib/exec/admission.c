@@ -3,44 +3,49 @@
 /* This lies on the stack of a caller that waits for room. */
 struct applicant {
     struct link link;
-    uint64_t copied_bytes;
+    struct host_load load;
 };
 
 void admission_init(struct admission *admission, const clpool_config *config) {
     admission->most_operations = config->max_operations;
-    admission->most_copied_bytes = config->max_copied_bytes;
+    admission->most_load = (struct host_load){config->max_copied_bytes, config->max_lent_bytes};
     list_init(&admission->waiting);
 }
 
-/* Every earlier applicant has an operation set aside for it. One operation may exceed the limit of bytes, if
- * no other counts against that. */
+/* One operation may exceed a limit of bytes, if no other counts against that. */
+static bool bytes_fit(uint64_t wanted, uint64_t awaited, uint64_t taken, uint64_t limit) {
+    return !wanted || (!awaited && (!taken || taken + wanted <= limit));
+}
+
+/* Every earlier applicant has an operation set aside for it. Without a limit on lent bytes, nobody waits for
+ * those. */
 static bool has_room(const struct admission *admission, const struct applicant *applicant) {
     uint64_t operations = counter_read(&admission->in_flight);
-    bool bytes_are_awaited = false;
+    struct host_load awaited = {0};
     for (const struct link *link = admission->waiting.next;
          link != &admission->waiting && link != &applicant->link; link = link->next) {
         operations++;
-        bytes_are_awaited |= CONTAINER_OF(link, struct applicant, link)->copied_bytes > 0;
+        host_load_add(&awaited, CONTAINER_OF(link, struct applicant, link)->load);
     }
-    bool bytes_fit = !admission->copied_bytes ||
-                     admission->copied_bytes + applicant->copied_bytes <= admission->most_copied_bytes;
+    struct host_load wanted = applicant->load, taken = admission->load, limit = admission->most_load;
     return operations < admission->most_operations &&
-           (!applicant->copied_bytes || (bytes_fit && !bytes_are_awaited));
+           bytes_fit(wanted.copied, awaited.copied, taken.copied, limit.copied) &&
+           (!limit.lent || bytes_fit(wanted.lent, awaited.lent, taken.lent, limit.lent));
 }
 
-bool admission_has_room(const struct admission *admission, uint64_t copied_bytes) {
-    return has_room(admission, &(struct applicant){.copied_bytes = copied_bytes});
+bool admission_has_room(const struct admission *admission, struct host_load load) {
+    return has_room(admission, &(struct applicant){.load = load});
 }
 
 static bool is_admitted(struct engine *engine, const struct goal *goal) {
     return has_room(&engine->admission, goal->subject);
 }
 
-clpool_status admission_await(struct engine *engine, uint64_t copied_bytes, uint32_t flags,
+clpool_status admission_await(struct engine *engine, struct host_load load, uint32_t flags,
                               clpool_error *error) {
     ASSERT_HELD(RANK_ENGINE);
     struct admission *admission = &engine->admission;
-    struct applicant applicant = {.copied_bytes = copied_bytes};
+    struct applicant applicant = {.load = load};
     if (has_room(admission, &applicant))
         return CLPOOL_OK;
     struct goal goal = {.is_reached = is_admitted, .interest = INTEREST_EVERY_ADVANCE, .subject = &applicant};

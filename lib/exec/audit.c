@@ -2,7 +2,8 @@
 #include "lib/exec/state.h"
 
 struct tally {
-    uint64_t nodes, operations, copied_bytes, watched, open_chunks, gates, host_uses;
+    uint64_t nodes, operations, watched, open_chunks, gates, host_uses;
+    struct host_load load;
 };
 
 static bool state_fits(const struct node *node) {
@@ -39,7 +40,7 @@ static void audit_node(struct audit *audit, struct tally *tally, const struct en
         tally->host_uses++;
     tally->nodes++;
     tally->operations += node->operations;
-    tally->copied_bytes += node->copied_bytes;
+    host_load_add(&tally->load, node->load);
     tally->watched += node->is_watched;
     tally->open_chunks += node->transfer ? node->transfer->open_chunks : 0;
     tally->gates |= node->gate == NO_GATE ? 0 : (uint64_t)1 << node->gate;
@@ -92,7 +93,8 @@ void engine_audit(struct engine *engine, struct audit *audit) {
                   "incomplete nodes are counted");
     audit_require(audit, tally.operations <= counter_read(&engine->admission.in_flight),
                   "operations in flight are counted");
-    audit_require(audit, tally.copied_bytes <= engine->admission.copied_bytes, "copied bytes are counted");
+    audit_require(audit, host_load_is_within(tally.load, engine->admission.load),
+                  "copied and lent bytes are counted");
     audit_require(audit, tally.watched == engine->waiters.watched_count, "watched nodes are counted");
     audit_require(audit, tally.open_chunks == engine->chunks.up.open_count + engine->chunks.down.open_count,
                   "each open chunk has a node");

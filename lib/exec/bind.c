@@ -153,7 +153,9 @@ static clpool_status bind_transfer(struct operation *operation, struct node *nod
     if (host.resource.kind == RESOURCE_LENT || host.resource.kind == RESOURCE_STAGING)
         borrow_host_memory(operation->engine, node, host);
     if (host.resource.kind == RESOURCE_COPIED || host.resource.kind == RESOURCE_RELAY)
-        operation->copied_bytes += node_transfer_bytes(node);
+        operation->load.copied += node_transfer_bytes(node);
+    if (host.resource.kind == RESOURCE_LENT && !operation->recording.launch && !operation->is_move)
+        operation->load.lent += node_transfer_bytes(node);
     if (host.resource.kind != RESOURCE_COPIED)
         return CLPOOL_OK;
     return recording_blame(&operation->recording, node->command->argument,

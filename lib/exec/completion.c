@@ -234,7 +234,7 @@ static void complete_head(struct engine *engine, struct stream *stream) {
     gate_open(engine, node);
     order_forget(engine, node);
     if (node->operations)
-        admission_give_back(&engine->admission, node->operations, node->copied_bytes);
+        admission_give_back(&engine->admission, node->operations, node->load);
     engine->waiters.watched_count -= node->is_watched;
     engine->waiters.wake_pending |= node->is_watched;
     stream->watched_count -= node->is_watched;

@@ -77,7 +77,7 @@ static clpool_status make_sources_private(struct operation *operation, struct la
             return FAIL_HOST_MEMORY(operation->recording.error, "a copy of the source");
         array->host.address = memcpy(copy, array->host.address, array->host.bytes);
         array->host.store = operation->engine->bounce_store;
-        operation->copied_bytes += array->host.bytes;
+        operation->load.copied += array->host.bytes;
     }
     return CLPOOL_OK;
 }
@@ -148,7 +148,7 @@ static bool may_join(const struct operation *operation, const struct node *rider
     const struct group *group = engine->merges.open;
     const struct launch *launch = &rider->command->launch;
     return group && operation->merge_key == counter_read(&engine->merges.open_key) &&
-           fits_columns(group, launch) && admission_has_room(&engine->admission, operation->copied_bytes) &&
+           fits_columns(group, launch) && admission_has_room(&engine->admission, operation->load) &&
            leases_check(engine, rider, NULL) == CLPOOL_OK && arrays_are_free(engine, launch) &&
            order_find_buffer_uses(engine, rider->command, wanted) && awaits_the_same(group, wanted);
 }

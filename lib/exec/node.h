@@ -6,6 +6,7 @@
 #ifndef LIB_EXEC_NODE_H
 #define LIB_EXEC_NODE_H
 
+#include "lib/exec/admission.h"
 #include "lib/exec/dependency.h"
 #include "lib/exec/stopwatch.h"
 #include "lib/exec/timing_log.h"
@@ -136,7 +137,7 @@ struct node {
     uint32_t operations;   /* It is the last node of so many. */
     bool has_handle;       /* The caller may wait for it. */
     bool is_watched;       /* A token, a sleeper or another pool waits for it. */
-    uint64_t copied_bytes; /* This is their share of the limit. */
+    struct host_load load; /* This is their share of the limits. */
     struct token *tokens;  /* The newest comes first. */
 
     uint64_t issued_at;

@@ -58,7 +58,7 @@ static void abandon(struct operation *operation) {
         token_discard(engine, operation->token);
     if (operation->state == OPERATION_ADMITTED && !operation->is_move) {
         engine_lock(engine);
-        admission_give_back(&engine->admission, 1, operation->copied_bytes);
+        admission_give_back(&engine->admission, 1, operation->load);
         waiters_note_advance(engine);
         engine_unlock(engine);
     }
@@ -96,9 +96,13 @@ static clpool_status reserve_token(struct operation *operation) {
                              operation->recording.error);
 }
 
-/* A launch that joins a group is accepted here. */
+/* A launch that joins a group is accepted here. Its lent arrays count once each, whatever their route. */
 static clpool_status route_arrays(struct operation *operation) {
     const struct routes *routes = &operation->engine->routes;
+    ARRAYS_EACH(array, &operation->recording.launch->launch) {
+        if (array->host.is_lent && !array->host.region)
+            operation->load.lent += array->host.bytes;
+    }
     if (routes->wraps)
         TRY(wrap_choose(operation));
     else if (routes->merges)
@@ -114,10 +118,9 @@ static clpool_status admit(struct operation *operation) {
     ASSERT(operation->state == OPERATION_RECORDING);
     struct engine *engine = operation->engine;
     if (!operation->ignores_limits && !operation->is_move)
-        TRY(admission_await(engine, operation->copied_bytes, operation->options->flags,
-                            operation->recording.error));
+        TRY(admission_await(engine, operation->load, operation->options->flags, operation->recording.error));
     if (!operation->is_move)
-        admission_take(&engine->admission, operation->copied_bytes);
+        admission_take(&engine->admission, operation->load);
     operation->state = OPERATION_ADMITTED;
     return CLPOOL_OK;
 }
@@ -205,7 +208,7 @@ static void end_with(struct operation *operation, struct node *last) {
     struct engine *engine = operation->engine;
     last->operations += !operation->is_move;
     last->has_handle |= operation->has_handle;
-    last->copied_bytes += operation->copied_bytes;
+    host_load_add(&last->load, operation->load);
     operation->receipt = (struct receipt){node_timepoint(last), counter_read(&engine->totals.operations)};
     if (operation->token)
         token_park(engine, operation->token, last);
@@ -235,7 +238,7 @@ static void accept(struct operation *operation) {
 void operation_accept_as_rider(struct operation *operation, struct node *last) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(operation->state == OPERATION_RECORDING && !operation->first);
-    admission_take(&operation->engine->admission, operation->copied_bytes);
+    admission_take(&operation->engine->admission, operation->load);
     counter_add(&operation->engine->totals.operations, 1);
     end_with(operation, last);
 }

@@ -3,6 +3,7 @@
 #ifndef LIB_EXEC_OPERATION_H
 #define LIB_EXEC_OPERATION_H
 
+#include "lib/exec/admission.h"
 #include "lib/exec/engine.h"
 #include "lib/record/recording.h"
 
@@ -33,7 +34,7 @@ struct operation {
     struct lease *lease; /* The operation begins this one. */
     bool ends_lease;
     bool is_fitted; /* Its recorder has seen to fit_operation. */
-    uint64_t copied_bytes;
+    struct host_load load;
     uint64_t merge_key;  /* This and the next are for merge.c. */
     struct group *group; /* The operation is to open this one. */
 };

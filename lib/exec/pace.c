@@ -52,7 +52,7 @@ static bool is_streaming(const struct engine *engine) {
 /* Checking and ordering a launch then overlaps with the driver's work on the one before. */
 static bool is_bound_by_launches(const struct engine *engine) {
     return engine->may_spin && engine->pace.dense > LONG_DENSE_RUN && !engine->order.host_uses &&
-           !engine->admission.copied_bytes;
+           !engine->admission.load.copied;
 }
 
 /* A driver's host threads would go to sleep after each brief kernel, and waking them costs more than the
@@ -71,7 +71,7 @@ static bool poll_is_due(const struct engine *engine) {
     uint64_t since = engine->now - engine->pace.polled_at;
     return since >= POLL_KERNELS_EVERY ||
            (since >= POLL_EVERY &&
-            (engine->order.host_uses || engine->admission.copied_bytes || pace_needs_attention(engine)));
+            (engine->order.host_uses || engine->admission.load.copied || pace_needs_attention(engine)));
 }
 
 void pace_submission(struct engine *engine, const struct node *first) {

@@ -282,6 +282,7 @@ static void expect_at_most_five_in_flight(clpool_pool *pool) {
 TEST(each_launch_of_a_group_counts_against_the_limits_of_work_in_flight) {
     expect_at_most_five_in_flight(MERGING_POOL(.max_operations = 5));
     expect_at_most_five_in_flight(MERGING_POOL(.max_copied_bytes = 5 * sizeof(uint32_t) * GROUP));
+    expect_at_most_five_in_flight(MERGING_POOL(.max_lent_bytes = 5 * sizeof(uint32_t) * GROUP));
 }
 
 TEST(large_arrays_debug_modes_and_a_single_compute_stream_are_not_merged) {

@@ -93,6 +93,51 @@ PATHS_TEST(one_source_above_the_limit_of_copied_bytes_still_goes_through) {
     EXPECT_HOLDS(buffer, words(1));
 }
 
+ROUTES_TEST(the_limit_of_lent_bytes_counts_sources_and_destinations_alone) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.max_lent_bytes = 2 * WORD_BYTES));
+    clpool_buffer *buffer = buffer_of_words(pool, words(0));
+    const clpool_submit *impatient = without_waiting(NULL);
+    uint32_t *early = scratch(WORD_BYTES), *late = scratch(WORD_BYTES);
+    clpool_staging *region;
+    void *address;
+    OK(clpool_staging_acquire(pool, CLPOOL_UINT, WORDS, 0, NULL, &region, &address, ERR));
+    gate *barrier = shut_gate(pool);
+    OK(clpool_upload(buffer, 0, LENT(words(1), WORDS), behind(barrier, NULL), NULL, ERR));
+    OK(clpool_download(INTO(early, WORDS), buffer, 0, impatient, NULL, ERR));
+    GIVES(CLPOOL_WOULD_BLOCK, clpool_upload(buffer, 0, LENT(words(2), 1), impatient, NULL, ERR));
+    GIVES(CLPOOL_WOULD_BLOCK, clpool_download(INTO(late, 1), buffer, 0, impatient, NULL, ERR));
+    OK(clpool_upload(buffer, 0, COPIED(words(3), WORDS), impatient, NULL, ERR));
+    OK(clpool_download(CLPOOL_HOST(.staging = region, .count = WORDS), buffer, 0, impatient, NULL, ERR));
+    clpool_release(region);
+
+    open_gate_on_stall(barrier);
+    OK(clpool_download(INTO(late, WORDS), buffer, 0, NULL, NULL, ERR));
+    finish(pool);
+    EXPECT_BYTES(early, words(1), WORD_BYTES);
+    EXPECT_BYTES(late, words(3), WORD_BYTES);
+}
+
+ROUTES_TEST(each_lent_array_of_a_launch_counts_once_and_a_lone_launch_may_exceed_the_limit) {
+    clpool_pool *pool = open_pool(CLPOOL_CONFIG(.max_lent_bytes = 3 * WORD_BYTES));
+    clpool_kernel *pass = kernel_named(pool, "pass");
+    clpool_buffer *buffer = buffer_of_words(pool, words(0));
+    const clpool_submit *impatient = without_waiting(NULL);
+    uint32_t *out = scratch(WORD_BYTES), *large = scratch(4 * WORD_BYTES);
+    gate *barrier = shut_gate(pool);
+    OK(LAUNCH(pass, WORDS, behind(barrier, NULL), NULL, CLPOOL_IN_LENT(words(1), WORDS),
+              CLPOOL_IN_OUT(out, WORDS)));
+    OK(LAUNCH(pass, WORDS, impatient, NULL, CLPOOL_IN_LENT(words(2), WORDS), buffer_arg(buffer)));
+    GIVES(CLPOOL_WOULD_BLOCK,
+          LAUNCH(pass, WORDS, impatient, NULL, buffer_arg(buffer), CLPOOL_IN_OUT(large, 2 * WORDS)));
+
+    open_gate(barrier);
+    finish(pool);
+    OK(LAUNCH(pass, WORDS, impatient, NULL, buffer_arg(buffer), CLPOOL_IN_OUT(large, 4 * WORDS)));
+    finish(pool);
+    EXPECT_BYTES(out, words(1), WORD_BYTES);
+    EXPECT_BYTES(large, words(2), WORD_BYTES);
+}
+
 ROUTES_TEST(a_copied_source_waits_for_the_download_that_writes_it) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *pass = kernel_named(pool, "pass");

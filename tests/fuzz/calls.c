@@ -37,6 +37,7 @@ static clpool_status pool_open(void) {
     config.trim_delay_ms = draw_number(2);
     config.registered_budget = draw_number(4) << 9;
     config.timing = draw_number(1);
+    config.max_lent_bytes = draw_number(255);
     /* A null one would lift the budget, as would one that ends before it. The 1.0 size is valid. */
     clpool_config *given = draw_descriptor(&config, sizeof config);
     given = given && (given->size >= offsetof(clpool_config, compute_streams) || given->size <= 4) ? given

@@ -12,7 +12,7 @@
 static clpool_config any_config(struct world *world, uint32_t threads) {
     static const uint64_t rings[] = {0, 1 << 16, 1 << 16, 1 << 18};
     static const uint64_t operations[] = {0, 0, 0, 1, 4, 32};
-    static const uint64_t copied_bytes[] = {0, 1 << 12, LARGEST_BYTES};
+    static const uint64_t host_bytes[] = {0, 1 << 12, LARGEST_BYTES};
     static const uint64_t streams[] = {0, 0, 1, 2, 3, 64};
     static const uint64_t trim_delays[] = {0, 1, 20};
     clpool_config config = {.size = sizeof config, .cache = scratch_folder(), .label = "model"};
@@ -20,7 +20,8 @@ static clpool_config any_config(struct world *world, uint32_t threads) {
     config.workers = (uint32_t)up_to(world, 3);
     config.ring_bytes = ANY_OF(world, rings);
     config.max_operations = ANY_OF(world, operations);
-    config.max_copied_bytes = ANY_OF(world, copied_bytes);
+    config.max_copied_bytes = ANY_OF(world, host_bytes);
+    config.max_lent_bytes = one_in(world, 2) ? ANY_OF(world, host_bytes) : 0;
     config.compute_streams = ANY_OF(world, streams);
     config.debug = one_in(world, 6) ? CLPOOL_DEBUG_GUARD | CLPOOL_DEBUG_POISON | CLPOOL_DEBUG_LENT : 0;
     config.timing = one_in(world, 6);
@@ -37,7 +38,7 @@ static clpool_config any_config(struct world *world, uint32_t threads) {
 /* Launches are merged only where memory is ample, and several may be in flight on several streams. */
 static bool is_unhindered(const clpool_config *config) {
     return !config->debug && !config->timing && !config->budget && config->compute_streams != 1 &&
-           config->max_operations != 1;
+           config->max_operations != 1 && !config->max_lent_bytes;
 }
 
 static clpool_config config_for(struct world *world, const struct route *route, uint32_t threads) {
