@@ -27,7 +27,7 @@ static void add_folder(struct build *build, struct text *options, const char *fo
     if (descriptor < 0)
         return;
     build->descriptors[build->descriptor_count++] = descriptor;
-    text_add(options, " -I /proc/self/fd/%d", descriptor);
+    text_add(options, " -I " DESCRIPTOR_FOLDER "%d", descriptor);
 }
 
 static void add_given_options(struct build *build, struct text *options, const char *given) {

@@ -99,7 +99,8 @@ static clpool_status follow(struct search *search, const struct file_copy *file)
         if (!copy || copy->descriptor < 0)
             continue;
         int before = (int)(cursor - unwritten) - (int)strlen(name) - 2;
-        if (dprintf(file->descriptor, "%.*s\"/proc/self/fd/%d\"", before, unwritten, copy->descriptor) < 0)
+        if (dprintf(file->descriptor, "%.*s\"" DESCRIPTOR_FOLDER "%d\"", before, unwritten,
+                    copy->descriptor) < 0)
             return refuse_copy(search->error);
         unwritten = cursor;
     }
@@ -141,7 +142,7 @@ clpool_status redirection_begin(struct redirection *redirection, const char *pat
         return CLPOOL_OK;
     for (struct file_copy *file = root; file; file = file->next)
         TRY(open_copy(file, error));
-    (void)snprintf(redirection->source, sizeof redirection->source, "#include \"/proc/self/fd/%d\"\n",
+    (void)snprintf(redirection->source, sizeof redirection->source, "#include \"" DESCRIPTOR_FOLDER "%d\"\n",
                    root->descriptor);
     return follow_all(&search);
 }
@@ -154,4 +155,11 @@ void redirection_end(struct redirection *redirection) {
         host_free(file->text);
         host_free(file);
     }
+}
+
+const char *redirection_original(const struct redirection *redirection, int descriptor) {
+    for (const struct file_copy *file = redirection->copies; file; file = file->next)
+        if (descriptor >= 0 && file->descriptor == descriptor)
+            return file->path;
+    return NULL;
 }

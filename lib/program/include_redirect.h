@@ -8,6 +8,8 @@
 
 #include <stddef.h>
 
+#define DESCRIPTOR_FOLDER "/proc/self/fd/"
+
 struct file_copy;
 
 /* This starts zeroed. */
@@ -20,5 +22,8 @@ struct redirection {
 clpool_status redirection_begin(struct redirection *redirection, const char *path, const char *folder,
                                 const char *text, clpool_error *error);
 void redirection_end(struct redirection *redirection);
+
+/* Returns the path of the file whose copy is open as `descriptor`, or null. */
+const char *redirection_original(const struct redirection *redirection, int descriptor);
 
 #endif

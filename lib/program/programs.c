@@ -5,6 +5,7 @@
 #include "lib/device/signal_handlers.h"
 #include "lib/program/build.h"
 #include "lib/program/disk_cache.h"
+#include "lib/program/log_names.h"
 #include "lib/program/respelling.h"
 #include "lib/program/type_probe.h"
 
@@ -227,6 +228,9 @@ clpool_status programs_get_kernel(struct programs *programs, const clpool_source
     clpool_status status = build_begin(&build, programs->device, source, error);
     if (status == CLPOOL_OK)
         status = take_kernel(programs, &build, name, kernel, error);
+    log_names_restore(&build, build.code.log, build.code.log_capacity);
+    if (status == CLPOOL_ERROR_BUILD && error)
+        log_names_restore(&build, error->message, sizeof error->message);
     if (status == CLPOOL_ERROR_BUILD && source->path)
         error_prefix(error, -1, "%s: ", source->path);
     build_end(&build);

@@ -95,7 +95,21 @@ TEST(a_hidden_header_gives_its_types_and_is_named_in_errors) {
     write_file("kernels/config.h", "\n\ntypedef no_such_type real;");
     capture_stderr();
     GIVES(CLPOOL_ERROR_BUILD, clpool_kernel_build(pool, source, "k", NULL, &kernel, ERR));
-    MENTIONS(on_oclgrind() ? "no_such_type" : "kernels/config.h:3:"); /* Its messages ignore #line. */
+    MENTIONS("kernels/config.h:3:");
+}
+
+TEST(the_log_names_an_include_folder_that_needs_quotes) {
+    const char *folder = fresh_path("my kernels");
+    char log[4096];
+    const clpool_source *source =
+        CLPOOL_SOURCE(.text = "#include <value.h>\n", .options = text_of("-I \"%s\"", folder), .log = log,
+                      .log_capacity = sizeof log);
+    clpool_kernel *kernel = NULL;
+    write_file(text_of("%s/value.h", folder), "\ntypedef no_such_type real;");
+    capture_stderr();
+    GIVES(CLPOOL_ERROR_BUILD, clpool_kernel_build(open_pool(NULL), source, "k", NULL, &kernel, ERR));
+    MENTIONS("my kernels/value.h:2:");
+    EXPECT_CONTAINS(log, "my kernels/value.h:2:");
 }
 
 TEST(an_include_folder_may_be_quoted) {
