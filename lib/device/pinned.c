@@ -90,7 +90,9 @@ static clpool_status pin_by_wrapping(struct device *device, const atomic_bool *i
     cl_int code;
     cl_mem made = clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, pages->bytes,
                                  pages->address, &code);
-    if (code == CL_SUCCESS)
+    /* A driver that wraps in place has nothing to unpin, and a late callback would keep the pages from the
+     * next request. */
+    if (code == CL_SUCCESS && !device->traits.wraps_in_place)
         code = retain_for_wrapper(pages, made);
     clpool_status status = memory_keep_if_sound(device, made, code, pinning, &pinned->memory, error);
     if (status != CLPOOL_OK)

@@ -12,6 +12,9 @@ struct driver_traits {
     /* Two queues may use disjoint ranges of one buffer at once, also if one goes through a sub-buffer and the
      * other through its parent. The specification allows that only between sub-buffers. */
     bool allows_disjoint_ranges;
+    /* A command on a buffer goes through all its sub-buffers with no lock. It crashes if one is freed
+     * meanwhile, which the driver's own threads may do at any time after its release. */
+    bool walks_sub_buffers;
     /* A failed command makes every later event of its queue fail, so not every command needs an event. */
     bool spreads_failure;
     /* A command starts soon without a flush. The flush is still made, but need not be made at once. */

@@ -14,9 +14,11 @@
 /* On NVIDIA, each use of a slab costs more the more sub-buffers it has. */
 enum { MOST_BLOCKS = 256 };
 
-/* The specification lets no command use a slab while another uses one of its sub-buffers. */
+/* The specification lets no command use a slab while another uses one of its sub-buffers. A whole slab is
+ * never used again once it has lost a sub-buffer. */
 enum tier tier_for(const struct block_cache *cache, uint64_t block_bytes, uint64_t slab_bytes) {
-    if (!cache->device->traits.allows_disjoint_ranges || slab_bytes >= CARVED_SLAB_LIMIT)
+    const struct driver_traits *traits = &cache->device->traits;
+    if (!traits->allows_disjoint_ranges || traits->walks_sub_buffers || slab_bytes >= CARVED_SLAB_LIMIT)
         return TIER_WHOLE;
     return block_bytes < LEAST_SMALL_BYTES   ? TIER_TINY
            : block_bytes < LEAST_LARGE_BYTES ? TIER_SMALL

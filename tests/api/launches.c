@@ -102,7 +102,7 @@ TEST(a_range_that_rounds_up_is_checked_like_any_other) {
         clpool_status status;
         const char *cause;
     } refused[] = {
-        {ROUNDED(.global = {INT64_MAX}, .local = {4}), CLPOOL_ERROR_RANGE, "overflow"},
+        {ROUNDED(.global = {5}, .local = {4}, .offset = {INT64_MAX - 6}), CLPOOL_ERROR_RANGE, "overflow"},
         {ROUNDED(.global = {4}, .local = {1 << 30}), CLPOOL_ERROR_LIMIT, "local size"},
         {ROUNDED(.dimensions = 2, .global = {4, 4}, .local = {2}), CLPOOL_ERROR_ARGUMENT, "all or none"},
         {CLPOOL_RANGE(.global = {4}, .flags = 1), CLPOOL_ERROR_ARGUMENT, "flags"},

@@ -21,10 +21,18 @@ static void write_words(cl_command_queue queue, cl_mem memory, const uint32_t *d
     CL_OK(clFlush(queue));
 }
 
+/* Intel's driver would block in a read that has no wait list. This one's orders nothing. */
+static void enqueue_read(cl_command_queue queue, cl_mem memory, size_t bytes, void *to) {
+    cl_event past = clCreateUserEvent(shared_context(), NULL);
+    CL_OK(clSetUserEventStatus(past, CL_COMPLETE));
+    CL_OK(clEnqueueReadBuffer(queue, memory, CL_FALSE, 0, bytes, to, 1, &past, NULL));
+    CL_OK(clReleaseEvent(past));
+}
+
 /* The result is there once the queue has finished. */
 static uint32_t *read_words(cl_command_queue queue, cl_mem memory) {
     uint32_t *result = scratch(WORD_BYTES);
-    CL_OK(clEnqueueReadBuffer(queue, memory, CL_FALSE, 0, WORD_BYTES, result, 0, NULL, NULL));
+    enqueue_read(queue, memory, WORD_BYTES, result);
     CL_OK(clFlush(queue));
     return result;
 }
@@ -340,8 +348,7 @@ static void take_turns(unsigned index, void *shared) {
         cl_mem memory = new_mem(takers->pool, TURN_WORDS * sizeof *written, queue);
         *written = index * ROUNDS + round;
         CL_OK(clEnqueueWriteBuffer(queue, memory, CL_FALSE, 0, sizeof *written, written, 0, NULL, NULL));
-        CL_OK(clEnqueueReadBuffer(queue, memory, CL_FALSE, 0, sizeof *written, &takers->found[index][round],
-                                  0, NULL, NULL));
+        enqueue_read(queue, memory, sizeof *written, &takers->found[index][round]);
         OK(clpool_mem_release(takers->pool, memory, NULL, ERR));
     }
 }

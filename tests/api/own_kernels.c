@@ -85,6 +85,7 @@ TEST(an_adopted_kernel_is_not_judged_by_a_header_that_changed) {
 /* The pool cannot build the caller's program again with the typedef renamed, as it does its own. */
 TEST(a_sampler_that_the_driver_would_mistake_is_refused) {
     need_images();
+    need_real_driver();
     clpool_pool *pool = open_pool(NULL);
     clpool_sampler *sampler = NULL;
     OK(clpool_sampler_acquire(pool, NULL, NULL, &sampler, ERR));

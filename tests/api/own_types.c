@@ -184,6 +184,7 @@ TEST(typedefs_of_images_and_samplers_are_known_for_what_they_are) {
         "}";
     const clpool_config *config = CLPOOL_CONFIG(.cache = fresh_path("cache"));
     need_images();
+    need_real_driver();
     kernel_from(open_pool(config), source, "k"); /* What follows uses the cached program. */
     clpool_pool *pool = open_pool(config);
     clpool_arg a = handle_arg(CLPOOL_ARG_IMAGE, new_image(pool, 1, 1, 0));

@@ -1,6 +1,5 @@
 /* Promise 11, where no user event can stand for what is slow: a running kernel, a compilation, a leak report
  * or the trace file. Each is stopped in the middle until a gate opens, so no test measures time. */
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -252,17 +251,16 @@ static void clear_away(obstacle *stop) {
 
 static _Thread_local obstacle *before_the_compiler;
 
-/* Stands between the library and the driver in all API tests, and stops only a thread that has asked for it.
- */
-cl_int clBuildProgram(cl_program program, cl_uint num_devices, const cl_device_id *device_list,
-                      const char *options, void(CL_CALLBACK *pfn_notify)(cl_program, void *),
-                      void *user_data) {
-    __typeof__(clBuildProgram) *real = NULL;
-    void *symbol = dlsym(RTLD_NEXT, "clBuildProgram");
-    memcpy(&real, &symbol, sizeof real);
+__typeof__(clBuildProgram) real_build __asm__("__real_clBuildProgram");
+__typeof__(clBuildProgram) stoppable_build __asm__("__wrap_clBuildProgram");
+
+/* The linker puts this between the library and the driver in all API tests. It stops only a thread that has
+ * asked for it. */
+cl_int stoppable_build(cl_program program, cl_uint device_count, const cl_device_id *devices,
+                       const char *options, void(CL_CALLBACK *notify)(cl_program, void *), void *data) {
     if (before_the_compiler)
         stop_at(before_the_compiler);
-    return real(program, num_devices, device_list, options, pfn_notify, user_data);
+    return real_build(program, device_count, devices, options, notify, data);
 }
 
 static void compile_or_carry_on(unsigned index, void *shared) {

@@ -61,7 +61,8 @@ static bool intel_would_block(const struct command *command) {
 }
 
 static cl_int command_check(struct command *command) {
-    if (command->blocking || (posed_driver() == LAYER_INTEL_DRIVER && intel_would_block(command)))
+    if (command->blocking ? !excuses_blocking()
+                          : posed_driver() == LAYER_INTEL_DRIVER && intel_would_block(command))
         violation("%s was called to block", layer_function_name(command->function));
     if (!object_check(LAYER_QUEUE, command->queue, command->function))
         return CL_INVALID_COMMAND_QUEUE;

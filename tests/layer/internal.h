@@ -26,6 +26,7 @@ bool tells_free_memory(void);
 bool offers_old_gpu(void);
 const char *source_for_spirv(void);
 bool hides_signatures(void);
+bool excuses_blocking(void);
 enum layer_driver posed_driver(void);
 
 void violation(const char *format, ...) __attribute__((format(printf, 1, 2)));

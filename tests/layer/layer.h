@@ -105,6 +105,9 @@ uintptr_t layer_deepest_frame(enum layer_function function);
  * memory freed while mapped, a blocking call in a callback. */
 const char *layer_violation(void);
 
+/* Blocking transfers and clFinish are no violations while this is set, for tests that use them themselves. */
+void layer_excuse_blocking(bool excuses);
+
 /* Stops keeping records of objects. The lock around them orders threads, which could hide a race from TSan.
  * Call it before any OpenCL call. */
 void layer_stop_tracking(void);

@@ -12,7 +12,8 @@ cl_int clFlush(cl_command_queue queue) {
 }
 
 cl_int clFinish(cl_command_queue queue) {
-    violation("clFinish was called");
+    if (!excuses_blocking())
+        violation("clFinish was called");
     stream_flush(queue);
     cl_int code = real()->clFinish(queue);
     return call_fails(LAYER_clFinish) ? LAYER_CALL_FAILURE : code;

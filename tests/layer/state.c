@@ -66,6 +66,16 @@ bool hides_signatures(void) {
     return atomic_load_explicit(&hiding_signatures, memory_order_relaxed);
 }
 
+static atomic_bool excusing;
+
+void layer_excuse_blocking(bool excuses) {
+    excusing = excuses;
+}
+
+bool excuses_blocking(void) {
+    return atomic_load_explicit(&excusing, memory_order_relaxed);
+}
+
 static _Atomic enum layer_driver driver_pose;
 
 void layer_pose_as_driver(enum layer_driver driver) {
@@ -114,6 +124,7 @@ void layer_reset(void) {
     layer_offer_old_gpu(false);
     layer_take_spirv_as(NULL);
     layer_hide_signatures(false);
+    layer_excuse_blocking(false);
     layer_pose_as_driver(LAYER_REAL_DRIVER);
     layer_hold(0);
     layer_hold_builds(false);

@@ -237,11 +237,11 @@ static void device_choose(void) {
 }
 
 /* Rounds take turns at the real driver, at one that promises only what the specification does, and at
- * NVIDIA's. Any driver can play the second, but only PoCL on the CPU is known to allow all that the third
- * does. */
+ * NVIDIA's. Any driver can play the second, but only PoCL on the CPU, before version 7, is known to allow all
+ * that the third does. */
 static uint64_t driver_count(void) {
     bool is_pocl = strstr(device.platform, "Portable Computing Language") && device.kind == CLPOOL_DEVICE_CPU;
-    return is_pocl ? 3 : 2;
+    return is_pocl && strtol(device.driver, NULL, 10) < 7 ? 3 : 2;
 }
 
 enum { PORTABLE_DRIVERS = LAYER_NVIDIA_DRIVER - LAYER_UNKNOWN_DRIVER };

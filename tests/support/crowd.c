@@ -18,8 +18,8 @@ crowd crowd_in_one_slab(clpool_pool *pool, size_t count, uint64_t bytes) {
     clpool_release(new_buffer(pool, CLPOOL_UCHAR, count * bytes));
     uint64_t slabs = stats_of(pool).device_allocations;
     crowd all = new_crowd(pool, count, bytes);
-    const char *platform = test_device()->platform;
-    if (!strstr(platform, "NVIDIA") && !strstr(platform, "Portable Computing Language"))
+    bool is_older_pocl = on_pocl_cpu() && strtol(test_device()->driver, NULL, 10) < 7;
+    if (!strstr(test_device()->platform, "NVIDIA") && !is_older_pocl)
         skip_test("this driver's slabs are never shared");
     EXPECT_EQ(stats_of(pool).device_allocations, slabs);
     return all;

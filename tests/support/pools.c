@@ -1,5 +1,6 @@
 #include "tests/support/pools.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -146,6 +147,11 @@ region new_region(clpool_pool *pool, clpool_type type, uint64_t count) {
 void need_images(void) {
     if (!test_device()->has_images)
         skip_test("the device has no images");
+}
+
+void need_real_driver(void) {
+    if (getenv("POSE"))
+        skip_test("a pose turns off the workaround that the real driver needs here");
 }
 
 void need_room_for(uint64_t bytes) {

@@ -45,6 +45,7 @@ region new_region(clpool_pool *pool, clpool_type type, uint64_t count);
 /* Four uchar channels, which every device with images has. Skips the test on any other. */
 clpool_image *new_image(clpool_pool *pool, uint64_t width, uint64_t height, uint64_t depth);
 void need_images(void);
+void need_real_driver(void);
 
 /* Skips the test unless the device has room for this buffer several times over. */
 void need_room_for(uint64_t bytes);

@@ -32,6 +32,7 @@ static bool forking;
 static const char *running_name;
 static uint32_t running_path;
 static jmp_buf skip_target;
+static void (*prologue)(void);
 
 void runner_add_test(const TTest *test, int traits) {
     if (test_count == MAX_ENTRIES)
@@ -45,6 +46,10 @@ void runner_add_program(const char *name, int (*body)(void)) {
         abort();
     programs[program_count].name = name;
     programs[program_count++].body = body;
+}
+
+void runner_set_prologue(void (*before)(void)) {
+    prologue = before;
 }
 
 uint32_t current_path(void) {
@@ -94,6 +99,8 @@ void runner_run_body(void (*body)(void), const char *name, int traits, int round
     if (!forking)
         alarm(1 + (unsigned)(seconds_allowed(traits) * time_scale));
     expect_begin();
+    if (prologue)
+        prologue();
     if (setjmp(skip_target) == 0)
         body();
 }

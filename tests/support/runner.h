@@ -14,6 +14,9 @@ void runner_add_test(const TTest *test, int traits);
 void runner_run_body(void (*body)(void), const char *name, int traits, int round);
 void runner_add_program(const char *name, int (*body)(void));
 
+/* `before` is called at the start of each test's body, and may defer checks to the end of its scope. */
+void runner_set_prologue(void (*before)(void));
+
 #define TEST_WITH(traits, name)                                                                              \
     static void name##_body(void);                                                                           \
     START_TEST(name) {                                                                                       \
