@@ -6,7 +6,26 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+uint64_t system_page_bytes(void) {
+    return (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+void *pages_map(uint64_t bytes, uint64_t alignment) {
+    ASSERT(alignment >= system_page_bytes());
+    uint64_t kept = round_up(bytes, system_page_bytes()), spare = alignment - system_page_bytes();
+    char *mapped = mmap(NULL, kept + spare, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED)
+        return NULL;
+    uint64_t before = round_up((uintptr_t)mapped, alignment) - (uintptr_t)mapped;
+    if (before > 0)
+        (void)munmap(mapped, before);
+    if (before < spare)
+        (void)munmap(mapped + before + kept, spare - before);
+    return mapped + before;
+}
 
 /* Linux does not pin pages that it may have to write back to a disk. */
 static bool is_only_in_memory(const char *description) {
@@ -51,7 +70,7 @@ bool page_is_shared(const char *address) {
     int map = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
     if (map < 0)
         return false;
-    off_t at = (off_t)((uintptr_t)address / (uintptr_t)sysconf(_SC_PAGESIZE) * sizeof entry);
+    off_t at = (off_t)((uintptr_t)address / system_page_bytes() * sizeof entry);
     bool has_entry = pread(map, &entry, sizeof entry, at) == sizeof entry;
     close(map);
     return has_entry && entry >> FILE_OR_SHARED_BIT & 1;

@@ -1,9 +1,14 @@
-/* What the system says of the pages behind the caller's memory. */
+/* The system's pages: new ones, and what it says of those behind the caller's memory. */
 #ifndef LIB_BASE_PAGES_H
 #define LIB_BASE_PAGES_H
 
 #include <stdbool.h>
 #include <stdint.h>
+
+uint64_t system_page_bytes(void);
+
+/* Returns zeroed memory for munmap, or null. `alignment` is a power of two, and at least a page. */
+void *pages_map(uint64_t bytes, uint64_t alignment);
 
 /* The kinds are in the order of their use for pinning, and a range has the worst of its pages'. */
 enum page_kind {

@@ -3,9 +3,12 @@
 #include "lib/base/cgroup.h"
 #include "lib/base/clock.h"
 #include "lib/base/event_count.h"
+#include "lib/base/pages.h"
 
 #include <signal.h>
 #include <unistd.h>
+
+#define LEAST_STACK_BYTES (2 * MIB)
 
 atomic_bool process_is_forked_child;
 
@@ -51,6 +54,20 @@ void process_stop_background(void) {
     }
 }
 
+/* These threads run drivers' code and release functions, for which musl's default stack is too small. */
+static bool create_with_stack(pthread_t *thread, void *(*run)(void *), void *argument) {
+    pthread_attr_t attributes;
+    size_t bytes = 0;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    (void)pthread_attr_getstacksize(&attributes, &bytes);
+    if (bytes < LEAST_STACK_BYTES)
+        (void)pthread_attr_setstacksize(&attributes, LEAST_STACK_BYTES);
+    bool started = pthread_create(thread, &attributes, run, argument) == 0;
+    (void)pthread_attr_destroy(&attributes);
+    return started;
+}
+
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument) {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
     sigset_t blocked;
@@ -59,7 +76,7 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    bool started = pthread_create(thread, NULL, run, argument) == 0;
+    bool started = create_with_stack(thread, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (started)
         pthread_setname_np(*thread, name);
@@ -68,6 +85,6 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
 
 uint64_t process_host_memory(void) {
     long pages = sysconf(_SC_PHYS_PAGES);
-    uint64_t installed = pages > 0 ? (uint64_t)pages * (uint64_t)sysconf(_SC_PAGESIZE) : 4 * GIB;
+    uint64_t installed = pages > 0 ? (uint64_t)pages * system_page_bytes() : 4 * GIB;
     return smaller(installed, cgroup_memory(OWN_CGROUPS));
 }

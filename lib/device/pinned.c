@@ -5,19 +5,15 @@
 #include "lib/device/pinned.h"
 
 #include "lib/base/host_alloc.h"
+#include "lib/base/pages.h"
 #include "lib/device/memory_object.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #define HUGE_PAGE_BYTES (2 * MIB)
 #define MEM_FORCE_HOST_MEMORY_INTEL ((cl_mem_flags)1 << 20)
 
 static const char pinning[] = "pinning host memory";
-
-uint64_t pinned_page_bytes(void) {
-    return (uint64_t)sysconf(_SC_PAGESIZE);
-}
 
 /* ---- Wrapping ---- */
 
@@ -29,12 +25,12 @@ struct wrapped_pages {
     uint64_t bytes;
 };
 
-static struct wrapped_pages *pages_create(const struct device *device, uint64_t bytes) {
+static struct wrapped_pages *pages_create(const struct device *device, uint64_t bytes, uint64_t alignment) {
     struct wrapped_pages *pages = host_alloc(sizeof *pages);
     if (!pages)
         return NULL;
-    void *address = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (address == MAP_FAILED) {
+    void *address = pages_map(bytes, alignment);
+    if (!address) {
         host_free(pages);
         return NULL;
     }
@@ -69,7 +65,7 @@ static cl_int retain_for_wrapper(struct wrapped_pages *pages, cl_mem wrapper) {
 /* Most of the price of pinning is faulting the pages in, which would otherwise happen under the driver's
  * lock. Returns false if it was cancelled. */
 static bool pages_touch(const struct wrapped_pages *pages, const atomic_bool *is_cancelled) {
-    for (uint64_t at = 0, step = pinned_page_bytes(); at < pages->bytes; at += step) {
+    for (uint64_t at = 0, step = system_page_bytes(); at < pages->bytes; at += step) {
         if (is_cancelled && atomic_load_explicit(is_cancelled, memory_order_relaxed))
             return false;
         ((volatile char *)pages->address)[at] = 0;
@@ -77,9 +73,10 @@ static bool pages_touch(const struct wrapped_pages *pages, const atomic_bool *is
     return true;
 }
 
-static clpool_status pin_by_wrapping(struct device *device, const atomic_bool *is_cancelled,
-                                     struct pinned *pinned, clpool_error *error) {
-    struct wrapped_pages *pages = pinned->pages = pages_create(device, pinned->bytes);
+static clpool_status pin_by_wrapping(struct device *device, uint64_t alignment,
+                                     const atomic_bool *is_cancelled, struct pinned *pinned,
+                                     clpool_error *error) {
+    struct wrapped_pages *pages = pinned->pages = pages_create(device, pinned->bytes, alignment);
     if (!pages)
         return FAIL_HOST_MEMORY(error, "a pinned slab");
     if (!device->traits.runs_on_host_threads && !pages_touch(pages, is_cancelled)) {
@@ -102,10 +99,11 @@ static clpool_status pin_by_wrapping(struct device *device, const atomic_bool *i
 
 /* ---- Mapping ---- */
 
-static clpool_status pin_by_mapping(struct device *device, struct pinned *pinned, clpool_error *error) {
-    /* Drivers promise no alignment for a mapping, so a spare page lets us choose the start. */
-    bool has_spare_page = pinned->bytes + pinned_page_bytes() <= device->info.max_buffer_bytes;
-    uint64_t bytes = pinned->bytes + (has_spare_page ? pinned_page_bytes() : 0);
+static clpool_status pin_by_mapping(struct device *device, uint64_t alignment, struct pinned *pinned,
+                                    clpool_error *error) {
+    /* Drivers promise no alignment for a mapping, so spare bytes let us choose the start. */
+    bool has_spare = pinned->bytes + alignment <= device->info.max_buffer_bytes;
+    uint64_t bytes = pinned->bytes + (has_spare ? alignment : 0);
     cl_int code;
     cl_event event;
     cl_mem_flags on_host =
@@ -115,20 +113,20 @@ static clpool_status pin_by_mapping(struct device *device, struct pinned *pinned
     pinned->mapped = clEnqueueMapBuffer(device->service_queue, made, CL_FALSE, CL_MAP_READ | CL_MAP_WRITE, 0,
                                         bytes, 0, NULL, &event, &code);
     code = memory_await_service(code, &event);
-    if (code == CL_SUCCESS && !has_spare_page && (uintptr_t)pinned->mapped % PINNED_ALIGNMENT)
+    if (code == CL_SUCCESS && !has_spare && (uintptr_t)pinned->mapped % PINNED_ALIGNMENT)
         code = CL_OUT_OF_RESOURCES;
     if (code != CL_SUCCESS && pinned->mapped)
         memory_unmap(device, made, pinned->mapped);
-    pinned->address = (char *)round_up((uintptr_t)pinned->mapped, has_spare_page ? pinned_page_bytes() : 1);
+    pinned->address = (char *)round_up((uintptr_t)pinned->mapped, has_spare ? alignment : 1);
     return memory_keep_if_sound(device, made, code, pinning, &pinned->memory, error);
 }
 
-clpool_status pinned_create(struct device *device, uint64_t bytes, const atomic_bool *is_cancelled,
-                            struct pinned *pinned, clpool_error *error) {
+clpool_status pinned_create(struct device *device, uint64_t bytes, uint64_t alignment,
+                            const atomic_bool *is_cancelled, struct pinned *pinned, clpool_error *error) {
     ASSERT(bytes > 0 && bytes <= device->info.max_buffer_bytes);
     *pinned = (struct pinned){.bytes = bytes};
-    return device->traits.pins_wrapped_pages ? pin_by_wrapping(device, is_cancelled, pinned, error)
-                                             : pin_by_mapping(device, pinned, error);
+    return device->traits.pins_wrapped_pages ? pin_by_wrapping(device, alignment, is_cancelled, pinned, error)
+                                             : pin_by_mapping(device, alignment, pinned, error);
 }
 
 void pinned_release(struct device *device, const struct pinned *pinned) {

@@ -14,13 +14,11 @@ struct pinned {
     struct wrapped_pages *pages; /* These are the pages of ours that `memory` wraps, or null. */
 };
 
-uint64_t pinned_page_bytes(void);
-
-/* `bytes` may be up to the device's largest allocation. The address is aligned to a page if they are at least
- * a page less than that, and always to PINNED_ALIGNMENT. If `is_cancelled` is not null, another thread may
- * set it to make this fail soon. */
-clpool_status pinned_create(struct device *device, uint64_t bytes, const atomic_bool *is_cancelled,
-                            struct pinned *pinned, clpool_error *error);
+/* `bytes` may be up to the device's largest allocation. The address is a multiple of `alignment`, which is at
+ * least a page, if they are that much less than the largest, and always of PINNED_ALIGNMENT. If
+ * `is_cancelled` is not null, another thread may set it to make this fail soon. */
+clpool_status pinned_create(struct device *device, uint64_t bytes, uint64_t alignment,
+                            const atomic_bool *is_cancelled, struct pinned *pinned, clpool_error *error);
 
 /* On NVIDIA this stalls every thread until the device is idle. */
 void pinned_release(struct device *device, const struct pinned *pinned);

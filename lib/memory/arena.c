@@ -4,6 +4,7 @@
 #include "lib/memory/arena.h"
 
 #include "lib/base/host_alloc.h"
+#include "lib/base/pages.h"
 
 #include <jemalloc/jemalloc.h>
 #include <stdatomic.h>
@@ -40,13 +41,12 @@ static void *hand_over(extent_hooks_t *hooks, void *wanted_address, size_t bytes
     return arena->memory;
 }
 
-/* No request is aligned to more than a page. */
 static void *map_extent(extent_hooks_t *hooks, void *wanted_address, size_t bytes, size_t alignment,
                         bool *zero, bool *commit, unsigned index) {
     if (wanted_address)
         return NULL;
-    void *address = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (address == MAP_FAILED)
+    void *address = pages_map(bytes, alignment);
+    if (!address)
         return NULL;
     atomic_fetch_add(&((struct arena *)hooks)->mapped_bytes, bytes);
     *zero = *commit = true;
@@ -78,6 +78,12 @@ static int flags_of(const struct arena *arena) {
     return MALLOCX_ARENA(arena->index) | MALLOCX_TCACHE_NONE | MALLOCX_LG_ALIGN(7);
 }
 _Static_assert(ARENA_ALIGNMENT == 1 << 7, "flags_of gives the stated alignment");
+
+uint64_t arena_page_bytes(void) {
+    size_t bytes = 0, size = sizeof bytes;
+    private_je_mallctl("arenas.page", &bytes, &size, NULL, 0);
+    return larger(bytes, system_page_bytes());
+}
 
 uint64_t arena_rounded(uint64_t bytes) {
     return private_je_nallocx(larger(1, bytes), MALLOCX_LG_ALIGN(7));

@@ -6,10 +6,14 @@
 
 enum { ARENA_ALIGNMENT = 128 }; /* The widest vector needs this. */
 
+/* jemalloc's page is fixed when it is built, and may be larger than the system's. */
+uint64_t arena_page_bytes(void);
+
 /* Returns what an arena spends on `bytes`, or 0 if that is beyond it. */
 uint64_t arena_rounded(uint64_t bytes);
 
-/* Makes an arena over page-aligned memory, whose size arena_rounded leaves as it is. Returns null on failure.
+/* Makes an arena over memory that starts at such a page, and whose size arena_rounded leaves as it is.
+ * Returns null on failure.
  */
 struct arena *arena_create(void *memory, uint64_t bytes);
 

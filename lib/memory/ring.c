@@ -1,5 +1,7 @@
 #include "lib/memory/ring.h"
 
+#include "lib/base/pages.h"
+
 /* A search gives up after LONGEST_SEARCH gaps, so that a ring full of small allocations refuses quickly. */
 enum { ALLOCATION_ALIGNMENT = 256, LONGEST_SEARCH = 128 };
 
@@ -89,7 +91,7 @@ static void grow_to(struct ring *ring, struct device *device, uint64_t size,
     struct pinned pinned;
     mutex_lock(&ring->growth);
     if (size > counter_read(&ring->capacity)) {
-        if (pinned_create(device, size, is_cancelled, &pinned, NULL) != CLPOOL_OK)
+        if (pinned_create(device, size, system_page_bytes(), is_cancelled, &pinned, NULL) != CLPOOL_OK)
             ring_stop_growing(ring);
         else if (!add_slab(ring, pinned))
             pinned_release(device, &pinned);

@@ -6,6 +6,7 @@
 #include "lib/memory/staging.h"
 
 #include "lib/base/host_alloc.h"
+#include "lib/base/pages.h"
 #include "lib/memory/arena.h"
 #include "lib/memory/size_class.h"
 
@@ -13,7 +14,7 @@
 
 #define LEAST_LARGE_REGION (256 * KIB)
 
-#define LEAST_SHARED_SLAB (64 * KIB) /* This has room for a run of any small class. */
+#define LEAST_SHARED_SLAB (16 * arena_page_bytes()) /* This has room for a run of any small class. */
 #define USUAL_SHARED_SLAB (2 * MIB)
 #define MOST_SHARED_SLAB (32 * MIB)
 
@@ -45,11 +46,11 @@ static uint64_t largest_slab(const struct staging *staging) {
 
 /* Returns the size of the smallest slab for a region of `bytes`. */
 static uint64_t pages_for(const struct staging *staging, uint64_t bytes) {
-    return smaller(round_up(larger(1, bytes), pinned_page_bytes()), largest_slab(staging));
+    return smaller(round_up(larger(1, bytes), system_page_bytes()), largest_slab(staging));
 }
 
 static uint64_t class_for(uint64_t pages) {
-    return round_up(size_class_bytes(size_class_of(pages)), pinned_page_bytes());
+    return round_up(size_class_bytes(size_class_of(pages)), system_page_bytes());
 }
 
 static uint64_t slack_left(const struct staging *staging) {

@@ -1,6 +1,7 @@
 #include "lib/memory/staging_slab.h"
 
 #include "lib/base/host_alloc.h"
+#include "lib/base/pages.h"
 #include "lib/memory/arena.h"
 #include "lib/memory/poison.h"
 
@@ -10,7 +11,8 @@ clpool_status staging_slab_create(struct device *device, enum staging_kind kind,
     if (!slab)
         return FAIL_HOST_MEMORY(error, "a staging slab");
     slab->kind = kind;
-    clpool_status status = pinned_create(device, bytes, NULL, &slab->pinned, error);
+    uint64_t alignment = kind == STAGING_SHARED ? arena_page_bytes() : system_page_bytes();
+    clpool_status status = pinned_create(device, bytes, alignment, NULL, &slab->pinned, error);
     if (status != CLPOOL_OK) {
         host_free(slab);
         return status;

@@ -81,11 +81,9 @@ static clpool_status copy_of(const struct search *search, const struct file_copy
 }
 
 static clpool_status refuse_copy(clpool_error *error) {
-    char reason[128];
     return FAIL(
         error, CLPOOL_ERROR_FILE,
-        "a file in the working directory hides one of the kernel's headers, and copying those failed: %s",
-        strerror_r(errno, reason, sizeof reason));
+        "a file in the working directory hides one of the kernel's headers, and copying those failed: %m");
 }
 
 /* Adds the files that this one includes to the list, and writes its copy if that is open. */

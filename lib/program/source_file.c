@@ -67,7 +67,6 @@ static clpool_status utf16_decode(struct whole_file *file, clpool_error *error) 
 /* ---- Files ---- */
 
 static clpool_status refuse_unreadable(int failure, clpool_error *error) {
-    char reason[128];
     switch (failure) {
     case ENOMEM:
         return FAIL_HOST_MEMORY(error, "the source");
@@ -80,7 +79,8 @@ static clpool_status refuse_unreadable(int failure, clpool_error *error) {
     case EAGAIN:
         return FAIL(error, CLPOOL_ERROR_FILE, "it changed while it was being read");
     default:
-        return FAIL(error, CLPOOL_ERROR_FILE, "%s", strerror_r(failure, reason, sizeof reason));
+        errno = failure;
+        return FAIL(error, CLPOOL_ERROR_FILE, "%m");
     }
 }
 

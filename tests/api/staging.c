@@ -1,6 +1,13 @@
 /* Pinned staging regions: carving, the budget, and transfers that use part of one. */
 #include "tests/support/suite.h"
 
+/* Elsewhere jemalloc has pages of 64 KiB, and keeps each size of small region in runs of its own. */
+#ifdef __x86_64__
+static const bool has_small_pages = true;
+#else
+static const bool has_small_pages = false;
+#endif
+
 static clpool_status try_region(clpool_pool *pool, uint64_t bytes, uint32_t flags) {
     region made = {0};
     clpool_status status =
@@ -29,11 +36,13 @@ TEST(regions_are_aligned_apart_and_carved_from_few_slabs) {
     clpool_stats stats = stats_of(pool);
     EXPECT_EQ(stats.staging_live_bytes, total);
     EXPECT(stats.staging_reserved_bytes >= total);
-    EXPECT_WITHIN(stats.memory_objects_created, 1, 4);
+    EXPECT_WITHIN(stats.memory_objects_created, 1, has_small_pages ? 4 : 12);
     EXPECT_EQ(stats.reserved_bytes, 0);
 }
 
 TEST(freed_neighbours_merge_into_room_for_a_larger_region) {
+    if (!has_small_pages)
+        skip_test("regions of these sizes do not lie side by side");
     clpool_pool *pool = open_pool(NULL);
     region parts[32];
     for (size_t i = 0; i < COUNT_OF(parts); i++)

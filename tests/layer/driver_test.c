@@ -1,5 +1,6 @@
 /* The habits of drivers that are not at hand, under the layer's poses. A habit that the library runs into is
  * a violation or a refusal, either of which fails the test. */
+#include "lib/device/traits.h"
 #include "tests/layer/rig.h"
 
 #include <string.h>
@@ -197,6 +198,16 @@ START_TEST(a_device_that_is_too_old_is_chosen_only_by_name) {
     ck_assert_ptr_nonnull(strstr(error.message, "OpenCL 1.1"));
 }
 
+/* ---- PoCL ---- */
+
+START_TEST(traits_go_by_the_first_number_of_the_drivers_version) {
+    clpool_device_info pocl = {
+        .platform = "Portable Computing Language", .driver = "6.0+debian", .shares_host_memory = 1};
+    ck_assert(driver_traits_of(&pocl).wraps_in_place && !driver_traits_of(&pocl).walks_sub_buffers);
+    memcpy(pocl.driver, "10.1", sizeof "10.1");
+    ck_assert(driver_traits_of(&pocl).wraps_in_place && driver_traits_of(&pocl).walks_sub_buffers);
+}
+
 void add_driver_tests(TCase *tests) {
     rig_add(tests, one_half_of_an_image_is_copied_to_the_other, 1);
     tcase_add_test(tests, a_grid_beyond_32_bits_is_refused_and_the_pool_goes_on);
@@ -208,4 +219,5 @@ void add_driver_tests(TCase *tests) {
     rig_add(tests, part_of_an_image_arrives_in_a_square_on_the_host_and_inside_a_buffer, 1);
     tcase_add_test(tests, nothing_is_staged_where_pinning_gains_nothing);
     tcase_add_test(tests, a_device_that_is_too_old_is_chosen_only_by_name);
+    tcase_add_test(tests, traits_go_by_the_first_number_of_the_drivers_version);
 }

@@ -1,4 +1,5 @@
 /* What pinning asks of each driver, the device's free memory, and the host memory of a pool's engine. */
+#include "lib/base/pages.h"
 #include "tests/layer/rig.h" /* This comes before the OpenCL headers. */
 
 #include "lib/memory/age.h"
@@ -53,7 +54,7 @@ START_TEST(wrapped_pages_stay_until_the_driver_lets_go_of_them) {
     layer_pose_as_driver(LAYER_NVIDIA_DRIVER);
     clpool_pool *pool = OPEN();
     struct pinned pinned;
-    OK(pinned_create(&record_of(pool)->device, MIB, NULL, &pinned, &error));
+    OK(pinned_create(&record_of(pool)->device, MIB, system_page_bytes(), NULL, &pinned, &error));
     uint64_t host_blocks = layer_tally(LAYER_HOST_BLOCK).live;
     clRetainMemObject(pinned.memory);
     pinned_release(&record_of(pool)->device, &pinned);

@@ -1,4 +1,5 @@
 /* A `struct staging` on its own: what it serves, what it reserves, and what it gives back. */
+#include "lib/base/pages.h"
 #include "tests/layer/rig.h" /* This comes before the OpenCL headers. */
 
 #include "lib/memory/age.h"
@@ -65,7 +66,7 @@ static uint64_t pins(void) {
 
 START_TEST(equal_regions_fill_the_budget_to_the_last_page) {
     enum { REGIONS = 64 };
-    const uint64_t sizes[] = {MIB, MIB + pinned_page_bytes(), 64 * KIB};
+    const uint64_t sizes[] = {MIB, MIB + system_page_bytes(), 64 * KIB};
     struct region *regions[REGIONS];
     begin(REGIONS * sizes[_i]);
     for (size_t index = 0; index < REGIONS; index++)
@@ -79,7 +80,7 @@ START_TEST(equal_regions_fill_the_budget_to_the_last_page) {
 END_TEST
 
 START_TEST(a_budget_below_a_slab_serves_whole_pages) {
-    begin((uint64_t)_i * pinned_page_bytes());
+    begin((uint64_t)_i * system_page_bytes());
     struct region *region = _i ? take(1) : NULL;
     expect_refusal(CLPOOL_ERROR_OUT_OF_MEMORY, 1);
     if (region)
@@ -123,7 +124,7 @@ START_TEST(a_refusal_is_always_due_and_a_wait_always_pays) {
     struct region *owned[SLOTS] = {0}, *flying[SLOTS] = {0};
     uint64_t random = 1, held = 0, waits = 0, refusals = 0;
     begin(16 * MIB);
-    uint64_t slack = staging.budget / 32 + (SLOTS + 1) * pinned_page_bytes();
+    uint64_t slack = staging.budget / 32 + (SLOTS + 1) * system_page_bytes();
     for (int step = 0; step < 2000; step++) {
         size_t slot = random_next(&random) % SLOTS;
         if (flying[slot])

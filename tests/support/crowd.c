@@ -1,5 +1,7 @@
 #include "tests/support/crowd.h"
 
+#include <stdlib.h>
+
 #include "tests/support/suite.h"
 
 crowd new_crowd(clpool_pool *pool, size_t count, uint64_t bytes) {

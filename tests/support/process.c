@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "tests/support/expect.h"
+#include "tests/support/runner.h"
 #include "tests/support/scope.h"
 
 enum { NEW_FILE = O_WRONLY | O_CREAT | O_TRUNC };
@@ -107,6 +108,8 @@ __attribute__((constructor)) static void remember_drivers(void) {
 }
 
 char *run_program(const char *name) {
+    if (getenv("QEMU_LD_PREFIX"))
+        skip_test("an emulated process cannot start another");
     if (drivers[0] && getenv(drivers_variable))
         setenv(drivers_variable, drivers, 1);
     char self[4096] = {0};

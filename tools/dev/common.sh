@@ -58,6 +58,10 @@ is_debian() {
     grep -qsx 'ID=debian' /etc/os-release
 }
 
+debian_release() {
+    sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+}
+
 # is_debian_like OS_RELEASE_FILE: Debian or a derivative. Some of those name only Ubuntu as their parent.
 is_debian_like() {
     grep -qsE '^ID(_LIKE)?=.*\b(debian|ubuntu)\b' "$1"
@@ -98,6 +102,23 @@ need_packages() {
     ! is_debian || die "apt could not install ${missing[*]}"
     echo "dev: install your system's equivalents of these Debian packages, if you have not: ${missing[*]}" >&2
 }
+
+# unpack_debian RELEASE ARCHITECTURE FOLDER PACKAGE...: packages that this system cannot install, with all that they
+# need, through lists of their own.
+unpack_debian() (
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    cd "$work" && mkdir -p {lists,archives}/partial sources.d && touch status || exit
+    apt-get indextargets --no-release-info --format "deb \$(REPO_URI) $1 main" "Release: $(debian_release)" |
+        sort -u >sources.list
+    apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/sources.d"
+        -o "Dir::State::Lists=$work/lists" -o "Dir::State::status=$work/status" -o "Dir::Cache=$work"
+        -o "APT::Architecture=$2" -o "APT::Architectures=$2" -o "APT::Sandbox::User=$(id -un)")
+    "${apt[@]}" update
+    "${apt[@]}" install --download-only --no-install-recommends "${@:4}"
+    for package in archives/*.deb; do dpkg-deb -x "$package" unpacked; done
+    mv unpacked "$3"
+)
 
 # need_conda NAME SPEC...: installs conda-forge packages as the environment NAME, and prints its prefix.
 # Fails, saying why, if there is no micromamba. Use: prefix=$(need_conda julia 'julia=1.12')

@@ -22,23 +22,6 @@ use_intel() {
     OCL_ICD_VENDORS=$(need_conda intel intel-opencl-rt)/etc/OpenCL/vendors
 }
 
-# unpack_trixie FOLDER PACKAGE...: Debian 13's packages with all that they need, through lists of their own.
-unpack_trixie() (
-    work=$(mktemp -d)
-    trap 'rm -rf "$work"' EXIT
-    cd "$work" && mkdir -p {lists,archives}/partial sources.d && touch status || exit
-    # shellcheck disable=SC2016 # apt expands it
-    apt-get indextargets --no-release-info --format 'deb $(REPO_URI) trixie main' 'Release: bookworm' |
-        sort -u >sources.list
-    apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/sources.d"
-        -o "Dir::State::Lists=$work/lists" -o "Dir::State::status=$work/status" -o "Dir::Cache=$work"
-        -o "APT::Sandbox::User=$(id -un)")
-    "${apt[@]}" update
-    "${apt[@]}" install --download-only --no-install-recommends "${@:2}"
-    for package in archives/*.deb; do dpkg-deb -x "$package" unpacked; done
-    mv unpacked "$1"
-)
-
 # on_libraries_of ROOT PROGRAM: prints the path of a copy of the program that takes its loader and libraries from there.
 on_libraries_of() {
     local copy=$1/${2##*/} libraries loader
@@ -52,9 +35,9 @@ on_libraries_of() {
 # Mesa's driver, on the CPU. Debian 12's Mesa is too old, and Debian 13's needs a newer C library.
 use_rusticl() {
     local root=$DEV_CACHE/rusticl
-    if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then
+    if [[ $(debian_release) == bookworm ]]; then
         need_packages libclc-15 patchelf
-        [[ -d $root ]] || unpack_trixie "$root" mesa-opencl-icd
+        [[ -d $root ]] || unpack_debian trixie "$(dpkg --print-architecture)" "$root" mesa-opencl-icd
         ln -sfnr "$root"/usr/lib/llvm-*/lib "$root/usr/lib/lib" # Mesa looks for Clang's headers there.
         api_test=$(on_libraries_of "$root" "$api_test")
         model_test=$(on_libraries_of "$root" "$model_test")
