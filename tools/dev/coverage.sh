@@ -3,11 +3,11 @@
 source "$(dirname "$0")/common.sh"
 
 LEAST_LINES=95
-LEAST_BRANCHES=85
+LEAST_BRANCHES=90
 
 need_packages gcovr
-tests=(//tests:api_test //tests/{fuzz,layer,unit}:all //tests/model:{model,delayed}_test
-    //tests/faults:{staged,direct}_test)
+tests=(//tests:all //tests/{fuzz,layer,unit}:all //tests/model:{model,delayed}_test
+    //tests/faults:{staged,direct,nvidia,unknown}_test)
 build_quietly --config=coverage "${tests[@]}"
 objects=$(realpath bazel-bin)
 execution_root=${objects%/bazel-out/*}

@@ -49,7 +49,7 @@ build_for_aarch64() {
     need_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
     [[ -d $ARM_ROOT ]] || unpack_debian "$(debian_release)" arm64 "$ARM_ROOT" \
         check libjansson-dev ocl-icd-opencl-dev pocl-opencl-icd
-    local link=(-L/usr/aarch64-linux-gnu/lib -L"$ARM_LIBRARIES" -Wl,--allow-shlib-undefined)
+    local link=(-L/usr/aarch64-linux-gnu/lib -L"$ARM_LIBRARIES" '-Wl,--allow-shlib-undefined')
     build_library aarch64 aarch64-linux-gnu-gcc "${link[*]}"
     aarch64-linux-gnu-gcc "${C_FLAGS[@]}" -idirafter "$ARM_ROOT/usr/include" tests/{api,support}/*.c \
         tests/layer/scratch.c "$WORK/aarch64/libclpool.a" "${link[@]}" -Wl,--wrap=clBuildProgram \
