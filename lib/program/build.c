@@ -140,8 +140,10 @@ clpool_status build_begin_adopted(struct build *build, const struct device *devi
     TRY(compiler_recall_source(device, build->adopted, &build->text, &build->options, error));
     build->code = (struct code){.form = CODE_BINARY, .options = build->options};
     /* Included files may have changed since, so only a source with none can be compiled to the same types. */
-    if (build->text && !strstr(build->text, "include") && !strstr(build->options, "include"))
+    if (build->text && !strstr(build->text, "include") && !strstr(build->options, "include")) {
         build->code = (struct code){.form = CODE_TEXT, .data = build->text, .options = build->options};
+        build->key.may_print = strstr(build->text, "printf") || strstr(build->options, "printf");
+    }
     return CLPOOL_OK;
 }
 

@@ -35,6 +35,7 @@ struct walk {
     struct included **files_end;
     size_t file_count;
     struct alignment_scan alignment;
+    bool names_printf;
     bool incomplete;
     bool out_of_memory;
 };
@@ -135,9 +136,14 @@ static void follow_include(struct walk *walk, const char *including_folder, cons
         look_in(walk, folder->path, name);
 }
 
+static void note_names(struct walk *walk, const char *text) {
+    alignment_scan_add(&walk->alignment, text);
+    walk->names_printf |= strstr(text, "printf") != NULL;
+}
+
 static void scan_text(struct walk *walk, const char *folder, char *text) {
     include_splice_lines(text);
-    alignment_scan_add(&walk->alignment, text);
+    note_names(walk, text);
     const char *cursor = text;
     char name[PATH_MAX];
     while (walk_goes_on(walk)) {
@@ -209,7 +215,7 @@ static void hash_setting(struct walk *walk, const char *options, const char *dev
 struct program_key program_key_of_bytes(char tag, const void *code, size_t bytes, const char *options,
                                         const char *device_identity) {
     struct walk walk = {0};
-    struct program_key key = {.complete = true, .alignment = UINT32_MAX};
+    struct program_key key = {.complete = true, .may_print = true, .alignment = UINT32_MAX};
     hash_setting(&walk, options ? options : "", device_identity);
     hash_field(&walk, tag, code, bytes);
     digest_spell(&walk.digest, key.hex);
@@ -221,7 +227,7 @@ clpool_status program_key_compute(const char *source, const char *folder, const 
     if (!options)
         options = "";
     struct walk walk = {.files_end = &walk.files};
-    alignment_scan_add(&walk.alignment, options);
+    note_names(&walk, options);
     hash_setting(&walk, options, device_identity);
     hash_field(&walk, 's', source, strlen(source));
     if (folder)
@@ -232,6 +238,7 @@ clpool_status program_key_compute(const char *source, const char *folder, const 
     walk_free(&walk);
     digest_spell(&walk.digest, key->hex);
     key->complete = walk_goes_on(&walk);
+    key->may_print = walk.names_printf || !key->complete;
     key->alignment = key->complete ? alignment_scan_result(&walk.alignment) : UINT32_MAX;
     return walk.out_of_memory ? FAIL_HOST_MEMORY(error, "following the source's includes") : CLPOOL_OK;
 }

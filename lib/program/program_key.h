@@ -12,6 +12,7 @@ struct program_key {
     /* False if an include could not be followed (it is named by a macro, say): such a program is never
      * cached. */
     bool complete;
+    bool may_print;     /* The code or its options name printf, or not all of them could be read. */
     uint32_t alignment; /* Its kernels need no more of a pointer. See alignment.h. */
 };
 

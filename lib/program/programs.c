@@ -138,10 +138,10 @@ static clpool_status fill(struct programs *programs, struct program *program, st
     return CLPOOL_OK;
 }
 
-/* With no source to look at, a program may both print and have variables. */
+/* The order of the pool includes that of the program, so it suits code that could not be read. */
 static enum launch_order order_of(const struct program *program, const struct device *device,
                                   const struct build *build) {
-    if (!build->text || strstr(build->text, "printf"))
+    if (build->key.may_print)
         return ORDER_IN_POOL;
     return compiler_may_have_variables(device, program->built, build->options) ? ORDER_IN_PROGRAM
                                                                                : ORDER_BY_DATA;

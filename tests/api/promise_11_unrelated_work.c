@@ -546,3 +546,24 @@ TEST(a_wait_for_several_pools_sleeps_as_soundly_as_a_wait_for_one) {
         skip_test("the system does not count a thread's sleeps");
     EXPECT_WITHIN(wakes_while_waiting(ops, 2), 1, 2 * for_one + 20);
 }
+
+TEST(kernels_that_may_print_through_a_header_or_an_option_stay_in_order) {
+    static const char body[] = "kernel void tell(global uint *out) {\n"
+                               "    if (*out)\n"
+                               "        TELL(\"%u\\n\", *out);\n"
+                               "    *out = 1;\n"
+                               "}\n";
+    const char *header = fresh_path("tell.h");
+    write_file(header, "#define TELL printf\n");
+    const clpool_source *sources[] = {
+        CLPOOL_SOURCE(.text = body, .options = "-DTELL=printf"),
+        CLPOOL_SOURCE(.text = text_of("#include \"%s\"\n%s", header, body)),
+        CLPOOL_SOURCE(.text = text_of("#define HEADER \"%s\"\n#include HEADER\n%s", header, body))};
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        note("source %zu", i);
+        clpool_pool *pool = open_pool(NULL);
+        clpool_kernel *tell = NULL;
+        OK(clpool_kernel_build(pool, sources[i], "tell", NULL, &tell, ERR));
+        expect_in_order(pool, warmed_up(pool, keep(tell)), tell, (uint32_t[]){1, 1});
+    }
+}
