@@ -68,7 +68,7 @@ static clpool_status compose_options(struct build *build, const char *given, clp
 /* ---- Code ---- */
 
 static clpool_status find_include_folder(struct build *build, clpool_error *error) {
-    const char *path = build->path;
+    const char *path = build->source->path;
     if (!path || !strstr(build->text, "include"))
         return CLPOOL_OK;
     const char *slash = strrchr(path, '/');
@@ -79,26 +79,30 @@ static clpool_status find_include_folder(struct build *build, clpool_error *erro
     return CLPOOL_OK;
 }
 
-static clpool_status take_text(struct build *build, const clpool_source *source, const char *identity,
-                               clpool_error *error) {
-    TRY(source->path ? source_read_file(source->path, &build->text, error)
-                     : source_copy_text(source->text, &build->text, error));
-    build->path = source->path;
-    build->code.data = build->text;
-    TRY(find_include_folder(build, error));
-    return program_key_compute(build->text, build->folder, source->options, identity, &build->key, error);
+static clpool_status compute_key(const struct build *build, struct program_key *key, clpool_error *error) {
+    return program_key_compute(build->text, build->folder, build->source->options, build->identity, key,
+                               error);
 }
 
-static clpool_status take_bytes(struct build *build, const struct device *device, const clpool_source *source,
-                                const char *identity, clpool_error *error) {
+static clpool_status take_text(struct build *build, clpool_error *error) {
+    const clpool_source *source = build->source;
+    TRY(source->path ? source_read_file(source->path, &build->text, error)
+                     : source_copy_text(source->text, &build->text, error));
+    build->code.data = build->text;
+    TRY(find_include_folder(build, error));
+    return compute_key(build, &build->key, error);
+}
+
+static clpool_status take_bytes(struct build *build, const struct device *device, clpool_error *error) {
+    const clpool_source *source = build->source;
     struct code *code = &build->code;
     code->form = source->spirv ? CODE_SPIRV : CODE_BINARY;
     code->data = source->spirv ? source->spirv : source->binary;
     code->bytes = source->bytes;
     if (source->spirv)
         TRY(spirv_check(code->data, code->bytes, device->limits.address_bits, error));
-    build->key =
-        program_key_of_bytes(source->spirv ? 'v' : 'b', code->data, code->bytes, source->options, identity);
+    build->key = program_key_of_bytes(source->spirv ? 'v' : 'b', code->data, code->bytes, source->options,
+                                      build->identity);
     return CLPOOL_OK;
 }
 
@@ -123,12 +127,11 @@ clpool_status build_begin(struct build *build, const struct device *device, cons
     TRY(check_source(source, error));
     text_copy(source->log, source->log_capacity, "");
     build->code = (struct code){.form = CODE_TEXT, .log = source->log, .log_capacity = source->log_capacity};
-    char identity[5 * CLPOOL_MAX_NAME];
-    struct text text = text_into(identity, sizeof identity);
+    build->source = source;
+    struct text text = text_into(build->identity, sizeof build->identity);
     text_add(&text, "%s\n%s\n%s\n%s", device->info.platform, device->info.name, device->info.driver,
              device->version);
-    TRY(source->bytes ? take_bytes(build, device, source, identity, error)
-                      : take_text(build, source, identity, error));
+    TRY(source->bytes ? take_bytes(build, device, error) : take_text(build, error));
     return compose_options(build, source->options ? source->options : "", error);
 }
 
@@ -150,10 +153,18 @@ clpool_status build_begin_adopted(struct build *build, const struct device *devi
 clpool_status build_settle_includes(struct build *build, clpool_error *error) {
     if (!build->folder)
         return CLPOOL_OK;
-    TRY(redirection_begin(&build->redirection, build->path, build->folder, build->text, error));
+    TRY(redirection_begin(&build->redirection, build->source->path, build->folder, build->text, error));
     if (*build->redirection.source)
         build->code.data = build->redirection.source;
     return CLPOOL_OK;
+}
+
+void build_confirm_key(struct build *build) {
+    if (build->adopted || !build->text || !build->key.complete || !strstr(build->text, "include"))
+        return;
+    struct program_key now;
+    if (compute_key(build, &now, NULL) != CLPOOL_OK || strcmp(now.hex, build->key.hex) != 0)
+        build->key = (struct program_key){.may_print = true, .alignment = UINT32_MAX};
 }
 
 void build_end(struct build *build) {

@@ -13,8 +13,9 @@ struct build {
     cl_program adopted; /* This is the caller's own, which is built already, or null. */
     char *text;         /* This is the source, or is null if there is none to be had. */
     char *options;
-    const char *path;
-    char *folder;     /* This is searched for includes, or is null. */
+    const clpool_source *source;        /* This is null for an adopted program. */
+    char identity[5 * CLPOOL_MAX_NAME]; /* This names the device and its driver, for the key. */
+    char *folder;                       /* This is searched for includes, or is null. */
     int *descriptors; /* These are open on the include folders whose names cannot be passed. */
     size_t descriptor_count;
     struct redirection redirection;
@@ -28,6 +29,10 @@ clpool_status build_begin_adopted(struct build *build, const struct device *devi
 
 /* Does the part of the work that is needed only if no cache has the program. */
 clpool_status build_settle_includes(struct build *build, clpool_error *error);
+
+/* The compiler reads included files later than the key did. Call this once it has: if they have changed in
+ * between, the key stands for another program, and so becomes incomplete. */
+void build_confirm_key(struct build *build);
 
 void build_end(struct build *build);
 

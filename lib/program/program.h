@@ -26,7 +26,7 @@ enum launch_order {
 };
 
 struct program {
-    struct link link; /* The lock of the pool's programs guards this and the next. */
+    struct link link; /* The lock of the pool's programs guards this and the next two. */
     enum program_state state;
     struct program_key key;
     /* Kernel handles, calls under way and launches in flight have one each. */

@@ -9,8 +9,8 @@
 
 struct program_key {
     char hex[DIGEST_HEX_LENGTH + 1];
-    /* False if an include could not be followed (it is named by a macro, say): such a program is never
-     * cached. */
+    /* This is false if an include could not be followed, as when a macro names it, or changed during the
+     * build. Such a program is never cached. */
     bool complete;
     bool may_print;     /* The code or its options name printf, or not all of them could be read. */
     uint32_t alignment; /* Its kernels need no more of a pointer. See alignment.h. */

@@ -133,7 +133,8 @@ static clpool_status fill(struct programs *programs, struct program *program, st
     TRY(examine(program, programs->device, built, &build->code, &is_final, error));
     if (programs->device->traits.knows_objects_by_name && !build->adopted && build->code.form == CODE_TEXT)
         TRY(respell(program, programs->device, build, &is_final, error));
-    if (uses_disk && is_final)
+    build_confirm_key(build);
+    if (uses_disk && is_final && build->key.complete)
         store(programs, program);
     return CLPOOL_OK;
 }
@@ -163,6 +164,7 @@ static clpool_status build_program(struct programs *programs, struct program *pr
     mutex_lock(&programs->lock);
     if (status == CLPOOL_OK) {
         program->state = PROGRAM_BUILT;
+        program->key = build->key; /* It may have become incomplete. */
         choose_victims(programs, &victims);
     } else {
         unlist(programs, program);

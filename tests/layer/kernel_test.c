@@ -266,6 +266,42 @@ START_TEST(spirv_runs_in_order_whatever_the_driver_tells_of_it) {
 }
 END_TEST
 
+/* ---- Headers that change ---- */
+
+static void define_value(const char *path, int value) {
+    FILE *file = fopen(path, "w");
+    ck_assert(file && fprintf(file, "#define VALUE %d\n", value) > 0 && fclose(file) == 0);
+}
+
+static uint32_t value_set_by(clpool_pool *pool, const char *text) {
+    clpool_kernel *kernel = NULL;
+    uint32_t value = 0;
+    OK(clpool_kernel_build(pool, CLPOOL_SOURCE(.text = text), "set", NULL, &kernel, &error));
+    OK(clpool_launch(kernel, CLPOOL_RANGE(.global = {1}), CLPOOL_ARGS(CLPOOL_OUT(&value, 1)), NULL, NULL,
+                     &error));
+    OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+    clpool_release(kernel);
+    return value;
+}
+
+START_TEST(a_program_whose_header_changes_while_it_compiles_is_not_cached) {
+    char header[512], text[1024];
+    struct builder builder;
+    (void)snprintf(header, sizeof header, "%s/value.h", scratch_folder());
+    (void)snprintf(text, sizeof text, "#include \"%s\"\n" SETTER(VALUE), header);
+    clpool_pool *pool = OPEN();
+    define_value(header, 1);
+    builder_start_held(&builder, pool, text);
+    define_value(header, 2);
+    layer_hold_builds(false);
+    pthread_join(builder.thread, NULL);
+    ck_assert_int_eq(builder.status, CLPOOL_OK);
+    define_value(header, 1);
+    ck_assert_uint_eq(value_set_by(pool, text), 1);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
 void add_kernel_tests(TCase *tests) {
     tcase_add_test(tests, only_the_cold_build_of_a_typedef_compiles_twice);
     tcase_add_test(tests, a_probe_that_lacks_memory_fails_no_build_and_is_made_again);
@@ -275,4 +311,5 @@ void add_kernel_tests(TCase *tests) {
     tcase_add_test(tests, two_new_programs_compile_at_once);
     tcase_add_test(tests, two_threads_that_want_one_new_program_compile_it_once);
     tcase_add_test(tests, two_threads_that_want_one_broken_program_both_learn_why);
+    tcase_add_test(tests, a_program_whose_header_changes_while_it_compiles_is_not_cached);
 }
