@@ -319,6 +319,7 @@ static clpool_status check_alone(const struct check *check, uint64_t *local_byte
 static clpool_status check_view_against(const struct check *check, struct argument *other, const char *name) {
     const struct view *mine = &check->argument->window;
     const struct view *theirs = &other->window;
+    ASSERT(mine->offset > 0);
     bool is_same = mine->offset == theirs->offset && mine->bytes == theirs->bytes;
     if (!theirs->buffer || !buffers_share_memory(mine->buffer, theirs->buffer) || is_same ||
         !((check->argument->access | other->access) & CLPOOL_WRITE))
@@ -335,7 +336,8 @@ static clpool_status check_view_against(const struct check *check, struct argume
 static clpool_status check_overlaps(const struct check *check, struct argument *all) {
     const struct argument *argument = check->argument;
     const struct host_array *host = &argument->host;
-    for (uint32_t i = 0; argument->needs_sub_buffer && i < check->kernel->compiled.parameter_count; i++)
+    bool is_inner_view = argument->needs_sub_buffer && argument->window.offset;
+    for (uint32_t i = 0; is_inner_view && i < check->kernel->compiled.parameter_count; i++)
         TRY(check_view_against(check, &all[i], check->kernel->parameters[i].name));
     for (uint32_t i = 0; argument_is_output(argument) && i < check->index; i++)
         if (argument_is_output(&all[i]) && ranges_overlap((uintptr_t)host->address, host->bytes,
@@ -343,6 +345,27 @@ static clpool_status check_overlaps(const struct check *check, struct argument *
             return FAIL(check->error, CLPOOL_ERROR_RANGE, "the output array overlaps that of argument %s",
                         check->kernel->parameters[i].name);
     return CLPOOL_OK;
+}
+
+static bool begins_memory_of(const struct view *window, const struct buffer *buffer) {
+    return window->buffer && !window->offset && window->bytes && buffers_share_memory(window->buffer, buffer);
+}
+
+/* Windows at the start of a buffer may overlap, because the kernel gets one pointer for them all. So if one
+ * needs a sub-buffer, all get that of the longest. One in constant memory may not grow, and need not, since
+ * it cannot see the kernel's writes. */
+static void share_sub_buffer(const struct kernel *kernel, struct argument *all, const struct buffer *buffer) {
+    uint64_t longest = 0;
+    for (uint32_t i = 0; i < kernel->compiled.parameter_count; i++)
+        if (begins_memory_of(&all[i].window, buffer))
+            longest = larger(longest, all[i].window.bytes);
+    for (uint32_t i = 0; i < kernel->compiled.parameter_count; i++) {
+        if (!begins_memory_of(&all[i].window, buffer))
+            continue;
+        all[i].needs_sub_buffer = true;
+        if (kernel->parameters[i].kind != CLPOOL_PARAMETER_CONSTANT)
+            all[i].window.bytes = longest;
+    }
 }
 
 clpool_status arguments_check(const struct recording *recording, struct argument *arguments) {
@@ -363,5 +386,8 @@ clpool_status arguments_check(const struct recording *recording, struct argument
                               &kernel->parameters[i], &arguments[i], recording->error};
         TRY(recording_blame(recording, (int32_t)i, check_overlaps(&check, arguments)));
     }
+    for (uint32_t i = 0; i < count && may_overlap; i++)
+        if (arguments[i].needs_sub_buffer && !arguments[i].window.offset)
+            share_sub_buffer(kernel, arguments, arguments[i].window.buffer);
     return CLPOOL_OK;
 }

@@ -302,6 +302,39 @@ START_TEST(a_program_whose_header_changes_while_it_compiles_is_not_cached) {
 }
 END_TEST
 
+/* ---- Views ---- */
+
+/* A GPU gets a copy in the place of a sub-buffer that would overlap another. The variant is the place of the
+ * distant view among the arguments. */
+START_TEST(views_from_the_start_of_a_buffer_share_their_bytes_beside_a_distant_view) {
+    static const char text[] = "kernel void set(global uint *a, global uint *b, global uint *c) {\n"
+                               "    a[0] = 1; b[1] = 2; c[2] = 3;\n"
+                               "}";
+    static uint32_t found[COUNT];
+    layer_pose_as_gpu(true);
+    clpool_pool *pool = OPEN();
+    clpool_buffer *buffer = rig_buffer(pool, COUNT), *views[3];
+    clpool_kernel *kernel = NULL;
+    clpool_arg args[3];
+    uint64_t offsets[3] = {0};
+    offsets[VARIANT] = COUNT / 2;
+    ramp_upload(buffer, 100);
+    for (int i = 0; i < 3; i++) {
+        OK(clpool_buffer_view(buffer, offsets[i], 0, 4 + (uint64_t)i, NULL, &views[i], &error));
+        args[i] = on_device(views[i]);
+    }
+    OK(clpool_kernel_build(pool, CLPOOL_SOURCE(.text = text), "set", NULL, &kernel, &error));
+    OK(clpool_launch(kernel, CLPOOL_RANGE(.global = {1}), CLPOOL_ARRAY(args), NULL, NULL, &error));
+    OK(clpool_download_wait(found, buffer, 0, COUNT, &error));
+    for (int i = 0; i < 3; i++)
+        clpool_release(views[i]);
+    clpool_release(kernel);
+    rig_close(pool, CLPOOL_OK);
+    for (uint32_t i = 0; i < 3; i++)
+        ck_assert_uint_eq(found[offsets[i] + i], i + 1);
+}
+END_TEST
+
 void add_kernel_tests(TCase *tests) {
     tcase_add_test(tests, only_the_cold_build_of_a_typedef_compiles_twice);
     tcase_add_test(tests, a_probe_that_lacks_memory_fails_no_build_and_is_made_again);
@@ -312,4 +345,5 @@ void add_kernel_tests(TCase *tests) {
     tcase_add_test(tests, two_threads_that_want_one_new_program_compile_it_once);
     tcase_add_test(tests, two_threads_that_want_one_broken_program_both_learn_why);
     tcase_add_test(tests, a_program_whose_header_changes_while_it_compiles_is_not_cached);
+    rig_add(tests, views_from_the_start_of_a_buffer_share_their_bytes_beside_a_distant_view, 3);
 }
