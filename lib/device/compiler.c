@@ -71,12 +71,8 @@ static bool failed_over_signatures(const struct device *device, cl_program progr
 static clpool_status create_from_spirv(const struct device *device, const struct code *given,
                                        cl_program *made, cl_int *code, clpool_error *error) {
     cl_program(CL_API_CALL * create)(cl_context, const void *, size_t, cl_int *) = NULL;
-    cl_platform_id platform;
-    TRY(driver_check(
-        error, clGetDeviceInfo(device->info.id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL),
-        "finding the device's platform"));
     void *entry = device->info.has_spirv
-                      ? clGetExtensionFunctionAddressForPlatform(platform, "clCreateProgramWithILKHR")
+                      ? clGetExtensionFunctionAddressForPlatform(device->platform, "clCreateProgramWithILKHR")
                       : NULL;
     if (!entry)
         return FAIL(error, CLPOOL_ERROR_UNSUPPORTED,

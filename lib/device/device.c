@@ -29,11 +29,8 @@ static clpool_status device_in_context(cl_context context, cl_device_id *id, clp
 static clpool_status read_limits(struct device *device, clpool_error *error) {
     struct device_limits *limits = &device->limits;
     size_t extents[16] = {1, 1, 1};
-    const struct {
-        cl_device_info property;
-        size_t bytes;
-        void *value;
-    } queries[] = {
+    const struct device_query queries[] = {
+        {CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &device->platform},
         {CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof extents, extents},
         {CL_DEVICE_MAX_PARAMETER_SIZE, sizeof(size_t), &limits->parameter_bytes},
         {CL_DEVICE_IMAGE2D_MAX_WIDTH, sizeof(size_t), &limits->image_2d[0]},
@@ -43,11 +40,9 @@ static clpool_status read_limits(struct device *device, clpool_error *error) {
         {CL_DEVICE_IMAGE3D_MAX_DEPTH, sizeof(size_t), &limits->image_3d[2]},
         {CL_DEVICE_ADDRESS_BITS, sizeof(cl_uint), &limits->address_bits},
     };
-    cl_device_id id = device->info.id;
-    cl_int code = discovery_text(id, CL_DEVICE_VERSION, device->version);
-    for (size_t i = 0; i < COUNT_OF(queries) && code == CL_SUCCESS; i++)
-        code = clGetDeviceInfo(id, queries[i].property, queries[i].bytes, queries[i].value, NULL);
-    TRY(driver_check(error, code, "reading the device's limits"));
+    const char *what = "reading the device's limits";
+    TRY(driver_check(error, discovery_text(device->info.id, CL_DEVICE_VERSION, device->version), what));
+    TRY(driver_check(error, discovery_query(device->info.id, queries, COUNT_OF(queries)), what));
     memcpy(limits->group_extent, extents, sizeof limits->group_extent);
     if (discovery_is_too_old(device->version))
         return FAIL(error, CLPOOL_ERROR_UNSUPPORTED, "%s offers %s; clpool needs OpenCL 1.2",
@@ -61,16 +56,12 @@ static clpool_status open_context(struct device *device, cl_context given, clpoo
         device->context = given;
         return CLPOOL_OK;
     }
-    cl_platform_id platform;
-    cl_int code =
-        clGetDeviceInfo(device->info.id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
-    if (code == CL_SUCCESS) {
-        cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
-        struct signal_handlers handlers;
-        signal_handlers_save(&handlers);
-        device->context = clCreateContext(properties, 1, &device->info.id, NULL, NULL, &code);
-        signal_handlers_reclaim(&handlers);
-    }
+    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)device->platform, 0};
+    cl_int code;
+    struct signal_handlers handlers;
+    signal_handlers_save(&handlers);
+    device->context = clCreateContext(properties, 1, &device->info.id, NULL, NULL, &code);
+    signal_handlers_reclaim(&handlers);
     return driver_check(error, code, "creating an OpenCL context");
 }
 

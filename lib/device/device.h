@@ -21,11 +21,12 @@ struct device {
     clpool_device_info info;
     struct device_limits limits;
     char version[CLPOOL_MAX_NAME];
+    cl_platform_id platform;
     cl_context context;
     struct driver_traits traits;
-    bool tells_free_memory;
-    bool profiles;       /* Its queues time their commands. */
-    cl_event past_event; /* This is complete. It is made only if reads need something to wait for. */
+    uint32_t tells_free_memory; /* See headroom.h. */
+    bool profiles;              /* Its queues time their commands. */
+    cl_event past_event;        /* This is complete. It is made only if reads need something to wait for. */
     struct mutex driver_lock;
     /* This queue maps slabs and forces allocations, and never waits for another. */
     cl_command_queue service_queue;
@@ -60,7 +61,7 @@ static inline void device_unlock_driver(struct device *device) {
 /* Makes an in-order queue. */
 clpool_status device_create_queue(const struct device *device, cl_command_queue *queue, clpool_error *error);
 
-/* Checks that the caller's queue is one of this device, and retains it. */
+/* Checks that the caller's queue is of the device's context, and retains it. */
 clpool_status device_retain_queue(const struct device *device, cl_command_queue queue, clpool_error *error);
 void device_release_queue(cl_command_queue queue);
 

@@ -18,6 +18,13 @@ static const char *const kind_names[] = {[CLPOOL_DEVICE_CPU] = "cpu",
                                          [CLPOOL_DEVICE_ACCELERATOR] = "accelerator",
                                          [CLPOOL_DEVICE_OTHER] = "other"};
 
+cl_int discovery_query(cl_device_id id, const struct device_query *queries, size_t count) {
+    cl_int code = CL_SUCCESS;
+    for (size_t i = 0; i < count && code == CL_SUCCESS; i++)
+        code = clGetDeviceInfo(id, queries[i].property, queries[i].bytes, queries[i].value, NULL);
+    return code;
+}
+
 cl_int discovery_text(cl_device_id id, cl_device_info property, char *text) {
     char whole[LONGEST_PROPERTY] = "";
     cl_int code = clGetDeviceInfo(id, property, sizeof whole - 1, whole, NULL);
@@ -41,23 +48,17 @@ static bool lists_word(const char *list, const char *word) {
     return false;
 }
 
-clpool_status discovery_extensions(cl_device_id id, char **list, clpool_error *error) {
+clpool_status discovery_has_extension(cl_device_id id, const char *name, uint32_t *has, clpool_error *error) {
     size_t bytes = 0;
     const char *what = "listing the device's extensions";
-    *list = NULL;
     TRY(driver_check(error, clGetDeviceInfo(id, CL_DEVICE_EXTENSIONS, 0, NULL, &bytes), what));
-    if (!(*list = host_alloc(bytes + 1)))
+    char *list = host_alloc(bytes + 1);
+    if (!list)
         return FAIL_HOST_MEMORY(error, "the device's extensions");
-    return driver_check(error, clGetDeviceInfo(id, CL_DEVICE_EXTENSIONS, bytes, *list, NULL), what);
-}
-
-static clpool_status read_extensions(clpool_device_info *info, clpool_error *error) {
-    char *list;
-    clpool_status status = discovery_extensions(info->id, &list, error);
-    info->has_double = list && lists_word(list, "cl_khr_fp64");
-    info->has_half = list && lists_word(list, "cl_khr_fp16");
+    cl_int code = clGetDeviceInfo(id, CL_DEVICE_EXTENSIONS, bytes, list, NULL);
+    *has = lists_word(list, name);
     host_free(list);
-    return status;
+    return driver_check(error, code, what);
 }
 
 /* Before OpenCL 2.1 a driver knows this query only with cl_khr_il_program, and otherwise refuses it. */
@@ -76,11 +77,7 @@ clpool_status discovery_describe(cl_device_id id, clpool_device_info *info, clpo
     cl_uint alignment_bits;
     size_t group_size;
     char platform_name[LONGEST_PROPERTY] = "";
-    const struct {
-        cl_device_info property;
-        size_t bytes;
-        void *value;
-    } queries[] = {
+    const struct device_query queries[] = {
         {CL_DEVICE_TYPE, sizeof type, &type},
         {CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform},
         {CL_DEVICE_MEM_BASE_ADDR_ALIGN, sizeof alignment_bits, &alignment_bits},
@@ -94,9 +91,7 @@ clpool_status discovery_describe(cl_device_id id, clpool_device_info *info, clpo
         {CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof group_size, &group_size},
     };
     const char *what = "describing the device";
-    for (size_t i = 0; i < COUNT_OF(queries); i++)
-        TRY(driver_check(
-            error, clGetDeviceInfo(id, queries[i].property, queries[i].bytes, queries[i].value, NULL), what));
+    TRY(driver_check(error, discovery_query(id, queries, COUNT_OF(queries)), what));
     TRY(driver_check(error, discovery_text(id, CL_DEVICE_NAME, info->name), what));
     TRY(driver_check(error, discovery_text(id, CL_DRIVER_VERSION, info->driver), what));
     TRY(driver_check(
@@ -107,7 +102,8 @@ clpool_status discovery_describe(cl_device_id id, clpool_device_info *info, clpo
     info->shares_host_memory = info->shares_host_memory || info->kind == CLPOOL_DEVICE_CPU;
     info->alignment_bytes = larger(1, alignment_bits / 8);
     info->max_group_size = group_size;
-    TRY(read_extensions(info, error));
+    TRY(discovery_has_extension(id, "cl_khr_fp64", &info->has_double, error));
+    TRY(discovery_has_extension(id, "cl_khr_fp16", &info->has_half, error));
     return read_spirv_support(info, error);
 }
 

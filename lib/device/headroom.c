@@ -1,12 +1,10 @@
 #include "lib/device/headroom.h"
 
-#include "lib/base/host_alloc.h"
 #include "lib/device/discovery.h"
 
 #include <CL/cl_ext.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -16,11 +14,8 @@ clpool_status headroom_init(struct device *device, clpool_error *error) {
     /* Where the device shares host memory, falling back to that costs nothing. */
     if (device->info.shares_host_memory)
         return CLPOOL_OK;
-    char *extensions;
-    clpool_status status = discovery_extensions(device->info.id, &extensions, error);
-    device->tells_free_memory = extensions && strstr(extensions, "cl_amd_device_attribute_query");
-    host_free(extensions);
-    return status;
+    return discovery_has_extension(device->info.id, "cl_amd_device_attribute_query",
+                                   &device->tells_free_memory, error);
 }
 
 /* The driver gives the total and then the largest free block, in kibibytes. An allocation need not be one
