@@ -8,6 +8,8 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -150,7 +152,7 @@ clpool_status build_begin_adopted(struct build *build, const struct device *devi
     return CLPOOL_OK;
 }
 
-clpool_status build_settle_includes(struct build *build, clpool_error *error) {
+clpool_status build_redirect_includes(struct build *build, clpool_error *error) {
     if (!build->folder)
         return CLPOOL_OK;
     TRY(redirection_begin(&build->redirection, build->source->path, build->folder, build->text, error));
@@ -175,4 +177,49 @@ void build_end(struct build *build) {
     host_free(build->folder);
     host_free(build->text);
     host_free(build->options);
+}
+
+/* ---- The log ---- */
+
+static bool add_real_folder(const struct build *build, struct text *text, int descriptor) {
+    char link[sizeof DESCRIPTOR_FOLDER + 16], folder[PATH_MAX];
+    (void)snprintf(link, sizeof link, DESCRIPTOR_FOLDER "%d", descriptor);
+    for (size_t i = 0; i < build->descriptor_count; i++) {
+        ssize_t length = build->descriptors[i] == descriptor ? readlink(link, folder, sizeof folder) : 0;
+        if (length > 0) {
+            text_add(text, "%.*s", (int)length, folder);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A compiler that names a copy has ignored its `#line`, and so counts that as a line too. */
+static char *add_original(struct text *text, const char *path, char *rest) {
+    char *end = rest;
+    long line = *rest == ':' ? strtol(rest + 1, &end, 10) : 0;
+    text_add(text, "%s", path);
+    if (line < 2)
+        return rest;
+    text_add(text, ":%ld", line - 1);
+    return end;
+}
+
+void build_restore_names(const struct build *build, char *log, size_t capacity) {
+    char *written = capacity && strstr(log, DESCRIPTOR_FOLDER) ? text_duplicate(log) : NULL;
+    if (!written)
+        return;
+    struct text text = text_into(log, capacity);
+    char *rest = written;
+    for (const char *name; (name = strstr(rest, DESCRIPTOR_FOLDER));) {
+        text_add(&text, "%.*s", (int)(name - rest), rest);
+        int descriptor = (int)strtol(name + strlen(DESCRIPTOR_FOLDER), &rest, 10);
+        const char *original = redirection_original(&build->redirection, descriptor);
+        if (original)
+            rest = add_original(&text, original, rest);
+        else if (!add_real_folder(build, &text, descriptor))
+            text_add(&text, "%.*s", (int)(rest - name), name);
+    }
+    text_add(&text, "%s", rest);
+    host_free(written);
 }

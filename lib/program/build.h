@@ -28,12 +28,16 @@ clpool_status build_begin_adopted(struct build *build, const struct device *devi
                                   char **name, clpool_error *error);
 
 /* Does the part of the work that is needed only if no cache has the program. */
-clpool_status build_settle_includes(struct build *build, clpool_error *error);
+clpool_status build_redirect_includes(struct build *build, clpool_error *error);
 
 /* The compiler reads included files later than the key did. Call this once it has: if they have changed in
  * between, the key stands for another program, and so becomes incomplete. */
 void build_confirm_key(struct build *build);
 
 void build_end(struct build *build);
+
+/* The compiler reaches some files and folders through descriptors, and its log names those. That tells the
+ * caller nothing, so this puts the real names back. If host memory is short, the log stays as it is. */
+void build_restore_names(const struct build *build, char *log, size_t capacity);
 
 #endif

@@ -5,12 +5,11 @@
 #include "lib/base/text.h"
 #include "lib/program/include_scan.h"
 #include "lib/program/source_file.h"
+#include "lib/program/whole_file.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* A file has one copy however often it is included, so that `#pragma once` holds and cycles end. */
@@ -31,10 +30,6 @@ struct search {
 
 static bool is_file(const char *path, struct stat *status) {
     return stat(path, status) == 0 && S_ISREG(status->st_mode);
-}
-
-static bool is_same_file(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 static bool is_in(const char *folder, size_t folder_length, const char *name, struct file_copy *file) {

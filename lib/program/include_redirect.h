@@ -6,8 +6,6 @@
 
 #include "clpool.h"
 
-#include <stddef.h>
-
 #define DESCRIPTOR_FOLDER "/proc/self/fd/"
 
 struct file_copy;

@@ -56,16 +56,12 @@ static bool walk_goes_on(const struct walk *walk) {
     return !walk->incomplete && !walk->out_of_memory;
 }
 
-static bool same_file(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 /* A file met before stands for its position in the list, which ends cycles. */
 static bool hash_if_seen(struct walk *walk, const struct included *file) {
     uint64_t position = 0;
     for (const struct included *seen = walk->files; seen; seen = seen->next, position++) {
-        if (same_file(&seen->file_status, &file->file_status) &&
-            same_file(&seen->folder_status, &file->folder_status)) {
+        if (is_same_file(&seen->file_status, &file->file_status) &&
+            is_same_file(&seen->folder_status, &file->folder_status)) {
             hash_field(walk, 'r', &position, sizeof position);
             return true;
         }

@@ -5,7 +5,6 @@
 #include "lib/device/signal_handlers.h"
 #include "lib/program/build.h"
 #include "lib/program/disk_cache.h"
-#include "lib/program/log_names.h"
 #include "lib/program/respelling.h"
 #include "lib/program/type_probe.h"
 
@@ -85,7 +84,7 @@ static clpool_status obtain(struct programs *programs, struct build *build, cl_p
                             clpool_error *error) {
     if (build->adopted)
         return compiler_retain_program(*built = build->adopted, error);
-    TRY(build_settle_includes(build, error));
+    TRY(build_redirect_includes(build, error));
     TRY(compiler_build(programs->device, &build->code, built, error));
     atomic_fetch_add(&programs->compiled, 1);
     return CLPOOL_OK;
@@ -230,9 +229,9 @@ clpool_status programs_get_kernel(struct programs *programs, const clpool_source
     clpool_status status = build_begin(&build, programs->device, source, error);
     if (status == CLPOOL_OK)
         status = take_kernel(programs, &build, name, kernel, error);
-    log_names_restore(&build, build.code.log, build.code.log_capacity);
+    build_restore_names(&build, build.code.log, build.code.log_capacity);
     if (status == CLPOOL_ERROR_BUILD && error)
-        log_names_restore(&build, error->message, sizeof error->message);
+        build_restore_names(&build, error->message, sizeof error->message);
     if (status == CLPOOL_ERROR_BUILD && source->path)
         error_prefix(error, -1, "%s: ", source->path);
     build_end(&build);

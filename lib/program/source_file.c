@@ -3,6 +3,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/host_alloc.h"
+#include "lib/base/text.h"
 #include "lib/program/whole_file.h"
 
 #include <errno.h>
@@ -124,14 +125,10 @@ clpool_status source_read_file(const char *path, char **text, clpool_error *erro
 
 clpool_status source_copy_text(const char *given, char **text, clpool_error *error) {
     *text = NULL;
-    size_t length = strnlen(given, (size_t)CLPOOL_MAX_SOURCE + 1);
-    if (length > CLPOOL_MAX_SOURCE)
+    if (strnlen(given, (size_t)CLPOOL_MAX_SOURCE + 1) > CLPOOL_MAX_SOURCE)
         return refuse_size(error);
-    char *copy = host_alloc(length + 1);
-    if (!copy)
+    if (!(*text = text_duplicate(given)))
         return FAIL_HOST_MEMORY(error, "the source");
-    memcpy(copy, given, length);
-    normalise(copy);
-    *text = copy;
+    normalise(*text);
     return CLPOOL_OK;
 }
