@@ -7,14 +7,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-void event_count_signal_some(struct event_count *count, uint32_t most_sleepers) {
-    atomic_fetch_add(&count->signals, 1);
-    if (most_sleepers && atomic_load(&count->sleepers))
-        syscall(SYS_futex, &count->signals, FUTEX_WAKE_PRIVATE, most_sleepers, NULL, NULL, 0);
-}
-
 void event_count_signal(struct event_count *count) {
-    event_count_signal_some(count, INT32_MAX);
+    atomic_fetch_add(&count->signals, 1);
+    if (atomic_load(&count->sleepers))
+        syscall(SYS_futex, &count->signals, FUTEX_WAKE_PRIVATE, INT32_MAX, NULL, NULL, 0);
 }
 
 bool event_count_sleep(struct event_count *count, uint32_t seen, uint64_t deadline) {

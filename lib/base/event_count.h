@@ -20,9 +20,6 @@ static inline uint32_t event_count_read(struct event_count *count) {
 
 void event_count_signal(struct event_count *count);
 
-/* Every spinning thread sees the signal, but no more than `most_sleepers` sleeping ones are woken. */
-void event_count_signal_some(struct event_count *count, uint32_t most_sleepers);
-
 /* Both return whether there has been a signal since `seen`. The sleep may end early without one. */
 bool event_count_sleep(struct event_count *count, uint32_t seen, uint64_t deadline);
 bool event_count_spin(struct event_count *count, uint32_t seen, uint64_t deadline);

@@ -1,6 +1,5 @@
 #include "lib/base/handle_table.h"
 
-#include "lib/base/error.h"
 #include "lib/base/host_alloc.h"
 
 #include <string.h>

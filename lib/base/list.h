@@ -21,6 +21,13 @@ static inline bool list_is_empty(const struct link *head) {
     return head->next == head;
 }
 
+static inline size_t list_length(const struct link *head) {
+    size_t length = 0;
+    for (const struct link *link = head->next; link != head; link = link->next)
+        length++;
+    return length;
+}
+
 static inline void list_append(struct link *head, struct link *item) {
     item->previous = head->previous;
     item->next = head;

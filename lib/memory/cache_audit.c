@@ -10,14 +10,6 @@ struct tally {
     uint64_t cached_count, retiring_count, listed_count, empty_count;
 };
 
-static uint64_t length_of(const struct link *list) {
-    uint64_t length = 0;
-    LIST_EACH(link, list) {
-        length++;
-    }
-    return length;
-}
-
 static void audit_block(struct audit *audit, struct tally *tally, const struct block *block) {
     const struct slab *slab = block->slab;
     audit_require(audit, block->state != BLOCK_DETACHED, "no block is lost");
@@ -59,7 +51,7 @@ static void audit_slab(struct audit *audit, struct tally *tally, const struct bl
         follows_free = is_free;
     }
     audit_require(audit, end == slab->bytes, "a slab's blocks cover it");
-    audit_require(audit, carved == slab->carved && length_of(&slab->blocks) == slab->block_count,
+    audit_require(audit, carved == slab->carved && list_length(&slab->blocks) == slab->block_count,
                   "each slab counts its blocks");
     tally->reserved[slab->tier] += slab->is_adopted ? 0 : slab->bytes;
 }
@@ -74,7 +66,7 @@ static void audit_bins(struct audit *audit, const struct tally *tally, const str
             audit_require(audit, block->bin == number && block->state == BLOCK_CACHED,
                           "each cached block is in its own bin");
         }
-        audit_require(audit, length_of(&bin->cached) == bin->cached_count, "each bin counts its blocks");
+        audit_require(audit, list_length(&bin->cached) == bin->cached_count, "each bin counts its blocks");
         count += bin->cached_count;
         waste += bin->waste;
     }
@@ -102,7 +94,7 @@ static void audit_free_lists(struct audit *audit, const struct tally *tally,
         }
     }
     audit_require(audit, count == tally->listed_count, "the free lists hold the free blocks");
-    audit_require(audit, length_of(&cache->empty) == tally->empty_count, "every empty slab is listed");
+    audit_require(audit, list_length(&cache->empty) == tally->empty_count, "every empty slab is listed");
 }
 
 void block_cache_audit(struct block_cache *cache, struct audit *audit) {
@@ -120,12 +112,12 @@ void block_cache_audit(struct block_cache *cache, struct audit *audit) {
         audit_require(audit, tally.reserved[tier] == kept->reserved && tally.binned[tier] == kept->binned,
                       "each tier counts its bytes");
         reserved += kept->reserved;
-        aged += length_of(&kept->by_age);
+        aged += list_length(&kept->by_age);
     }
     audit_require(audit, tally.live == accounts->live, "owned blocks make up the live bytes");
     audit_require(audit, tally.requested == accounts->requested, "owned blocks make up the requested bytes");
     audit_require(audit, aged == tally.cached_count, "every cached block has an age");
-    audit_require(audit, length_of(&cache->retiring) == tally.retiring_count,
+    audit_require(audit, list_length(&cache->retiring) == tally.retiring_count,
                   "every retiring block is listed");
     audit_require(audit, accounts->reserved == reserved + accounts->retiring,
                   "reserved = live + cached + retiring");

@@ -15,6 +15,7 @@ static struct abandoned {
 } * _Atomic abandoned;
 
 static void unlist(struct pin *pin) {
+    pin->wrapper = NULL;
     spin_lock(&lock);
     ASSERT(!pin->is_shared && !pin->borrowers);
     range_tree_remove(&pins, &pin->range);
@@ -43,7 +44,6 @@ enum pin_outcome pin_create(struct pin *pin, struct device *device, uintptr_t be
 void pin_destroy(struct pin *pin, struct device *device) {
     ASSERT(pin->wrapper);
     memory_release(device, pin->wrapper, NULL);
-    pin->wrapper = NULL;
     unlist(pin);
 }
 
@@ -54,7 +54,6 @@ void pin_abandon(struct pin *pin) {
         kept->wrapper = pin->wrapper;
         kept->next = atomic_exchange(&abandoned, kept);
     }
-    pin->wrapper = NULL;
     unlist(pin);
 }
 

@@ -3,7 +3,21 @@
 #include "lib/base/host_alloc.h"
 #include "lib/base/pages.h"
 #include "lib/memory/arena.h"
-#include "lib/memory/poison.h"
+
+/* These let AddressSanitizer see the use of a released staging region. Its functions are present only in
+ * programs built with it, which need no instrumented library. */
+void __asan_poison_memory_region(const volatile void *address, size_t bytes) __attribute__((weak));
+void __asan_unpoison_memory_region(const volatile void *address, size_t bytes) __attribute__((weak));
+
+static void poison(void *memory, size_t bytes) {
+    if (__asan_poison_memory_region)
+        __asan_poison_memory_region(memory, bytes);
+}
+
+static void unpoison(void *memory, size_t bytes) {
+    if (__asan_unpoison_memory_region)
+        __asan_unpoison_memory_region(memory, bytes);
+}
 
 clpool_status staging_slab_create(struct device *device, enum staging_kind kind, uint64_t bytes,
                                   struct staging_slab **made, clpool_error *error) {

@@ -119,9 +119,27 @@ static struct tally tally_of(const struct argument *arguments, uint32_t count) {
     return tally;
 }
 
-static clpool_status record_kernel(struct recording *recording, const struct work_size *size,
-                                   const struct argument *arguments, struct tally tally) {
+/* `link` is the kernel's link in the list. */
+static clpool_status record_guards(struct recording *recording, struct command **link) {
+    struct command *command = *link;
+    const struct launch *launch = &command->launch;
+    recording->cursor = link;
+    for (uint32_t i = 0; i < launch->pointer_count; i++)
+        TRY(record_guard_setting(recording, guarded_pointer(&launch->pointers[i])));
+    recording->cursor = &command->next;
+    for (uint32_t i = 0; i < launch->pointer_count; i++)
+        TRY(record_guard_check(recording, guarded_pointer(&launch->pointers[i])));
+    return CLPOOL_OK;
+}
+
+clpool_status record_launch(struct recording *recording, const struct work_size *size,
+                            const struct argument *arguments) {
     struct kernel *kernel = recording->kernel;
+    struct tally tally = tally_of(arguments, kernel->compiled.parameter_count);
+    if (tally.packed_bytes > MOST_PACKED_BYTES)
+        return FAIL(recording->error, CLPOOL_ERROR_LIMIT,
+                    "the arguments of kernel %.256s exceed the limit of %d bytes", kernel->name,
+                    (int)MOST_PACKED_BYTES);
     struct command **link = recording->cursor;
     struct command *command;
     void *extra;
@@ -143,27 +161,7 @@ static clpool_status record_kernel(struct recording *recording, const struct wor
     ASSERT(launch->pointer_count + launch->array_count == tally.pointers &&
            command->reference_count <= tally.references);
     recording->launch = tally.arrays ? command : NULL;
-    if (!(recording->debug & CLPOOL_DEBUG_GUARD))
-        return CLPOOL_OK;
-    recording->cursor = link;
-    for (uint32_t i = 0; i < launch->pointer_count; i++)
-        TRY(record_guard_setting(recording, guarded_pointer(&launch->pointers[i])));
-    recording->cursor = &command->next;
-    for (uint32_t i = 0; i < launch->pointer_count; i++)
-        TRY(record_guard_check(recording, guarded_pointer(&launch->pointers[i])));
-    return CLPOOL_OK;
-}
-
-clpool_status record_launch(struct recording *recording, const struct work_size *size,
-                            const struct argument *arguments) {
-    const struct kernel *kernel = recording->kernel;
-    uint32_t count = kernel->compiled.parameter_count;
-    struct tally tally = tally_of(arguments, count);
-    if (tally.packed_bytes > MOST_PACKED_BYTES)
-        return FAIL(recording->error, CLPOOL_ERROR_LIMIT,
-                    "the arguments of kernel %.256s exceed the limit of %d bytes", kernel->name,
-                    (int)MOST_PACKED_BYTES);
-    return record_kernel(recording, size, arguments, tally);
+    return recording->debug & CLPOOL_DEBUG_GUARD ? record_guards(recording, link) : CLPOOL_OK;
 }
 
 /* Points every pointer that has the window of `home` at the copy instead, and returns their joint access. */

@@ -196,7 +196,6 @@ static void audit_owner(struct audit *audit, struct tally *tally, const struct b
 void buffers_audit(const struct buffers *buffers, struct audit *audit) {
     struct tally tally = {0};
     uint64_t away_bytes = 0;
-    uint64_t listed = 0;
     LIST_EACH(in_cache, &buffers->cache->slabs) {
         LIST_EACH(link, &SLAB_IN(in_cache)->blocks) {
             const struct block *block = BLOCK_IN(link, in_slab);
@@ -213,10 +212,7 @@ void buffers_audit(const struct buffers *buffers, struct audit *audit) {
         away_bytes += buffer->bytes;
         tally.unsettled++;
     }
-    LIST_EACH(link, &buffers->by_use) {
-        listed++;
-    }
-    audit_require(audit, listed == (buffers->spills ? tally.movable : 0),
+    audit_require(audit, list_length(&buffers->by_use) == (buffers->spills ? tally.movable : 0),
                   "every buffer that may be spilled is listed");
     audit_require(audit,
                   away_bytes == buffers->away_bytes && tally.bytes + away_bytes == buffers->holders.bytes,
