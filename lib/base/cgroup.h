@@ -16,9 +16,7 @@ struct cgroups {
 uint64_t cgroup_cores(struct cgroups groups);
 uint64_t cgroup_memory(struct cgroups groups);
 
-/* Returns the first number of a file of the kernel's, and sets `second` to the next. Those that it lacks are
- * 0.
- */
+/* Returns the first number in a file of the kernel's, and sets `second` to the next. A missing one is 0. */
 long system_file_numbers(const char *folder, const char *name, long *second);
 
 #endif

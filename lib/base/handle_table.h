@@ -24,8 +24,7 @@ enum handle_kind {
     HANDLE_MAPPING,
     HANDLE_LOAN,
     HANDLE_REGISTRATION,
-    /* The caller never sees these. They make a pooled cl_mem, or an unreturned token, a leak like any other.
-     */
+    /* The caller never sees these. They let a pooled cl_mem or an unreturned token count as a leak. */
     HANDLE_MEM,
     HANDLE_TOKEN,
     HANDLE_KINDS

@@ -11,17 +11,15 @@ enum lock_rank {
     RANK_CLOSE,    /* This lets one thread at a time close a pool. */
     RANK_PROGRAMS, /* This guards a pool's list of programs. It is never held across a compilation. */
     RANK_PEERS,    /* This guards the process's list of block caches. */
-    RANK_SLABS, /* This is a block cache's growth lock. It guards the slabs, and lets one thread move buffers.
-                 */
-    RANK_GROWTH,  /* Each ring, the staging slabs, the sub-buffers and the samplers have one, for making more.
-                   */
-    RANK_ENGINE,  /* This guards a pool's streams and nodes, and the hazards of its blocks. */
-    RANK_DRIVER,  /* This keeps sub-buffers from being made or released during a command's call. */
-    RANK_KERNEL,  /* This guards the arguments that are set on one cl_kernel. */
-    RANK_TOKENS,  /* This guards the queue of tokens that wait to be drained. */
-    RANK_STAGING, /* This guards the list of staging slabs, and their regions. */
-    RANK_POOL,    /* This guards a pool's state, its handles, its buffers and its block cache. */
-    RANK_LEAF     /* No other lock is ever taken under one of these. */
+    RANK_SLABS,    /* A block cache's growth lock guards its slabs, and lets one thread move buffers. */
+    RANK_GROWTH,   /* Each ring, the staging slabs, the sub-buffers and the samplers have one, to grow. */
+    RANK_ENGINE,   /* This guards a pool's streams and nodes, and the hazards of its blocks. */
+    RANK_DRIVER,   /* This keeps sub-buffers from being made or released during a command's call. */
+    RANK_KERNEL,   /* This guards the arguments that are set on one cl_kernel. */
+    RANK_TOKENS,   /* This guards the queue of tokens that wait to be drained. */
+    RANK_STAGING,  /* This guards the list of staging slabs, and their regions. */
+    RANK_POOL,     /* This guards a pool's state, its handles, its buffers and its block cache. */
+    RANK_LEAF      /* No other lock is ever taken under one of these. */
 };
 
 #ifdef CLPOOL_CHECKED

@@ -1,7 +1,6 @@
 /* A timeline counts commands that complete in order. Each takes the next value, from 1, so that
  * one number tells whether it and everything before it have completed. The layer that runs the work writes
- * these records under its own lock. Anyone may read them under none, for as long as the pool's record lives.
- */
+ * these records under its own lock. Anyone may read them under none, while the pool's record lives. */
 #ifndef LIB_BASE_TIMELINE_H
 #define LIB_BASE_TIMELINE_H
 
@@ -36,8 +35,8 @@ static inline bool timepoint_is_gated(struct timepoint point) {
 /* This sums up all the timelines of a pool. */
 struct activity {
     _Atomic uint64_t incomplete; /* So many commands have been accepted and have not completed. */
-    _Atomic uint64_t
-        completed_serial; /* Commands up to this one, in the order of submission, are complete. */
+    /* Commands up to this one, in the order of submission, are complete. */
+    _Atomic uint64_t completed_serial;
     /* A caller has been told that the operation with this number is complete, and of no later one. Unlike the
      * timelines, that depends on the program alone and not on timing. */
     _Atomic uint64_t seen_sequence;

@@ -12,8 +12,8 @@ enum code_form { CODE_TEXT, CODE_SPIRV, CODE_BINARY };
 struct code {
     enum code_form form;
     const void *data;
-    size_t
-        bytes; /* Text has a terminator instead. A binary must be whole: PoCL crashes on a truncated one. */
+    /* Text has a terminator instead. A binary must be whole: PoCL crashes on a truncated one. */
+    size_t bytes;
     const char *options;
     char *log; /* This receives the compiler's log, and may have no capacity. */
     size_t log_capacity;
@@ -28,8 +28,7 @@ clpool_status compiler_build(const struct device *device, const struct code *giv
 clpool_status compiler_inspect_kernel(const struct device *device, cl_kernel kernel, cl_program *program,
                                       char **name, clpool_error *error);
 
-/* Gives what a program was built from, for host_free on failure too. `source` is null if that was not text.
- */
+/* Gives what a program was built from, for host_free on failure too. `source` is null unless it was text. */
 clpool_status compiler_recall_source(const struct device *device, cl_program program, char **source,
                                      char **options, clpool_error *error);
 

@@ -30,8 +30,7 @@ struct device {
     struct mutex driver_lock;
     /* This queue maps slabs and forces allocations, and never waits for another. */
     cl_command_queue service_queue;
-    _Atomic cl_event
-        last_unawaited; /* This is the latest command there that nobody has waited for, or null. */
+    _Atomic cl_event last_unawaited; /* This is its latest command that nobody has waited for, or null. */
     _Atomic uint64_t memory_objects_created, memory_objects_released;
 };
 

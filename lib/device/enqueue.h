@@ -59,9 +59,8 @@ cl_int enqueue_map(const struct device *device, struct enqueue_target target, cl
                    uint64_t bytes, uint32_t access, void **address);
 cl_int enqueue_unmap(struct enqueue_target target, cl_mem memory, void *address);
 
-/* Everything enqueued later waits for the barrier, on an out-of-order queue too. It must get an event, and
- * that be kept until it has ended, because PoCL aborts if a command that nobody refers to inherits a failure.
- */
+/* Everything enqueued later waits for the barrier, on an out-of-order queue too. Keep its event until it
+ * has ended, because PoCL aborts if a command that nobody refers to inherits a failure. */
 cl_int enqueue_barrier(struct enqueue_target target);
 
 /* Gives an event that ends when everything on the queue so far has. */

@@ -15,8 +15,7 @@ cl_int event_await(cl_event event);
  * Returns false if anything has gone wrong, without telling what. */
 bool events_confirm(const struct device *device, const cl_event *events, size_t count, size_t *complete);
 
-/* Asks the driver to signal `count`, which must never be freed, when the command ends. Some drivers never do.
- */
+/* Asks for a signal on `count`, which must never be freed, when the command ends. It may never come. */
 void event_request_callback(cl_event event, struct event_count *count);
 
 cl_int event_retain(cl_event event);

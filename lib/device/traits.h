@@ -30,8 +30,7 @@ struct driver_traits {
     /* It refuses to move a box or an image whose host memory begins within a wrapper, of any context, and
      * ends beyond that. */
     bool refuses_boxes_beyond_wrappers;
-    /* A CL_MEM_USE_HOST_PTR buffer is the caller's memory itself, at any address, and costs next to nothing.
-     */
+    /* A CL_MEM_USE_HOST_PTR buffer is the caller's memory itself, at any address, and is nearly free. */
     bool wraps_in_place;
     /* A thread of the driver's spins for as long as a callback is outstanding, and for a while after. */
     bool spins_for_callbacks;

@@ -1,5 +1,4 @@
-/* Blocks for the caller's own memory. Each is a slab that is retained, never cached, and outside the budget.
- */
+/* The caller's own memory becomes a slab that is retained, never cached, and outside the budget. */
 #include "lib/base/host_alloc.h"
 #include "lib/memory/eviction.h"
 #include "lib/memory/slab.h"

@@ -13,8 +13,7 @@ uint64_t arena_page_bytes(void);
 uint64_t arena_rounded(uint64_t bytes);
 
 /* Makes an arena over memory that starts at such a page, and whose size arena_rounded leaves as it is.
- * Returns null on failure.
- */
+ * Returns null on failure. */
 struct arena *arena_create(void *memory, uint64_t bytes);
 
 /* Makes an arena that maps memory as it needs it, and keeps it until a purge. Returns null on failure. */

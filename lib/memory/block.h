@@ -87,8 +87,7 @@ struct block {
     struct link in_slab;
 
     /* The cache's sub-buffer lock guards these while the block is live. */
-    _Atomic cl_mem
-        memory; /* A kernel gets this for the block: the slab's own, a sub-buffer, or null as yet. */
+    _Atomic cl_mem memory;   /* Kernels get this: the slab's own, a sub-buffer, or null as yet. */
     struct sub_buffer *subs; /* These are for views, and are sorted. */
     uint32_t sub_count, sub_capacity;
     uint32_t inherited_subs; /* So many of them were made for earlier owners. */

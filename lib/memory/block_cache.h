@@ -55,9 +55,8 @@ static inline uint64_t accounts_cached(const struct accounts *accounts) {
 
 struct block_cache {
     /* These are constant. */
-    struct spin *lock; /* This is the pool's lock. */
-    struct event_count
-        *wake; /* This is signalled when there is something for the progress thread to give back. */
+    struct spin *lock;        /* This is the pool's lock. */
+    struct event_count *wake; /* This tells the progress thread that there is something to give back. */
     struct device *device;
     const struct activity *activity;
     uint64_t budget, largest, guard_bytes;
@@ -83,8 +82,7 @@ struct block_cache {
     struct block *newest;
     struct tier_cache tiers[TIERS];
     struct link retiring;
-    struct link
-        empty; /* Each of these free blocks is a whole slab. Those that serve no request come first. */
+    struct link empty; /* These free blocks are whole slabs. Those that serve no request come first. */
     struct link slabs;
     struct range *by_identity;
     struct free_list records;

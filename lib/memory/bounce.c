@@ -5,8 +5,7 @@
 #include "lib/memory/age.h"
 #include "lib/memory/arena.h"
 
-/* Use of less than this share of a store does not keep it young, so a trickle cannot hold a spike's memory.
- */
+/* Using less than this share does not keep a store young, so a trickle cannot hold a spike's memory. */
 enum { LEAST_USED_SHARE = 8 };
 
 struct bounce_store {

@@ -172,8 +172,7 @@ static void survey_list(const struct link *list, struct unowned *unowned) {
             unowned->releasable += block->bytes;
             continue;
         }
-        /* A carved block that has become idle since the merge counts as busy, so that its caller tries again.
-         */
+        /* A carved block that is idle only since the merge counts as busy, so the caller tries again. */
         unowned->busy += block->bytes;
         unowned->gated += hazards_are_gated(&block->hazards) ? block->bytes : 0;
     }

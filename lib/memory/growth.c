@@ -271,8 +271,7 @@ static uint64_t reserve_cached(struct block_cache *cache, const struct block_req
     return found;
 }
 
-/* Other reserves give way last. This one's blocks are the newest, and so are spared as long as any others go.
- */
+/* Other reserves give way last. This one's blocks are the newest, and so go after all of theirs. */
 clpool_status growth_reserve(struct block_cache *cache, const struct block_request *request, uint64_t count,
                              uint64_t *missing, struct shortage *shortage) {
     ASSERT(request->is_whole);

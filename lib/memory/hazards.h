@@ -51,8 +51,7 @@ static inline bool hazards_precede(const struct hazards *hazards, const struct t
 /* Whether any of the work waits for something outside the pool. */
 bool hazards_are_gated(const struct hazards *hazards);
 
-/* Frees an entry of a full list. Returns false, with nothing changed, if that needs memory and there is none.
- */
+/* Frees an entry of a full list. Returns false, with nothing changed, if it lacks the memory to. */
 bool hazards_make_room(struct hazards *hazards);
 
 /* An operation calls this before it is accepted, so that adding its hazards cannot fail. */

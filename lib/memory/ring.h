@@ -2,8 +2,7 @@
  * transfers alone, and never from timing, so that a warm loop pins nothing more.
  *
  * Allocations go round in address order, and step over any that is still held, because transfers on different
- * streams end in any order. Its end is a reserve, which a caller may keep for work that is sure to
- * end. */
+ * streams end in any order. Its end is a reserve, which a caller may keep for work that is sure to end. */
 #ifndef LIB_MEMORY_RING_H
 #define LIB_MEMORY_RING_H
 
@@ -56,7 +55,7 @@ void ring_destroy(struct ring *ring);
 void ring_note_traffic(struct ring *ring, uint64_t bytes);
 
 /* Notes the size that transfers of `bytes` and the traffic so far warrant, which if it `must` is not 0.
- * Returns whether that is news. */
+ * Returns whether that is more than was wanted before. */
 bool ring_want(struct ring *ring, uint64_t bytes, bool must);
 
 static inline bool ring_is_growing(const struct ring *ring) {

@@ -254,15 +254,15 @@ static struct slab_plan plan_slab(const struct staging *staging, uint64_t bytes,
 /* Drops the staging lock, which the caller holds, and unpins the slabs. */
 static void unlock_and_unpin(struct staging *staging, struct link *victims) {
     ASSERT_HELD(RANK_GROWTH);
-    LIST_EACH(link, victims)
-    counter_subtract(&staging->reserved, staging_slab_at(link)->pinned.bytes);
+    LIST_EACH(link, victims) {
+        counter_subtract(&staging->reserved, staging_slab_at(link)->pinned.bytes);
+    }
     mutex_unlock(&staging->lock);
     for (struct link *link; (link = list_pop(victims));)
         staging_slab_destroy(staging->device, staging_slab_at(link));
 }
 
-/* Evicts what the new slab needs, pins it and places the region there. It drops the staging lock meanwhile.
- */
+/* Evicts what the new slab needs, pins it and places the region there. It drops the staging lock. */
 static clpool_status add_slab(struct staging *staging, struct slab_plan plan, uint64_t keep_bytes,
                               struct region *region, clpool_error *error) {
     struct link victims;
@@ -282,8 +282,7 @@ static clpool_status add_slab(struct staging *staging, struct slab_plan plan, ui
     return place(staging, slab, region) ? CLPOOL_OK : FAIL_HOST_MEMORY(error, "a staging slab's arena");
 }
 
-/* The system has refused a slab that the budget allows. So the whole cache goes, and the least is asked for.
- */
+/* The system has refused a slab that the budget allows. So this empties the cache and asks for less. */
 static clpool_status add_least_slab(struct staging *staging, struct region *region, clpool_error *error) {
     if (serve(staging, region))
         return CLPOOL_OK;

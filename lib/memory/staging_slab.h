@@ -1,5 +1,5 @@
-/* A staging slab is one piece of pinned memory. A shared slab has an arena, which carves small regions from
- * it. A dedicated slab serves one region at a time. */
+/* A staging slab is one allocation of pinned memory. A shared slab has an arena, which carves small regions
+ * from it. A dedicated slab serves one region at a time. */
 #ifndef LIB_MEMORY_STAGING_SLAB_H
 #define LIB_MEMORY_STAGING_SLAB_H
 

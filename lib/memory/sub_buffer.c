@@ -7,8 +7,7 @@
 /* Further views of one block get none. */
 enum { MAX_SUB_BUFFERS = 65536 };
 
-/* A block that has inherited more than this and needs yet others is not cached again, or they would pile up.
- */
+/* A block that has inherited more than this and needs others is not cached again, or they would pile up. */
 enum { MOST_INHERITED = 1024 };
 
 /* ---- The driver's calls ---- */

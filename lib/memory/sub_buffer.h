@@ -33,8 +33,7 @@ clpool_status sub_buffer_for_view(struct block_cache *cache, struct block *block
  * because the slab was written to before it had any. */
 void sub_buffers_release(struct block_cache *cache, struct block *block);
 
-/* Releases those that outlived their blocks while the slab was contended. Call it before releasing the slab.
- */
+/* Releases those that outlived their blocks while the slab was contended. Call it before the slab goes. */
 void sub_buffers_release_stale(struct block_cache *cache, struct slab *slab);
 
 #endif

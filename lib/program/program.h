@@ -35,8 +35,7 @@ struct program {
 
     /* The rest belongs to the builder, and is constant once the program is built. */
     enum launch_order order;
-    bool has_source; /* Signatures that did not come from source may name a type's likeness, as int for uint.
-                      */
+    bool has_source; /* Without source, a signature may name only a type's likeness, as int for uint. */
     cl_program built;
     /* These told the parameters' types. They stay, since releasing a program may wait for running kernels. */
     cl_program *probes;

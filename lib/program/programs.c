@@ -98,8 +98,7 @@ static clpool_status examine(struct program *program, const struct device *devic
     return CLPOOL_OK;
 }
 
-/* If the compiler refuses the new names, the program stays as it is, and launches that need them are refused.
- */
+/* If the compiler refuses the new names, the old program stays, and launches that need them are refused. */
 static clpool_status respell(struct program *program, const struct device *device, const struct build *build,
                              bool *is_final, clpool_error *error) {
     char *options;

@@ -30,8 +30,7 @@ static clpool_status record_way_in(struct recording *recording, const struct arr
 
 static clpool_status record_transfers(struct recording *recording, struct array_argument *array) {
     struct command *kernel = recording->launch;
-    /* The arrays of one launch often share a size class, and each needs a block in every stage of a pipeline.
-     */
+    /* A launch's arrays often share a size class, and each needs a block in every stage of a pipeline. */
     struct block_request request = {.bytes = array->host.bytes,
                                     .depth = (PIPELINE_DEPTH - 1U) * kernel->launch.array_count + 1};
     TRY(recording_add_temporary(recording, request, &array->buffer));

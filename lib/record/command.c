@@ -20,9 +20,10 @@ void command_destroy(struct scratch *scratch, struct command *command) {
     if (command_is_host_transfer(command) && command_host_operand(command)->resource.kind == RESOURCE_RELAY)
         relay_release(command_host_operand(command)->resource.relay);
     if (command->kind == COMMAND_KERNEL) {
-        ARRAYS_EACH(array, &command->launch)
-        if (array->host.store)
-            bounce_buffer_give(array->host.store, array->host.address);
+        ARRAYS_EACH(array, &command->launch) {
+            if (array->host.store)
+                bounce_buffer_give(array->host.store, array->host.address);
+        }
     }
     scratch_give(scratch, command);
 }

@@ -1,4 +1,4 @@
-/* A command says what one step of an operation does, and to which bytes. It says nothing of where or when: it
+/* A command says what one part of an operation does, and to which bytes. It says nothing of where or when: it
  * has no cl_mem, no queue and no event. */
 #ifndef LIB_RECORD_COMMAND_H
 #define LIB_RECORD_COMMAND_H
@@ -26,9 +26,8 @@ enum command_kind {
 struct copy {
     struct operand to, from;
     struct box box;
-    uint64_t
-        repeat_bytes; /* If this is not 0, the source is only this long, and is repeated to fill the box. */
-    struct guard *guard; /* If this is not null, the download brings back a guard, to be inspected. */
+    uint64_t repeat_bytes; /* Unless this is 0, the source is this long, and repeats to fill the box. */
+    struct guard *guard;   /* If this is not null, the download brings back a guard, to be inspected. */
 };
 
 /* A pointer is a buffer or image that a kernel takes. The kernel sees a window of it, which starts at the

@@ -8,8 +8,7 @@
 /* On a CPU the doubling stops here, so that the source stays in the cache. */
 #define CACHED_BYTES (2 * MIB)
 
-/* Returns the shortest period of the repeated pattern that is a power of two, or else the pattern as it is.
- */
+/* Returns the shortest period of the repeated pattern that is a power of two, or else the pattern. */
 static struct pattern simplest(struct pattern pattern) {
     for (uint64_t period = 1; period <= MAX_DRIVER_PATTERN && pattern.bytes % period == 0; period *= 2)
         if (memcmp(pattern.data, pattern.data + period, pattern.bytes - period) == 0)

@@ -1,4 +1,4 @@
-/* Recording a launch: the uploads of its host arrays, the kernel, and the downloads. */
+/* Recording a launch's kernel, with its packed arguments and its guards. */
 #ifndef LIB_RECORD_LAUNCH_H
 #define LIB_RECORD_LAUNCH_H
 

@@ -94,8 +94,8 @@ struct buffers {
     uint64_t temporaries; /* So many blocks are in the hands of submissions. */
     uint64_t away_bytes;
     uint64_t uses, usual_interval;
-    struct link
-        by_use; /* A pool that spills has its movable buffers with blocks here, the least recent first. */
+    /* A pool that spills has its movable buffers with blocks here, the least recent first. */
+    struct link by_use;
     struct link away;
     struct link dead; /* These have been released, but have a home, which cannot be freed under the lock. */
     struct allocation_log log;

@@ -21,8 +21,7 @@ struct holders {
     uint64_t bytes, peak; /* These include what has no label. */
     void *by_label;
     struct link all;
-    struct holder
-        *recent[RECENT_HOLDERS]; /* These go by the address of the label, which is often a literal. */
+    struct holder *recent[RECENT_HOLDERS]; /* These go by the label's address, which is often fixed. */
     uint64_t count, sweep_at;
     uint32_t readers; /* While there are any, no holder is freed. */
 };
@@ -37,7 +36,7 @@ static inline uint64_t holder_share_of_peak(const struct holders *holders, const
     return holder->peak_seen == holders->peak ? holder->bytes_at_peak : holder->bytes;
 }
 
-static inline void holder_settle(const struct holders *holders, struct holder *holder) {
+static inline void holder_note_peak(const struct holders *holders, struct holder *holder) {
     holder->bytes_at_peak = holder_share_of_peak(holders, holder);
     holder->peak_seen = holders->peak;
 }
@@ -45,7 +44,7 @@ static inline void holder_settle(const struct holders *holders, struct holder *h
 /* In both, `holder` is null for memory with no label. */
 static inline void holders_add(struct holders *holders, struct holder *holder, uint64_t bytes) {
     if (holder) {
-        holder_settle(holders, holder);
+        holder_note_peak(holders, holder);
         holder->count++;
         holder->bytes += bytes;
     }
@@ -57,7 +56,7 @@ static inline void holders_add(struct holders *holders, struct holder *holder, u
 static inline void holders_subtract(struct holders *holders, struct holder *holder, uint64_t bytes) {
     ASSERT(holders->bytes >= bytes && (!holder || holder->count > 0));
     if (holder) {
-        holder_settle(holders, holder);
+        holder_note_peak(holders, holder);
         holder->count--;
         holder->bytes -= bytes;
     }

@@ -10,9 +10,8 @@ struct host_array {
     uint64_t bytes;
     clpool_type type;
     bool is_lent;
-    struct region *region; /* This is null unless the array lies in staging memory. */
-    struct bounce_store
-        *store; /* If this is not null, the array is by now a copy, in a bounce buffer from here. */
+    struct region *region;      /* This is null unless the array lies in staging memory. */
+    struct bounce_store *store; /* If this is set, the array is by now a copy in a bounce buffer. */
 };
 
 static inline uintptr_t host_array_begin(const struct host_array *array) {
