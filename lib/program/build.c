@@ -8,6 +8,8 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -68,7 +70,7 @@ static clpool_status compose_options(struct build *build, const char *given, clp
 /* ---- Code ---- */
 
 static clpool_status find_include_folder(struct build *build, clpool_error *error) {
-    const char *path = build->path;
+    const char *path = build->source->path;
     if (!path || !strstr(build->text, "include"))
         return CLPOOL_OK;
     const char *slash = strrchr(path, '/');
@@ -79,26 +81,30 @@ static clpool_status find_include_folder(struct build *build, clpool_error *erro
     return CLPOOL_OK;
 }
 
-static clpool_status take_text(struct build *build, const clpool_source *source, const char *identity,
-                               clpool_error *error) {
-    TRY(source->path ? source_read_file(source->path, &build->text, error)
-                     : source_copy_text(source->text, &build->text, error));
-    build->path = source->path;
-    build->code.data = build->text;
-    TRY(find_include_folder(build, error));
-    return program_key_compute(build->text, build->folder, source->options, identity, &build->key, error);
+static clpool_status compute_key(const struct build *build, struct program_key *key, clpool_error *error) {
+    return program_key_compute(build->text, build->folder, build->source->options, build->identity, key,
+                               error);
 }
 
-static clpool_status take_bytes(struct build *build, const struct device *device, const clpool_source *source,
-                                const char *identity, clpool_error *error) {
+static clpool_status take_text(struct build *build, clpool_error *error) {
+    const clpool_source *source = build->source;
+    TRY(source->path ? source_read_file(source->path, &build->text, error)
+                     : source_copy_text(source->text, &build->text, error));
+    build->code.data = build->text;
+    TRY(find_include_folder(build, error));
+    return compute_key(build, &build->key, error);
+}
+
+static clpool_status take_bytes(struct build *build, const struct device *device, clpool_error *error) {
+    const clpool_source *source = build->source;
     struct code *code = &build->code;
     code->form = source->spirv ? CODE_SPIRV : CODE_BINARY;
     code->data = source->spirv ? source->spirv : source->binary;
     code->bytes = source->bytes;
     if (source->spirv)
         TRY(spirv_check(code->data, code->bytes, device->limits.address_bits, error));
-    build->key =
-        program_key_of_bytes(source->spirv ? 'v' : 'b', code->data, code->bytes, source->options, identity);
+    build->key = program_key_of_bytes(source->spirv ? 'v' : 'b', code->data, code->bytes, source->options,
+                                      build->identity);
     return CLPOOL_OK;
 }
 
@@ -123,12 +129,11 @@ clpool_status build_begin(struct build *build, const struct device *device, cons
     TRY(check_source(source, error));
     text_copy(source->log, source->log_capacity, "");
     build->code = (struct code){.form = CODE_TEXT, .log = source->log, .log_capacity = source->log_capacity};
-    char identity[5 * CLPOOL_MAX_NAME];
-    struct text text = text_into(identity, sizeof identity);
+    build->source = source;
+    struct text text = text_into(build->identity, sizeof build->identity);
     text_add(&text, "%s\n%s\n%s\n%s", device->info.platform, device->info.name, device->info.driver,
              device->version);
-    TRY(source->bytes ? take_bytes(build, device, source, identity, error)
-                      : take_text(build, source, identity, error));
+    TRY(source->bytes ? take_bytes(build, device, error) : take_text(build, error));
     return compose_options(build, source->options ? source->options : "", error);
 }
 
@@ -140,18 +145,28 @@ clpool_status build_begin_adopted(struct build *build, const struct device *devi
     TRY(compiler_recall_source(device, build->adopted, &build->text, &build->options, error));
     build->code = (struct code){.form = CODE_BINARY, .options = build->options};
     /* Included files may have changed since, so only a source with none can be compiled to the same types. */
-    if (build->text && !strstr(build->text, "include") && !strstr(build->options, "include"))
+    if (build->text && !strstr(build->text, "include") && !strstr(build->options, "include")) {
         build->code = (struct code){.form = CODE_TEXT, .data = build->text, .options = build->options};
+        build->key.may_print = strstr(build->text, "printf") || strstr(build->options, "printf");
+    }
     return CLPOOL_OK;
 }
 
-clpool_status build_settle_includes(struct build *build, clpool_error *error) {
+clpool_status build_redirect_includes(struct build *build, clpool_error *error) {
     if (!build->folder)
         return CLPOOL_OK;
-    TRY(redirection_begin(&build->redirection, build->path, build->folder, build->text, error));
+    TRY(redirection_begin(&build->redirection, build->source->path, build->folder, build->text, error));
     if (*build->redirection.source)
         build->code.data = build->redirection.source;
     return CLPOOL_OK;
+}
+
+void build_confirm_key(struct build *build) {
+    if (build->adopted || !build->text || !build->key.complete || !strstr(build->text, "include"))
+        return;
+    struct program_key now;
+    if (compute_key(build, &now, NULL) != CLPOOL_OK || strcmp(now.hex, build->key.hex) != 0)
+        build->key = (struct program_key){.may_print = true, .alignment = UINT32_MAX};
 }
 
 void build_end(struct build *build) {
@@ -162,4 +177,49 @@ void build_end(struct build *build) {
     host_free(build->folder);
     host_free(build->text);
     host_free(build->options);
+}
+
+/* ---- The log ---- */
+
+static bool add_real_folder(const struct build *build, struct text *text, int descriptor) {
+    char link[sizeof DESCRIPTOR_FOLDER + 16], folder[PATH_MAX];
+    (void)snprintf(link, sizeof link, DESCRIPTOR_FOLDER "%d", descriptor);
+    for (size_t i = 0; i < build->descriptor_count; i++) {
+        ssize_t length = build->descriptors[i] == descriptor ? readlink(link, folder, sizeof folder) : 0;
+        if (length > 0) {
+            text_add(text, "%.*s", (int)length, folder);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A compiler that names a copy has ignored its `#line`, and so counts that as a line too. */
+static char *add_original(struct text *text, const char *path, char *rest) {
+    char *end = rest;
+    long line = *rest == ':' ? strtol(rest + 1, &end, 10) : 0;
+    text_add(text, "%s", path);
+    if (line < 2)
+        return rest;
+    text_add(text, ":%ld", line - 1);
+    return end;
+}
+
+void build_restore_names(const struct build *build, char *log, size_t capacity) {
+    char *written = capacity && strstr(log, DESCRIPTOR_FOLDER) ? text_duplicate(log) : NULL;
+    if (!written)
+        return;
+    struct text text = text_into(log, capacity);
+    char *rest = written;
+    for (const char *name; (name = strstr(rest, DESCRIPTOR_FOLDER));) {
+        text_add(&text, "%.*s", (int)(name - rest), rest);
+        int descriptor = (int)strtol(name + strlen(DESCRIPTOR_FOLDER), &rest, 10);
+        const char *original = redirection_original(&build->redirection, descriptor);
+        if (original)
+            rest = add_original(&text, original, rest);
+        else if (!add_real_folder(build, &text, descriptor))
+            text_add(&text, "%.*s", (int)(rest - name), name);
+    }
+    text_add(&text, "%s", rest);
+    host_free(written);
 }

@@ -5,7 +5,6 @@
 #include "lib/device/signal_handlers.h"
 #include "lib/program/build.h"
 #include "lib/program/disk_cache.h"
-#include "lib/program/log_names.h"
 #include "lib/program/respelling.h"
 #include "lib/program/type_probe.h"
 
@@ -85,7 +84,7 @@ static clpool_status obtain(struct programs *programs, struct build *build, cl_p
                             clpool_error *error) {
     if (build->adopted)
         return compiler_retain_program(*built = build->adopted, error);
-    TRY(build_settle_includes(build, error));
+    TRY(build_redirect_includes(build, error));
     TRY(compiler_build(programs->device, &build->code, built, error));
     atomic_fetch_add(&programs->compiled, 1);
     return CLPOOL_OK;
@@ -99,8 +98,7 @@ static clpool_status examine(struct program *program, const struct device *devic
     return CLPOOL_OK;
 }
 
-/* If the compiler refuses the new names, the program stays as it is, and launches that need them are refused.
- */
+/* If the compiler refuses the new names, the old program stays, and launches that need them are refused. */
 static clpool_status respell(struct program *program, const struct device *device, const struct build *build,
                              bool *is_final, clpool_error *error) {
     char *options;
@@ -133,15 +131,16 @@ static clpool_status fill(struct programs *programs, struct program *program, st
     TRY(examine(program, programs->device, built, &build->code, &is_final, error));
     if (programs->device->traits.knows_objects_by_name && !build->adopted && build->code.form == CODE_TEXT)
         TRY(respell(program, programs->device, build, &is_final, error));
-    if (uses_disk && is_final)
+    build_confirm_key(build);
+    if (uses_disk && is_final && build->key.complete)
         store(programs, program);
     return CLPOOL_OK;
 }
 
-/* With no source to look at, a program may both print and have variables. */
+/* The order of the pool includes that of the program, so it suits code that could not be read. */
 static enum launch_order order_of(const struct program *program, const struct device *device,
                                   const struct build *build) {
-    if (!build->text || strstr(build->text, "printf"))
+    if (build->key.may_print)
         return ORDER_IN_POOL;
     return compiler_may_have_variables(device, program->built, build->options) ? ORDER_IN_PROGRAM
                                                                                : ORDER_BY_DATA;
@@ -163,6 +162,7 @@ static clpool_status build_program(struct programs *programs, struct program *pr
     mutex_lock(&programs->lock);
     if (status == CLPOOL_OK) {
         program->state = PROGRAM_BUILT;
+        program->key = build->key; /* It may have become incomplete. */
         choose_victims(programs, &victims);
     } else {
         unlist(programs, program);
@@ -228,9 +228,9 @@ clpool_status programs_get_kernel(struct programs *programs, const clpool_source
     clpool_status status = build_begin(&build, programs->device, source, error);
     if (status == CLPOOL_OK)
         status = take_kernel(programs, &build, name, kernel, error);
-    log_names_restore(&build, build.code.log, build.code.log_capacity);
+    build_restore_names(&build, build.code.log, build.code.log_capacity);
     if (status == CLPOOL_ERROR_BUILD && error)
-        log_names_restore(&build, error->message, sizeof error->message);
+        build_restore_names(&build, error->message, sizeof error->message);
     if (status == CLPOOL_ERROR_BUILD && source->path)
         error_prefix(error, -1, "%s: ", source->path);
     build_end(&build);
