@@ -286,6 +286,17 @@ static void issue_whole(struct engine *engine, struct node *node) {
         issue_cover(engine, node->stream);
 }
 
+void issue_foreign(struct engine *engine, struct stream *stream) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(stream->is_foreign);
+    for (struct node *node; (node = stream->unissued); stream_note_issued(&engine->streams, stream)) {
+        if (!engine_has_failed(engine))
+            issue_whole(engine, node);
+        if (node->state == NODE_QUEUED)
+            node_advance(node, NODE_SKIPPED);
+    }
+}
+
 /* A caller that waits for the driver to have a node must not wait for the device. */
 static bool may_follow(const struct engine *engine, const struct stream *stream, uint64_t value) {
     return value <= (engine->waiters.for_issue ? stream->issued : deferral_free_through(stream));

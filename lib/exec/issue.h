@@ -22,6 +22,9 @@ struct newest_move {
  * nothing completes meanwhile. Returns whether anything advanced. */
 bool issue_ready_nodes(struct engine *engine);
 
+/* Issues the barriers on a foreign stream, and nothing else. What they depend on must have been issued. */
+void issue_foreign(struct engine *engine, struct stream *stream);
+
 enum flush_mode {
     FLUSH_ALL,
     FLUSH_DUE /* This leaves out work that can wait for company, or that the driver will start anyway. */

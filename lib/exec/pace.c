@@ -110,20 +110,19 @@ void pace_submission(struct engine *engine, const struct node *first) {
 
 void pace_await_driver(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
-    ASSERT(engine->waiters.for_issue > 0);
+    engine->pace.awaiting_driver++;
     while (engine->pace.in_driver) {
         engine_unlock(engine);
         sched_yield();
         engine_lock(engine);
     }
+    engine->pace.awaiting_driver--;
 }
 
+/* This does not count as waiting for an issue, which would let go of the nodes that deferral.h holds back. */
 void pace_issue_now(struct engine *engine, struct stream *stream) {
-    engine->waiters.for_issue++;
     pace_await_driver(engine);
-    while (stream->unissued)
-        issue_ready_nodes(engine);
-    engine->waiters.for_issue--;
+    issue_foreign(engine, stream);
     issue_flush(engine, FLUSH_ALL);
     waiters_note_advance(engine);
     pace_wake_progress(engine);
@@ -137,7 +136,7 @@ void pace_enter_driver(struct engine *engine, const struct node *node) {
     bool is_bulk =
         node->transfer || node->command->kind == COMMAND_COPY || node->command->kind == COMMAND_KERNEL;
     if (!is_bulk || !atomic_load_explicit(&engine->pace.is_delegated, memory_order_relaxed) ||
-        !progress_is_driving(engine) || engine->waiters.for_issue)
+        !progress_is_driving(engine) || engine->waiters.for_issue || engine->pace.awaiting_driver)
         return;
     engine->pace.in_driver = true;
     engine_unlock(engine);

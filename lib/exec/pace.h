@@ -23,8 +23,9 @@ struct pace {
     _Atomic uint64_t submitted_at; /* This is 0 once the last submitter has turned to waiting. */
     atomic_bool is_delegated;      /* The submitter leaves the driver to the progress thread. */
     bool in_driver;
-    uint64_t burst; /* So many submissions have come in quick succession. */
-    uint64_t dense; /* So many have come with hardly anything between them, not even a wait. */
+    uint32_t awaiting_driver; /* So many callers wait for `in_driver` to end. */
+    uint64_t burst;           /* So many submissions have come in quick succession. */
+    uint64_t dense;           /* So many have come with hardly anything between them, not even a wait. */
     uint64_t brief; /* So many of the burst's latest are brief kernels, with no wait between them. */
     uint64_t polled_at, flushed_at;
     uint64_t thread_wakes_at; /* This is NO_DEADLINE while the progress thread sleeps until it is woken. */
@@ -56,10 +57,10 @@ void pace_enter_driver(struct engine *engine, const struct node *node);
 void pace_leave_driver(struct engine *engine);
 
 /* Waits until the progress thread is out of the driver. That is one call at most, since it keeps the lock
- * while anyone waits for an issue, as the caller must. */
+ * while anyone waits for this. */
 void pace_await_driver(struct engine *engine);
 
-/* Issues and flushes all that is on the stream. What that depends on must have been issued. */
+/* Issues and flushes all that is on a foreign stream. What that depends on must have been issued. */
 void pace_issue_now(struct engine *engine, struct stream *stream);
 
 /* An upload, a launch and a download are few. More, or a transfer of many chunks, are a stream. */

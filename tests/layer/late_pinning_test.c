@@ -56,6 +56,30 @@ START_TEST(the_first_small_transfers_pin_nothing) {
 }
 END_TEST
 
+/* NVIDIA's own thread would submit the fill, at a moment when its slab may be getting a sub-buffer. */
+START_TEST(what_follows_a_first_small_transfer_is_kept_from_nvidia_while_a_mem_is_given_back) {
+    clpool_pool *pool = open_gpu(true);
+    clpool_buffer *buffer = rig_buffer(pool, COUNT);
+    clpool_pool_info info = {.size = sizeof info};
+    OK(clpool_pool_describe(pool, &info, NULL, &error));
+    cl_command_queue queue = clCreateCommandQueue(info.context, info.device_id, 0, NULL);
+    cl_mem memory = NULL;
+    OK(clpool_mem_acquire(pool, BYTES, queue, 0, NULL, &memory, &error));
+    uint64_t fills = layer_calls(LAYER_clEnqueueFillBuffer);
+    layer_hold(LAYER_UPLOADS);
+    OK(clpool_upload(buffer, 0, LENT(source, COUNT), NULL, NULL, &error));
+    OK(clpool_fill(buffer, 0, COUNT, source, sizeof *source, NULL, NULL, &error));
+    ck_assert_uint_eq(layer_calls(LAYER_clEnqueueFillBuffer), fills);
+    OK(clpool_mem_release(pool, memory, NULL, &error));
+    ck_assert_uint_eq(layer_calls(LAYER_clEnqueueFillBuffer), fills);
+    layer_hold(0);
+    finish(pool);
+    ck_assert_uint_eq(layer_calls(LAYER_clEnqueueFillBuffer), fills + 1);
+    clReleaseCommandQueue(queue);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
 /* ---- Pinning for the call ---- */
 
 /* A candidate takes another route if its caller is slow to wait, as on a loaded machine, but only if somebody
@@ -337,6 +361,7 @@ END_TEST
 
 void add_late_pinning_tests(TCase *tests) {
     tcase_add_loop_test(tests, the_first_small_transfers_pin_nothing, 0, 2);
+    tcase_add_test(tests, what_follows_a_first_small_transfer_is_kept_from_nvidia_while_a_mem_is_given_back);
     tcase_add_loop_test(
         tests, a_first_large_transfer_that_is_awaited_is_pinned_for_the_call_and_needs_no_ring, 0, 2);
     tcase_add_loop_test(tests, a_shared_mapping_or_a_transfer_with_an_early_token_is_not_pinned_for_the_call,
