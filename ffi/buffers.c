@@ -1,7 +1,8 @@
 /* Buffers, views, images and samplers. */
-#include "ffi/submission.h"
+#include "ffi/call.h"
 #include "lib/base/element_type.h"
 #include "lib/exec/mem.h"
+#include "lib/exec/operation.h"
 #include "lib/exec/reclaim.h"
 #include "lib/memory/bins.h"
 
@@ -51,7 +52,7 @@ static clpool_status hand_out(struct call *call, const struct block_request *req
     TRY(handle_check_label(label, call->error));
     TRY(reclaim_buffer(call->pool->engine, request, flags, label, &view.buffer, call->error));
     call_hold(call, HANDLE_BUFFER, view.buffer);
-    TRY(submission_poison(call, view.buffer, flags));
+    TRY(operation_poison(call->pool->engine, &call->held, view.buffer, flags, call->error));
     return call_give_handle(call, request->format ? HANDLE_IMAGE : HANDLE_BUFFER, label, view_as_value(view),
                             result);
 }
@@ -149,8 +150,8 @@ static clpool_status await_arrival(struct call *call, struct view view, cl_event
     clpool_status status =
         operation_begin(&operation, call->pool->engine, &call->held, &options, call->error);
     operation.ignores_limits = true;
-    return submission_end_own(&operation,
-                              status == CLPOOL_OK ? record_marker(&operation.recording, &written) : status);
+    return operation_submit_and_end(
+        &operation, status == CLPOOL_OK ? record_marker(&operation.recording, &written) : status);
 }
 
 static clpool_status adopt(struct call *call, cl_mem memory, clpool_type type, cl_event ready,

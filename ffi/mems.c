@@ -1,26 +1,14 @@
 /* Pooled cl_mems, for code that has its own queue. */
-#include "ffi/submission.h"
+#include "ffi/call.h"
 #include "lib/exec/mem.h"
 
 static clpool_status acquire(struct call *call, uint64_t bytes, cl_command_queue queue, uint32_t flags,
                              const char *label, cl_mem *memory) {
-    struct engine *engine = call->pool->engine;
-    struct mem *mem;
-    struct buffer *buffer;
     TRY(require_pointer((void *)memory, "memory", call->error));
     TRY(require_pointer(queue, "queue", call->error));
     TRY(require_flags(flags, CLPOOL_NO_WAIT, "flags", call->error));
     TRY(handle_check_label(label, call->error));
-    clpool_status status = mem_create(engine, bytes, queue, flags, label, &mem, &buffer, call->error);
-    if (buffer)
-        call_hold(call, HANDLE_BUFFER, buffer);
-    if (status == CLPOOL_OK)
-        status = submission_poison(call, buffer, flags);
-    if (status == CLPOOL_OK)
-        status = mem_hand_over(engine, mem, flags, label, memory, call->error);
-    if (status != CLPOOL_OK && mem)
-        mem_discard(engine, mem);
-    return status;
+    return mem_acquire(call->pool->engine, bytes, queue, flags, label, memory, call->error);
 }
 
 clpool_status clpool_mem_acquire(clpool_pool *pool, uint64_t bytes, cl_command_queue queue, uint32_t flags,

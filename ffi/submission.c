@@ -1,7 +1,5 @@
 #include "ffi/submission.h"
 
-#include "lib/record/fill.h"
-
 clpool_status submission_read_options(clpool_submit *options, const clpool_submit *given,
                                       clpool_error *error) {
     if (!given) {
@@ -43,24 +41,6 @@ clpool_status submission_leave(struct submission *submission, clpool_status stat
 clpool_status submission_end(struct submission *submission, clpool_status status) {
     return submission_leave(submission,
                             status == CLPOOL_OK ? operation_submit(&submission->operation) : status);
-}
-
-clpool_status submission_end_own(struct operation *operation, clpool_status status) {
-    if (status == CLPOOL_OK)
-        status = operation_submit(operation);
-    operation_end(operation);
-    return status;
-}
-
-clpool_status submission_poison(struct call *call, struct buffer *buffer, uint32_t flags) {
-    if (!(call->pool->debug & CLPOOL_DEBUG_POISON))
-        return CLPOOL_OK;
-    struct operation operation;
-    clpool_submit options = {.flags = flags, .label = "poison"};
-    clpool_status status =
-        operation_begin(&operation, call->pool->engine, &call->held, &options, call->error);
-    return submission_end_own(&operation,
-                              status == CLPOOL_OK ? record_poison(&operation.recording, buffer) : status);
 }
 
 clpool_status submission_host(struct submission *submission, const clpool_host *given, clpool_type fallback,

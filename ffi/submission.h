@@ -28,12 +28,6 @@ clpool_status submission_end(struct submission *submission, clpool_status status
 /* This is for a caller that has seen to the commit. `status` says whether it succeeded. */
 clpool_status submission_leave(struct submission *submission, clpool_status status);
 
-/* This is submission_end for an operation of the library's own, within a call. */
-clpool_status submission_end_own(struct operation *operation, clpool_status status);
-
-/* Poisons a new buffer that the call holds, if the pool is set to. */
-clpool_status submission_poison(struct call *call, struct buffer *buffer, uint32_t flags);
-
 /* Reads and checks a clpool_host. `fallback` is the other side's type. */
 clpool_status submission_host(struct submission *submission, const clpool_host *given, clpool_type fallback,
                               struct host_array *array);

@@ -25,17 +25,14 @@ static clpool_status create_lease(struct operation *operation, const struct comm
     struct engine *engine = operation->engine;
     struct scratch *scratch = engine->parts.scratch;
     struct lease *lease = scratch_take(scratch, sizeof *lease);
-    struct command *command =
-        lease ? command_create(scratch, end_kind, begin->reference_count, 0, NULL) : NULL;
-    struct node *end = command ? node_create(scratch, command) : NULL;
+    struct node *end = lease ? node_create_of_kind(scratch, end_kind, begin->reference_count) : NULL;
     if (!end) {
-        scratch_give(scratch, command);
         scratch_give(scratch, lease);
         return FAIL_HOST_MEMORY(operation->recording.error, "a mapping or loan");
     }
-    command->map = begin->map;
+    end->command->map = begin->map;
     for (uint32_t i = 0; i < begin->reference_count; i++)
-        command_refer(command, begin->references[i]);
+        command_refer(end->command, begin->references[i]);
     *lease = (struct lease){.end = end};
     operation->lease = end->lease = lease;
     atomic_fetch_add(&engine->leases.count, 1);

@@ -17,14 +17,10 @@ struct mem {
 
 static struct node *create_barrier(struct engine *engine, enum command_kind kind, struct buffer *buffer,
                                    uint32_t access) {
-    struct scratch *scratch = engine->parts.scratch;
-    struct command *command = command_create(scratch, kind, 1, 0, NULL);
-    struct node *node = command ? node_create(scratch, command) : NULL;
-    if (!node) {
-        scratch_give(scratch, command);
+    struct node *node = node_create_of_kind(engine->parts.scratch, kind, 1);
+    if (!node)
         return NULL;
-    }
-    command_refer(command, reference_to_buffer(buffer, 0, buffer->bytes, access));
+    command_refer(node->command, reference_to_buffer(buffer, 0, buffer->bytes, access));
     bind_plain_node(engine, node);
     return node;
 }
@@ -35,7 +31,7 @@ static void queue_barrier(struct engine *engine, struct stream *stream, struct n
     order_record(engine, node);
 }
 
-/* ---- Beginning ---- */
+/* ---- A mem's record ---- */
 
 /* The slab counts as lent, since the caller's threads use it under no lock of ours. */
 static void set_out(struct block *block, bool is_out) {
@@ -46,40 +42,51 @@ static void set_out(struct block *block, bool is_out) {
     block->slab->loans += is_out ? 1U : -1U;
 }
 
+/* The count goes last, since a closed pool frees its slabs once that is 0. */
+static void destroy(struct engine *engine, struct mem *mem, bool frees_buffer) {
+    ASSERT_HELD(RANK_ENGINE);
+    spin_lock(engine->parts.pool_lock);
+    if (mem->slot) {
+        range_tree_remove(&engine->leases.mems, &mem->identity);
+        handle_close(engine->parts.shard, mem->slot);
+    }
+    if (mem->buffer && frees_buffer) {
+        set_out(mem->buffer->block, false);
+        buffer_release(engine->parts.buffers, mem->buffer);
+    }
+    spin_unlock(engine->parts.pool_lock);
+    if (mem->end)
+        node_abandon(engine, mem->end);
+    if (mem->stream)
+        stream_give_back(mem->stream);
+    scratch_give(engine->parts.scratch, mem);
+    atomic_fetch_sub(&engine->leases.count, 1);
+}
+
+/* ---- Beginning ---- */
+
+/* A buffer that is out cannot move, so it needs no pin from then on. */
 static clpool_status take_buffer(struct engine *engine, struct mem *mem, uint64_t bytes, uint32_t flags,
-                                 const char *label, struct buffer **buffer, clpool_error *error) {
+                                 const char *label, clpool_error *error) {
     struct block_request request = {.bytes = bytes,
                                     .depth = PIPELINE_DEPTH,
                                     .is_snug = true,
                                     .is_whole = true,
                                     .follows = &mem->stream->timeline};
-    TRY(reclaim_buffer(engine, &request, flags, label, buffer, error));
-    /* As a read, the end replaces no hazard that the pool's own work has left through an adoption. */
-    if (!(mem->end = create_barrier(engine, COMMAND_LOAN_END, *buffer, CLPOOL_READ)))
-        return FAIL_HOST_MEMORY(error, "a cl_mem's record");
-    mem->buffer = *buffer;
+    TRY(reclaim_buffer(engine, &request, flags, label, &mem->buffer, error));
     engine_lock(engine);
     spin_lock(engine->parts.pool_lock);
-    buffer_retain(mem->buffer);
     block_keep_whole(engine->parts.cache, mem->buffer->block);
     set_out(mem->buffer->block, true);
+    mem->buffer->pins--;
     mem->buffer->is_mem = true;
     mem->buffer->is_dirty = bytes > 0;
     spin_unlock(engine->parts.pool_lock);
     engine_unlock(engine);
-    return CLPOOL_OK;
-}
-
-clpool_status mem_create(struct engine *engine, uint64_t bytes, cl_command_queue queue, uint32_t flags,
-                         const char *label, struct mem **made, struct buffer **buffer, clpool_error *error) {
-    *buffer = NULL;
-    struct mem *mem = *made = scratch_take(engine->parts.scratch, sizeof *mem);
-    if (!mem)
+    /* As a read, the end replaces no hazard that the pool's own work has left through an adoption. */
+    if (!(mem->end = create_barrier(engine, COMMAND_LOAN_END, mem->buffer, CLPOOL_READ)))
         return FAIL_HOST_MEMORY(error, "a cl_mem's record");
-    *mem = (struct mem){0};
-    atomic_fetch_add(&engine->leases.count, 1);
-    TRY(stream_borrow(engine, queue, &mem->stream, error));
-    return take_buffer(engine, mem, bytes, flags, label, buffer, error);
+    return operation_poison(engine, &(struct held_objects){0}, mem->buffer, flags, error);
 }
 
 /* This drops the lock while it waits. Nobody else has the buffer, so no dependency is added meanwhile. */
@@ -133,8 +140,9 @@ static clpool_status publish(struct engine *engine, struct mem *mem, const char 
     return CLPOOL_OK;
 }
 
-clpool_status mem_hand_over(struct engine *engine, struct mem *mem, uint32_t flags, const char *label,
-                            cl_mem *memory, clpool_error *error) {
+/* Orders the queue behind the work in flight on the memory, and gives the mem to the caller. */
+static clpool_status hand_over(struct engine *engine, struct mem *mem, uint32_t flags, const char *label,
+                               cl_mem *memory, clpool_error *error) {
     engine_lock(engine);
     clpool_status status = order_queue(engine, mem, flags, error);
     engine_unlock(engine);
@@ -142,6 +150,26 @@ clpool_status mem_hand_over(struct engine *engine, struct mem *mem, uint32_t fla
     spin_lock(engine->parts.pool_lock);
     status = publish(engine, mem, label, memory, error);
     spin_unlock(engine->parts.pool_lock);
+    return status;
+}
+
+clpool_status mem_acquire(struct engine *engine, uint64_t bytes, cl_command_queue queue, uint32_t flags,
+                          const char *label, cl_mem *memory, clpool_error *error) {
+    struct mem *mem = scratch_take(engine->parts.scratch, sizeof *mem);
+    if (!mem)
+        return FAIL_HOST_MEMORY(error, "a cl_mem's record");
+    *mem = (struct mem){0};
+    atomic_fetch_add(&engine->leases.count, 1);
+    clpool_status status = stream_borrow(engine, queue, &mem->stream, error);
+    if (status == CLPOOL_OK)
+        status = take_buffer(engine, mem, bytes, flags, label, error);
+    if (status == CLPOOL_OK)
+        status = hand_over(engine, mem, flags, label, memory, error);
+    if (status != CLPOOL_OK) {
+        engine_lock(engine);
+        destroy(engine, mem, true);
+        engine_unlock(engine);
+    }
     return status;
 }
 
@@ -170,33 +198,6 @@ static clpool_status require_mem(struct engine *engine, cl_mem memory, struct me
     return FAIL(error, CLPOOL_ERROR_HANDLE,
                 "the cl_mem %p is not from clpool_mem_acquire on this pool, or has been given back already",
                 (void *)memory);
-}
-
-/* The count goes last, since a closed pool frees its slabs once that is 0. */
-static void destroy(struct engine *engine, struct mem *mem, bool frees_buffer) {
-    ASSERT_HELD(RANK_ENGINE);
-    spin_lock(engine->parts.pool_lock);
-    if (mem->slot) {
-        range_tree_remove(&engine->leases.mems, &mem->identity);
-        handle_close(engine->parts.shard, mem->slot);
-    }
-    if (mem->buffer && frees_buffer) {
-        set_out(mem->buffer->block, false);
-        buffer_release(engine->parts.buffers, mem->buffer);
-    }
-    spin_unlock(engine->parts.pool_lock);
-    if (mem->end)
-        node_abandon(engine, mem->end);
-    if (mem->stream)
-        stream_give_back(mem->stream);
-    scratch_give(engine->parts.scratch, mem);
-    atomic_fetch_sub(&engine->leases.count, 1);
-}
-
-void mem_discard(struct engine *engine, struct mem *mem) {
-    engine_lock(engine);
-    destroy(engine, mem, true);
-    engine_unlock(engine);
 }
 
 /* `stream` is null for the mem's own. */

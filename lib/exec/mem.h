@@ -10,18 +10,9 @@
 
 #include "lib/exec/engine.h"
 
-struct mem;
-
-/* Makes a mem that is not yet the caller's. Even if this fails, it may set `made`, which mem_discard then
- * ends, and `buffer`, which then has a reference and a pin besides the mem's own. */
-clpool_status mem_create(struct engine *engine, uint64_t bytes, cl_command_queue queue, uint32_t flags,
-                         const char *label, struct mem **made, struct buffer **buffer, clpool_error *error);
-
-/* Orders the queue behind the work in flight on the memory, and gives the mem to the caller. */
-clpool_status mem_hand_over(struct engine *engine, struct mem *mem, uint32_t flags, const char *label,
-                            cl_mem *memory, clpool_error *error);
-
-void mem_discard(struct engine *engine, struct mem *mem);
+/* See clpool_mem_acquire. */
+clpool_status mem_acquire(struct engine *engine, uint64_t bytes, cl_command_queue queue, uint32_t flags,
+                          const char *label, cl_mem *memory, clpool_error *error);
 
 /* Takes a mem back, behind all that is on `queue`, or with null on the queue that it was made for. */
 clpool_status mem_take_back(struct engine *engine, cl_mem memory, cl_command_queue queue,

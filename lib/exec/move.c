@@ -65,9 +65,7 @@ static clpool_status submit(struct engine *engine, const struct buffer *buffer, 
     if (status == CLPOOL_OK)
         status =
             record_direct_copy(&operation.recording, &to.operand, &from.operand, box_of_bytes(buffer->bytes));
-    if (status == CLPOOL_OK)
-        status = operation_submit(&operation);
-    operation_end(&operation);
+    status = operation_submit_and_end(&operation, status);
     spin_lock(engine->parts.pool_lock);
     return status;
 }

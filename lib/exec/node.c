@@ -34,6 +34,14 @@ struct node *node_create(struct scratch *scratch, struct command *command) {
     return node;
 }
 
+struct node *node_create_of_kind(struct scratch *scratch, enum command_kind kind, uint32_t most_references) {
+    struct command *command = command_create(scratch, kind, most_references, 0, NULL);
+    struct node *node = command ? node_create(scratch, command) : NULL;
+    if (!node)
+        scratch_give(scratch, command);
+    return node;
+}
+
 void node_discard_record(struct scratch *scratch, struct node *node) {
     if (node->command->kind == COMMAND_KERNEL)
         kernel_release(node->command->launch.kernel);

@@ -148,6 +148,9 @@ struct node {
 /* Returns a recorded node that owns the command, or null. */
 struct node *node_create(struct scratch *scratch, struct command *command);
 
+/* Likewise, with a new command that has room for so many references. */
+struct node *node_create_of_kind(struct scratch *scratch, enum command_kind kind, uint32_t most_references);
+
 /* Undoes node_create, and leaves the command to the caller. */
 void node_discard_record(struct scratch *scratch, struct node *node);
 

@@ -2,6 +2,7 @@
 #include "lib/exec/state.h"
 #include "lib/exec/wrap.h"
 #include "lib/record/array.h"
+#include "lib/record/fill.h"
 
 #include <inttypes.h>
 
@@ -319,4 +320,24 @@ clpool_status operation_submit(struct operation *operation) {
         status = commit_locked(operation);
     engine_unlock(operation->engine);
     return status;
+}
+
+/* ---- The library's own operations ---- */
+
+clpool_status operation_submit_and_end(struct operation *operation, clpool_status status) {
+    if (status == CLPOOL_OK)
+        status = operation_submit(operation);
+    operation_end(operation);
+    return status;
+}
+
+clpool_status operation_poison(struct engine *engine, struct held_objects *held, struct buffer *buffer,
+                               uint32_t flags, clpool_error *error) {
+    if (!(engine->debug & CLPOOL_DEBUG_POISON))
+        return CLPOOL_OK;
+    struct operation operation;
+    clpool_submit options = {.flags = flags, .label = "poison"};
+    clpool_status status = operation_begin(&operation, engine, held, &options, error);
+    return operation_submit_and_end(
+        &operation, status == CLPOOL_OK ? record_poison(&operation.recording, buffer) : status);
 }

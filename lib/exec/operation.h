@@ -40,7 +40,8 @@ struct operation {
 };
 
 /* Whatever this returns, operation_end must follow. Until then `options` must stay, and so must the buffers
- * and regions that are recorded. `held` has all those buffers, pinned or not, unless this is a move. */
+ * and regions that are recorded. `held` has all those buffers that could move, pinned or not. It is null for
+ * a move. */
 clpool_status operation_begin(struct operation *operation, struct engine *engine, struct held_objects *held,
                               const clpool_submit *options, clpool_error *error);
 
@@ -73,8 +74,15 @@ clpool_status operation_prepare(struct operation *operation);
 /* Accepts a prepared operation, unless the pool has failed or the memory is leased. */
 clpool_status operation_commit(struct operation *operation);
 
-/* Does both. */
+/* Prepares the operation and commits it. */
 clpool_status operation_submit(struct operation *operation);
+
+/* Submits an operation of the library's own if `status` is CLPOOL_OK, and ends it in any case. */
+clpool_status operation_submit_and_end(struct operation *operation, clpool_status status);
+
+/* Poisons a new buffer, if the pool is set to. `held` is as for operation_begin. */
+clpool_status operation_poison(struct engine *engine, struct held_objects *held, struct buffer *buffer,
+                               uint32_t flags, clpool_error *error);
 
 /* Queues a node of an accepted operation, after `previous` if that is not null. This needs the engine's lock.
  */
