@@ -5,7 +5,7 @@
 
 #include "ffi/descriptor.h"
 #include "lib/base/process.h"
-#include "lib/pool/references.h"
+#include "lib/pool/pool.h"
 
 /* This is what a call needs of its pool. */
 enum need {
@@ -74,6 +74,16 @@ static inline void call_hold(struct call *call, enum handle_kind kind, void *obj
     ASSERT(call->held.count < call->held_capacity && !call->held.is_unpinned);
     call->held.items[call->held.count++] = (struct held_object){kind, object};
     call->region_count += kind == HANDLE_STAGING;
+}
+
+/* This and the next need the pool's lock. */
+static inline void object_retain(enum handle_kind kind, void *object) {
+    if (kind == HANDLE_BUFFER || kind == HANDLE_IMAGE)
+        buffer_retain(object);
+    else if (kind == HANDLE_KERNEL)
+        kernel_retain(object);
+    else if (kind == HANDLE_STAGING)
+        region_retain(object);
 }
 
 static inline void call_take(struct call *call, enum handle_kind kind, const struct handle_slot *slot,

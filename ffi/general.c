@@ -22,10 +22,6 @@ uint64_t clpool_type_name(clpool_type type, char *text, uint64_t capacity) {
     return name.length;
 }
 
-void clpool_release(void *handle) {
-    handle_release(handle);
-}
-
 clpool_status clpool_device_list(clpool_device_info *devices, uint32_t capacity, uint32_t stride,
                                  uint32_t *count, clpool_error *error) {
     struct array array;

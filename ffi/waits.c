@@ -125,7 +125,7 @@ static clpool_status await_scattered(clpool_op *const *ops, uint64_t count, uint
         struct call call;
         struct handle_value value;
         TRY(call_enter(&call, ops[i], HANDLE_OPERATION, NEED_RECORD, &value, error));
-        wait_across_pools_watch(call.pool->engine, receipt_of(&value),
+        wait_across_pools_watch(call.pool->engine, receipt_of(&value).point,
                                 i == 0 || anchor_of(ops[i]) != anchor_of(ops[i - 1]));
         bool has_retired = receipt_has_retired(receipt_of(&value));
         call_leave(&call, CLPOOL_OK);
@@ -219,7 +219,7 @@ clpool_status clpool_pool_drain(clpool_pool *pool, clpool_record *records, uint3
 static clpool_status export_event(struct pool *pool, struct receipt receipt, uint64_t deadline,
                                   cl_event *event, clpool_error *error) {
     TRY(require_pointer((void *)event, "event", error));
-    TRY(wait_for_issue(pool->engine, receipt, deadline, event, error));
+    TRY(wait_for_issue(pool->engine, receipt.point, deadline, event, error));
     return *event ? CLPOOL_OK : event_make_complete(&pool->device, event, error);
 }
 

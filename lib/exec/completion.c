@@ -63,15 +63,9 @@ static bool fence_is_over(struct engine *engine, const struct fence *fence) {
 
 /* ---- Passing fences ---- */
 
-static enum trace_lane lane_of(const struct command *command) {
-    if (command_computes(command))
-        return LANE_COMPUTE;
-    return command_moves_to_host(command) ? LANE_DOWNLOAD : LANE_UPLOAD;
-}
-
 static void add_to_trace(struct engine *engine, const struct node *node, const struct event_times *times,
                          uint64_t bytes) {
-    struct timing entry = {.lane = lane_of(node->command),
+    struct timing entry = {.role = role_of(node->command),
                            .stream = node->stream->timeline.index,
                            .bytes = bytes,
                            .issued_at = node->issued_at,

@@ -71,7 +71,7 @@ bool engine_has_cache(const struct engine *engine) {
     return ring_bytes_of(engine) > 0 || bounce_store_bytes(engine->bounce_store) > 0;
 }
 
-bool engine_age(struct engine *engine, bool may_unpin) {
+void engine_age(struct engine *engine, bool may_unpin) {
     uint32_t aged = 0;
     for (size_t i = 0; i < RINGS; i++) {
         struct ring *ring = ring_at(engine, i);
@@ -81,7 +81,6 @@ bool engine_age(struct engine *engine, bool may_unpin) {
     if (aged && may_unpin)
         unpin_rings(engine, aged);
     bounce_store_age(engine->bounce_store);
-    return engine_has_cache(engine);
 }
 
 struct bounce_store *engine_bounce_store(const struct engine *engine) {

@@ -52,8 +52,8 @@ void engine_catch_up(struct engine *engine);
 void engine_trim(struct engine *engine);
 
 /* Counts a tick, and gives back the rings and bounce buffers that have been unused for AGE_TICKS of them.
- * Rings go only if `may_unpin` and nothing is in flight. Returns engine_has_cache. */
-bool engine_age(struct engine *engine, bool may_unpin);
+ * Rings go only if `may_unpin` and nothing is in flight. */
+void engine_age(struct engine *engine, bool may_unpin);
 
 /* Returns whether a later tick could give anything back. This takes no lock. */
 bool engine_has_cache(const struct engine *engine);

@@ -51,27 +51,15 @@ void give_back_until(struct engine *engine, uint64_t keep_bytes) {
     slabs_unlock(cache);
 }
 
-static bool try_lock(struct block_cache *cache) {
-    if (!mutex_try_lock(&cache->growth))
-        return false;
+void give_back_in_background(struct engine *engine, bool has_spent, bool is_tick) {
+    struct block_cache *cache = engine->parts.cache;
+    if (!(has_spent || is_tick) || !mutex_try_lock(&cache->growth))
+        return;
     spin_lock(cache->lock);
-    return true;
-}
-
-void give_back_spent(struct engine *engine) {
-    struct block_cache *cache = engine->parts.cache;
-    if (!try_lock(cache))
-        return;
-    eviction_release_spent(cache);
-    slabs_unlock(cache);
-}
-
-void give_back_by_age(struct engine *engine) {
-    struct block_cache *cache = engine->parts.cache;
-    if (!try_lock(cache))
-        return;
-    bool has_moved = false;
-    if (drain_tick(cache)) {
+    if (has_spent)
+        eviction_release_spent(cache);
+    if (is_tick && drain_tick(cache)) {
+        bool has_moved = false;
         compaction_step(engine, 0, DRAIN_IDLE, false, &has_moved, NULL);
         eviction_release_spent(cache);
     }

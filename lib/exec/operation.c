@@ -6,15 +6,17 @@
 
 #include <inttypes.h>
 
+enum { MOST_WAIT_EVENTS = 4096 };
+
 /* ---- Beginning and end ---- */
 
 static clpool_status import_events(struct operation *operation, const cl_event *events, uint64_t count) {
     clpool_error *error = operation->recording.error;
     if (!events)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "`wait_events` is null, but its count is not 0");
-    if (count > MAX_WAIT_EVENTS)
+    if (count > MOST_WAIT_EVENTS)
         return FAIL(error, CLPOOL_ERROR_LIMIT, "%" PRIu64 " events to wait for exceed the limit of %d", count,
-                    MAX_WAIT_EVENTS);
+                    MOST_WAIT_EVENTS);
     operation->outside = scratch_take(operation->recording.scratch, count * sizeof(cl_event));
     if (!operation->outside)
         return FAIL_HOST_MEMORY(error, "the events to wait for");
@@ -76,11 +78,6 @@ void operation_end(struct operation *operation) {
     if (operation->stopwatch)
         stopwatch_release(operation->recording.scratch, operation->stopwatch);
     recording_end(&operation->recording);
-}
-
-clpool_status operation_await_writers(struct operation *operation, const void *address, uint64_t bytes) {
-    return source_await_writers(operation->engine, address, bytes, operation->options->flags,
-                                operation->recording.error);
 }
 
 /* ---- Preparing ---- */

@@ -7,8 +7,6 @@
 #include "lib/exec/engine.h"
 #include "lib/record/recording.h"
 
-enum { MAX_WAIT_EVENTS = 4096 };
-
 enum operation_state { OPERATION_RECORDING, OPERATION_ADMITTED, OPERATION_ACCEPTED };
 
 struct operation {

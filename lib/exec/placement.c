@@ -16,12 +16,6 @@ enum {
     MOST_GATED_STREAMS = MOST_STREAMS / 2
 };
 
-static enum stream_role role_of(const struct command *command) {
-    if (command_computes(command))
-        return ROLE_COMPUTE;
-    return command_moves_to_host(command) ? ROLE_DOWNLOAD : ROLE_UPLOAD;
-}
-
 static uint32_t own_weight(const struct engine *engine, const struct command *command) {
     switch (command->kind) {
     case COMMAND_KERNEL:

@@ -81,8 +81,7 @@ enum progress_state progress_round(struct engine *engine, struct progress *progr
         progress->last_round = ROUND_STANDS_BY;
     else
         progress->last_round = advanced ? ROUND_ADVANCED : stood_back ? ROUND_STOOD_BACK : ROUND_QUIET;
-    bool is_busy = !engine_is_idle(engine) || !retirement_is_done(&engine->retirement) ||
-                   !registry_is_at_rest(&engine->registry);
+    bool is_busy = !engine_is_at_rest(engine);
     engine_unlock(engine);
     if (is_busy)
         return PROGRESS_BUSY;

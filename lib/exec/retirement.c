@@ -200,8 +200,7 @@ static void await_all_work(struct engine *engine, struct token *token) {
 
 static void await_progress(struct engine *engine, struct token *token) {
     push(&engine->retirement.awaiting_progress, token);
-    if (engine_is_idle(engine) && retirement_is_done(&engine->retirement) &&
-        registry_is_at_rest(&engine->registry))
+    if (engine_is_at_rest(engine))
         retirement_note_progress(engine);
 }
 

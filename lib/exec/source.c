@@ -8,8 +8,9 @@
 
 /* ---- Copied sources ---- */
 
-clpool_status source_await_writers(struct engine *engine, const void *address, uint64_t bytes, uint32_t flags,
-                                   clpool_error *error) {
+clpool_status operation_await_writers(struct operation *operation, const void *address, uint64_t bytes) {
+    struct engine *engine = operation->engine;
+    clpool_error *error = operation->recording.error;
     if (atomic_load_explicit(&engine->order.host_writes, memory_order_acquire) == 0)
         return CLPOOL_OK;
     struct dependencies writers;
@@ -21,7 +22,7 @@ clpool_status source_await_writers(struct engine *engine, const void *address, u
                                : FAIL_HOST_MEMORY(error, "a wait");
     for (uint32_t i = 0; i < writers.count && status == CLPOOL_OK; i++) {
         struct goal goal = goal_of_point(&writers.entries[i].point);
-        status = goal_await_to_proceed(engine, &goal, flags,
+        status = goal_await_to_proceed(engine, &goal, operation->options->flags,
                                        "earlier work has yet to write the copied source", error);
     }
     engine_unlock(engine);
@@ -107,14 +108,10 @@ static uint64_t digest_of(const struct copy *copy) {
 
 void source_take_digest(struct engine *engine, struct node *node) {
     struct transfer *transfer = node->transfer;
-    struct dependencies writers;
-    dependencies_init(&writers);
     engine_lock(engine);
-    order_find_host_uses(engine, transfer->use.range.begin, transfer->use.range.end, host_conflicts(false),
-                         WAIT_ON_HOST, &writers);
+    transfer->has_digest = !order_has_host_use(engine, transfer->use.range.begin, transfer->use.range.end,
+                                               host_conflicts(false));
     engine_unlock(engine);
-    dependencies_destroy(&writers, engine->parts.scratch);
-    transfer->has_digest = writers.count == 0;
     if (transfer->has_digest)
         transfer->digest = digest_of(&node->command->copy);
 }

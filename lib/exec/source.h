@@ -10,10 +10,6 @@ static inline bool node_copies_source(const struct node *node) {
     return node->command->kind == COMMAND_UPLOAD && node->command->copy.from.resource.kind == RESOURCE_COPIED;
 }
 
-/* Waits for earlier work that has yet to write the bytes, unless `flags` forbid that. */
-clpool_status source_await_writers(struct engine *engine, const void *address, uint64_t bytes, uint32_t flags,
-                                   clpool_error *error);
-
 /* Makes the copy, and points the node at it. The node's operation must have been admitted. */
 clpool_status source_copy(struct engine *engine, struct node *node, clpool_error *error);
 void source_release(struct engine *engine, struct transfer *transfer);

@@ -106,6 +106,12 @@ static inline bool engine_is_idle(const struct engine *engine) {
     return list_is_empty(&engine->streams.busy);
 }
 
+/* Whether, beyond that, no release function is due and no registration is ending. */
+static inline bool engine_is_at_rest(const struct engine *engine) {
+    return engine_is_idle(engine) && retirement_is_done(&engine->retirement) &&
+           registry_is_at_rest(&engine->registry);
+}
+
 /* These fail the pool. Only the first cause is kept. */
 COLD void engine_fail(struct engine *engine, const clpool_error *cause);
 COLD void engine_fail_call(struct engine *engine, cl_int code, const char *what);

@@ -195,19 +195,18 @@ void stream_note_device_done(struct stream *stream, uint64_t value) {
     }
 }
 
-struct node *stream_remove_head(struct streams *streams, struct stream *stream) {
+void stream_remove_head(struct streams *streams, struct stream *stream) {
     struct node *node = stream->head;
     ASSERT(node->value <= stream->device_done && node != stream->fences.last_uncovered);
     remove_from_bucket(node);
     stream->weight_completed = node->weight_through;
     if ((stream->head = node->next))
-        return node;
+        return;
     ASSERT(!stream->fences.first && !stream->unissued);
     gates_clear(stream);
     list_unlink(&stream->in_use);
     if (!stream->loans)
         list_append(&streams->idle, &stream->in_use);
-    return node;
 }
 
 void stream_publish_completed(struct streams *streams, struct stream *stream, uint64_t value) {

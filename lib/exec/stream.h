@@ -12,10 +12,6 @@
 #include "lib/exec/gate.h"
 #include "lib/exec/node.h"
 
-/* Any stream takes any command. Its role follows from what it holds now, and says which limit it counts
- * against. */
-enum stream_role { ROLE_UPLOAD, ROLE_COMPUTE, ROLE_DOWNLOAD };
-
 struct fences {
     struct fence *first, *last; /* These have yet to pass. The second is stale if the first is null. */
     uint64_t added, passed;
@@ -96,6 +92,12 @@ static inline bool node_awaits_other_stream(const struct node *node, const struc
     return false;
 }
 
+static inline enum stream_role role_of(const struct command *command) {
+    if (command_computes(command))
+        return ROLE_COMPUTE;
+    return command_moves_to_host(command) ? ROLE_DOWNLOAD : ROLE_UPLOAD;
+}
+
 static inline enum stream_role stream_role(const struct stream *stream) {
     ASSERT(stream->head);
     if (stream->last_compute > stream->device_done)
@@ -140,7 +142,7 @@ void stream_add_fence(struct stream *stream, struct fence *fence);
 void stream_note_device_done(struct stream *stream, uint64_t value);
 
 /* Takes the first node off the stream. Its timepoint passes only with stream_publish_completed. */
-struct node *stream_remove_head(struct streams *streams, struct stream *stream);
+void stream_remove_head(struct streams *streams, struct stream *stream);
 void stream_publish_completed(struct streams *streams, struct stream *stream, uint64_t value);
 
 #endif

@@ -14,13 +14,14 @@ struct memory_levels {
     uint64_t live, cached, staging, rings, spilled;
 };
 
-/* A trace shows each stream's uploads, its downloads and the rest apart. */
-enum trace_lane { LANE_UPLOAD, LANE_COMPUTE, LANE_DOWNLOAD, LANES_PER_STREAM };
+/* Any stream takes any command. Its role follows from what it holds now, and says which limit it counts
+ * against. A trace gives each stream a lane for the commands of each role. */
+enum stream_role { ROLE_UPLOAD, ROLE_COMPUTE, ROLE_DOWNLOAD, ROLES };
 
 struct timing {
     struct timing *next;
     const char *kind; /* This is a constant, or null if the entry has only its levels. */
-    enum trace_lane lane;
+    enum stream_role role;
     uint32_t stream;
     uint64_t bytes;
     uint64_t issued_at, logged_at; /* These are on the host's clock. */

@@ -66,13 +66,12 @@ uint32_t wait_across_pools_read(void) {
     return event_count_read(&any_pool_advanced);
 }
 
-void wait_across_pools_watch(struct engine *engine, struct receipt receipt, bool polls) {
+void wait_across_pools_watch(struct engine *engine, struct timepoint point, bool polls) {
     engine_lock(engine);
     engine_release_holds(engine);
     if (polls)
         engine_poll_in_passing(engine);
-    struct node *node =
-        timepoint_has_passed(receipt.point) ? NULL : streams_find_node(&engine->streams, receipt.point);
+    struct node *node = timepoint_has_passed(point) ? NULL : streams_find_node(&engine->streams, point);
     if (node && !node->is_watched) {
         waiters_watch(engine, node);
         pace_hand_over(engine);
@@ -113,8 +112,7 @@ clpool_status wait_for_all_work(struct engine *engine, uint64_t deadline, clpool
 
 static bool is_at_rest(struct engine *engine, const struct goal *goal) {
     (void)goal;
-    return engine_is_idle(engine) && retirement_is_done(&engine->retirement) &&
-           registry_is_at_rest(&engine->registry) && !engine->retirement.awaiting_progress.first &&
+    return engine_is_at_rest(engine) && !engine->retirement.awaiting_progress.first &&
            !atomic_load(&engine->leases.deferred);
 }
 
@@ -172,20 +170,19 @@ static clpool_status export_event(struct engine *engine, struct timepoint point,
     return CLPOOL_OK;
 }
 
-clpool_status wait_for_issue(struct engine *engine, struct receipt receipt, uint64_t deadline,
+clpool_status wait_for_issue(struct engine *engine, struct timepoint point, uint64_t deadline,
                              cl_event *event, clpool_error *error) {
-    struct goal goal = {
-        .is_reached = is_issued, .interest = INTEREST_EVERY_ADVANCE, .subject = &receipt.point};
+    struct goal goal = {.is_reached = is_issued, .interest = INTEREST_EVERY_ADVANCE, .subject = &point};
     if (event)
         *event = NULL;
     engine_lock(engine);
-    bool is_gated = timepoint_is_gated(receipt.point);
+    bool is_gated = timepoint_is_gated(point);
     engine->waiters.for_issue++;
     engine->waiters.for_gated_issue += is_gated;
     clpool_status status = explain_pending(goal_await(engine, &goal, deadline, error), error);
     engine->waiters.for_gated_issue -= is_gated;
     if (status == CLPOOL_OK && event)
-        status = export_event(engine, receipt.point, event, error);
+        status = export_event(engine, point, event, error);
     engine->waiters.for_issue--;
     engine_unlock(engine);
     return status;
@@ -193,8 +190,8 @@ clpool_status wait_for_issue(struct engine *engine, struct receipt receipt, uint
 
 clpool_status wait_to_hand_over(struct engine *engine, struct timepoint point, uint32_t flags,
                                 cl_event *event, clpool_error *error) {
-    clpool_status status = wait_for_issue(engine, (struct receipt){.point = point},
-                                          progress_allows_waiting(flags) ? NO_DEADLINE : 0, event, error);
+    clpool_status status =
+        wait_for_issue(engine, point, progress_allows_waiting(flags) ? NO_DEADLINE : 0, event, error);
     if (status == CLPOOL_PENDING)
         return FAIL(error, CLPOOL_WOULD_BLOCK,
                     "the call would wait: earlier work has yet to reach the driver");

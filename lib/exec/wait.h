@@ -22,7 +22,7 @@ clpool_status wait_for_host_memory(struct engine *engine, const void *address, u
 /* Waits until the driver has the operation. Unless `event` is null, sets that, retained, or to null if the
  * operation is complete.
  */
-clpool_status wait_for_issue(struct engine *engine, struct receipt receipt, uint64_t deadline,
+clpool_status wait_for_issue(struct engine *engine, struct timepoint point, uint64_t deadline,
                              cl_event *event, clpool_error *error);
 
 /* This is the same wait in a call that gives memory to outside code, and has flags instead of a deadline. */
@@ -40,7 +40,7 @@ bool wait_is_at_rest(struct engine *engine);
  * that none has retired, and then sleeps on the value that it read. With `polls`, watching also polls the
  * pool. */
 uint32_t wait_across_pools_read(void);
-void wait_across_pools_watch(struct engine *engine, struct receipt receipt, bool polls);
+void wait_across_pools_watch(struct engine *engine, struct timepoint point, bool polls);
 clpool_status wait_across_pools_sleep(uint32_t seen, uint64_t deadline, clpool_error *error);
 
 #endif

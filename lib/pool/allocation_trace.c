@@ -53,10 +53,9 @@ clpool_status allocation_trace_start(struct allocation_log *log, struct spin *lo
     trace->log = log;
     trace->lock = lock;
     log->is_open = true;
-    unsigned number = is_from_environment ? atomic_fetch_add(&taken_from_environment, 1) + 1 : 1;
-    clpool_status status = trace_file_open(&trace->file, path, number, error);
-    if (status == CLPOOL_OK)
-        status = trace_file_start(&trace->file, write_until_closed, trace, error);
+    clpool_status status =
+        trace_file_start(&trace->file, path, is_from_environment ? &taken_from_environment : NULL,
+                         write_until_closed, trace, error);
     if (status == CLPOOL_OK)
         *started = trace;
     else

@@ -17,8 +17,7 @@ static void age_staging(struct pool *pool, struct staging *staging) {
                              counter_read(&staging->cache.bytes) >= LEAST_BYTES_WORTH_A_STALL);
 }
 
-static void age(struct pool *pool) {
-    give_back_by_age(pool->engine);
+static void age_host_memory(struct pool *pool) {
     age_staging(pool, &pool->staging);
     age_staging(pool, &pool->store);
     engine_age(pool->engine, eviction_is_free(&pool->cache));
@@ -30,10 +29,9 @@ static void give_back(struct pool *pool, bool is_tick, bool has_spent) {
     pool_unlock(pool);
     if (!process_enter_background())
         return;
-    if (has_spent)
-        give_back_spent(pool->engine);
+    give_back_in_background(pool->engine, has_spent, is_tick);
     if (is_tick)
-        age(pool);
+        age_host_memory(pool);
     process_leave_background();
 }
 

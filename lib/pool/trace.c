@@ -10,10 +10,11 @@
 /* This belongs to the writer's thread while that runs. */
 struct trace {
     struct timing_log *log;
+    const char *title;
     uint64_t started_at;
     uint64_t device_to_host; /* This is added to the device's clock. It is 0 until it is known. */
     struct memory_levels shown;
-    bool is_named[MOST_STREAMS * LANES_PER_STREAM];
+    bool is_named[MOST_STREAMS * ROLES];
     struct trace_file file;
 };
 
@@ -50,13 +51,13 @@ static void add_counters(struct trace *trace, struct memory_levels levels, uint6
 
 /* Returns the number of the entry's lane, which it names at its first use. */
 static uint32_t open_lane(struct trace *trace, const struct timing *entry) {
-    static const char *const names[LANES_PER_STREAM] = {"upload", "compute", "download"};
-    uint32_t lane = entry->stream * LANES_PER_STREAM + entry->lane;
+    static const char *const names[ROLES] = {"upload", "compute", "download"};
+    uint32_t lane = entry->stream * ROLES + entry->role;
     ASSERT(lane < COUNT_OF(trace->is_named));
     if (!trace->is_named[lane]) {
         trace->is_named[lane] = true;
         begin_entry(trace, 'M', lane, "thread_name");
-        text_add(&trace->file.pending, ",\"args\":{\"name\":\"%s %" PRIu32 "\"}}", names[entry->lane],
+        text_add(&trace->file.pending, ",\"args\":{\"name\":\"%s %" PRIu32 "\"}}", names[entry->role],
                  entry->stream + 1);
     }
     return lane;
@@ -82,10 +83,10 @@ static void add_timing(struct trace *trace, const struct timing *entry) {
     trace_file_make_room(&trace->file);
 }
 
-static void add_preamble(struct trace *trace, const char *title) {
+static void add_preamble(struct trace *trace) {
     text_add(&trace->file.pending,
              "{\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":1,\"name\":\"process_name\",\"args\":{\"name\":");
-    text_add_json(&trace->file.pending, title);
+    text_add_json(&trace->file.pending, trace->title);
     text_add(&trace->file.pending, "}}");
     add_counters(trace, (struct memory_levels){0}, trace->started_at);
 }
@@ -93,6 +94,7 @@ static void add_preamble(struct trace *trace, const char *title) {
 static void *write_until_closed(void *argument) {
     struct trace *trace = argument;
     struct timing_log *log = trace->log;
+    add_preamble(trace);
     for (bool is_open = true; is_open;) {
         uint32_t seen = event_count_read(&log->filled);
         struct timing *entries;
@@ -117,13 +119,11 @@ clpool_status trace_start(struct timing_log *log, const char *title, const char 
     if (!trace)
         return FAIL_HOST_MEMORY(error, "the trace");
     trace->log = log;
-    unsigned number = is_from_environment ? atomic_fetch_add(&taken_from_environment, 1) + 1 : 1;
-    clpool_status status = trace_file_open(&trace->file, path, number, error);
-    if (status == CLPOOL_OK) {
-        trace->started_at = clock_now();
-        add_preamble(trace, title);
-        status = trace_file_start(&trace->file, write_until_closed, trace, error);
-    }
+    trace->title = title;
+    trace->started_at = clock_now();
+    clpool_status status =
+        trace_file_start(&trace->file, path, is_from_environment ? &taken_from_environment : NULL,
+                         write_until_closed, trace, error);
     if (status == CLPOOL_OK)
         *started = trace;
     else

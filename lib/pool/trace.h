@@ -8,7 +8,7 @@
 struct trace;
 
 /* If another pool is writing `path`, or an earlier one had it from the environment too, the file is named
- * "trace.2.json" and so on. The log must outlive the trace. */
+ * "trace.2.json" and so on. The log and the title must outlive the trace. */
 clpool_status trace_start(struct timing_log *log, const char *title, const char *path,
                           bool is_from_environment, struct trace **started, clpool_error *error);
 

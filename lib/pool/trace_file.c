@@ -47,15 +47,12 @@ static clpool_status refuse(const struct trace_file *file, const char *reason, c
     return FAIL(error, CLPOOL_ERROR_FILE, "the trace cannot be written to %.2048s: %s", file->path, reason);
 }
 
-clpool_status trace_file_open(struct trace_file *file, const char *path, unsigned number,
-                              clpool_error *error) {
-    int failure = open_file(file, path, number);
+clpool_status trace_file_start(struct trace_file *file, const char *path, atomic_uint *taken,
+                               void *(*write_all)(void *), void *argument, clpool_error *error) {
+    int failure = open_file(file, path, taken ? atomic_fetch_add(taken, 1) + 1 : 1);
+    if (failure)
+        return refuse(file, strerror(failure), error);
     file->pending = text_into(file->buffer, sizeof file->buffer);
-    return failure ? refuse(file, strerror(failure), error) : CLPOOL_OK;
-}
-
-clpool_status trace_file_start(struct trace_file *file, void *(*write_all)(void *), void *argument,
-                               clpool_error *error) {
     if (thread_start(&file->writer, "clpool-trace", write_all, argument))
         return CLPOOL_OK;
     close(file->descriptor);

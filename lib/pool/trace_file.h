@@ -6,6 +6,7 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum { TRACE_BUFFER_BYTES = 256 * 1024, LONGEST_TRACE_ENTRIES = 16 * 1024 };
 
@@ -18,14 +19,11 @@ struct trace_file {
     char buffer[TRACE_BUFFER_BYTES];
 };
 
-/* Opens the first file from `number` on that no other pool is writing: for 1 the path itself, then
- * "trace.2.json" and so on. */
-clpool_status trace_file_open(struct trace_file *file, const char *path, unsigned number,
-                              clpool_error *error);
-
-/* Starts the thread that writes the file, or else closes it. */
-clpool_status trace_file_start(struct trace_file *file, void *(*write_all)(void *), void *argument,
-                               clpool_error *error);
+/* Opens the first file that no other pool is writing, and starts the thread that writes it. The first is the
+ * path itself, and then come "trace.2.json" and so on. Unless `taken` is null, it counts the pools that have
+ * had this path, whose files are passed over too. */
+clpool_status trace_file_start(struct trace_file *file, const char *path, atomic_uint *taken,
+                               void *(*write_all)(void *), void *argument, clpool_error *error);
 
 /* Writes the pending text out if there may not be room for LONGEST_TRACE_ENTRIES more. */
 void trace_file_make_room(struct trace_file *file);

@@ -101,9 +101,14 @@ static void upload(clpool_pool *pool, clpool_buffer *buffer, uint64_t count) {
     OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
 }
 
+static bool keeps_cache_after_tick(struct engine *engine, bool may_unpin) {
+    engine_age(engine, may_unpin);
+    return engine_has_cache(engine);
+}
+
 static void expect_cache_through(clpool_pool *pool, int ticks, bool may_unpin) {
     for (int tick = 0; tick < ticks; tick++)
-        ck_assert(engine_age(record_of(pool)->engine, may_unpin));
+        ck_assert(keeps_cache_after_tick(record_of(pool)->engine, may_unpin));
 }
 
 START_TEST(a_ring_goes_back_after_whole_ticks_without_a_transfer) {
@@ -115,12 +120,12 @@ START_TEST(a_ring_goes_back_after_whole_ticks_without_a_transfer) {
         upload(pool, buffer, COUNT);
         expect_cache_through(pool, AGE_TICKS, true);
     }
-    ck_assert(!engine_age(engine, true));
+    ck_assert(!keeps_cache_after_tick(engine, true));
     ck_assert_uint_eq(stats_of(pool).ring_bytes, 0);
 
     upload(pool, buffer, COUNT);
     expect_cache_through(pool, 2 * AGE_TICKS, false);
-    ck_assert(!engine_age(engine, true));
+    ck_assert(!keeps_cache_after_tick(engine, true));
     rig_close(pool, CLPOOL_OK);
 }
 END_TEST
@@ -146,13 +151,13 @@ START_TEST(bounce_buffers_are_counted_reused_and_given_back) {
         expect_cache_through(pool, AGE_TICKS, true);
         ck_assert_uint_eq(stats_of(pool).bounce_bytes, sizeof source);
     }
-    ck_assert(!engine_age(record_of(pool)->engine, true));
+    ck_assert(!keeps_cache_after_tick(record_of(pool)->engine, true));
     ck_assert_uint_eq(stats_of(pool).bounce_bytes, 0);
 
     upload(pool, buffer, MIB);
     for (int tick = 0; tick <= AGE_TICKS; tick++) {
         upload(pool, buffer, 32 * KIB);
-        engine_age(record_of(pool)->engine, true);
+        keeps_cache_after_tick(record_of(pool)->engine, true);
     }
     ck_assert_msg(stats_of(pool).bounce_bytes < sizeof source, "a trickle has kept a spike's memory");
     rig_close(pool, CLPOOL_OK);

@@ -1,9 +1,11 @@
-#include "lib/pool/references.h"
-
+/* Giving up what a handle holds: a reference to a buffer, a region or a kernel, or the duty to end a lease or
+ * a registration. */
 #include "lib/base/process.h"
 #include "lib/exec/lease.h"
 #include "lib/exec/registration.h"
+#include "lib/pool/pool.h"
 
+/* A region is released with no lock held. */
 static void release_region(struct pool *pool, struct region *region) {
     pool->references++;
     pool_unlock(pool);
@@ -24,14 +26,16 @@ NOINLINE static void release_other(struct pool *pool, enum handle_kind kind, voi
         release_region(pool, object);
     else if (kind == HANDLE_MAPPING || kind == HANDLE_LOAN)
         (is_open ? lease_end_later : lease_end_late)(pool->engine, object);
-    else if (kind != HANDLE_REGISTRATION)
-        object_release(pool, kind, object);
-    else if (is_open)
+    else if (kind == HANDLE_IMAGE)
+        buffer_release(&pool->buffers, object);
+    else if (kind == HANDLE_KERNEL)
+        kernel_release(object);
+    else if (kind == HANDLE_REGISTRATION && is_open)
         registration_release(pool->engine, object);
 }
 
 /* Calls would be a fifth of the price of releasing a buffer. */
-FLATTEN void handle_release(void *handle) {
+FLATTEN void clpool_release(void *handle) {
     struct anchor *anchor = anchor_of(handle);
     enum handle_kind kind = handle_kind_of(handle);
     if (!anchor || kind >= HANDLE_MEM || process_was_forked())
