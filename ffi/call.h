@@ -109,8 +109,7 @@ static inline clpool_status call_resolve_locked(struct call *call, const void *h
     return CLPOOL_OK;
 }
 
-/* Makes a handle with a reference of its own to the object, which is not a region, and stores it in `result`.
- */
+/* Stores in `result` a new handle, with a reference of its own to the object, which is not a region. */
 clpool_status call_give_handle(struct call *call, enum handle_kind kind, const char *label,
                                struct handle_value value, void *result);
 

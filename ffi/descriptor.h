@@ -1,6 +1,5 @@
 /* The caller's structs, which may come from an earlier or a later header than ours. What an earlier one lacks
- * reads as zero and is never written. What a later one adds must be zero going in, and is zeroed coming out.
- */
+ * reads as zero and is never written. What a later one adds must be zero when read, and is written as 0. */
 #ifndef FFI_DESCRIPTOR_H
 #define FFI_DESCRIPTOR_H
 

@@ -17,8 +17,7 @@ static bool bytes_fit(uint64_t wanted, uint64_t awaited, uint64_t taken, uint64_
     return !wanted || (!awaited && (!taken || taken + wanted <= limit));
 }
 
-/* Every earlier applicant has an operation set aside for it. Without a limit on lent bytes, nobody waits for
- * those. */
+/* Every earlier applicant has an operation set aside for it. A limit of 0 on lent bytes is none. */
 static bool has_room(const struct admission *admission, const struct applicant *applicant) {
     uint64_t operations = counter_read(&admission->in_flight);
     struct host_load awaited = {0};

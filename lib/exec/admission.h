@@ -1,6 +1,6 @@
 /* The limits on operations and host memory in flight. Callers that wait for room are served in turn: a later
- * one goes first only if it takes nothing that an earlier one is waiting for. All of it needs the engine's
- * lock. */
+ * one goes first only if it leaves an operation for each earlier one, and takes no bytes of a limited kind
+ * that one of them wants. All of it needs the engine's lock. */
 #ifndef LIB_EXEC_ADMISSION_H
 #define LIB_EXEC_ADMISSION_H
 

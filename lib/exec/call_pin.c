@@ -8,7 +8,7 @@
 enum { BYTES_PER_NANOSECOND = 4 };
 
 /* This lies on the stack of the caller that pins. */
-struct service {
+struct pinning {
     struct node *nodes[MOST_PIN_CANDIDATES];
     uint32_t node_count;
     struct pin pins[MOST_PIN_CANDIDATES];
@@ -58,24 +58,24 @@ static bool awaits_everything(const struct engine *engine, const struct timepoin
 /* ---- Pinning and unpinning ---- */
 
 /* An in-out array has two nodes, and one pin. A mapped file would silently stay unpinned, or be copied. */
-static bool pin_range(struct service *service, struct device *device, uintptr_t begin, uintptr_t end) {
-    for (uint32_t i = 0; i < service->pin_count; i++)
-        if (pin_contains(&service->pins[i], begin, end))
+static bool pin_range(struct pinning *pinning, struct device *device, uintptr_t begin, uintptr_t end) {
+    for (uint32_t i = 0; i < pinning->pin_count; i++)
+        if (pin_contains(&pinning->pins[i], begin, end))
             return true;
     if (page_is_shared((const char *)begin) ||
-        pin_create(&service->pins[service->pin_count], device, begin, end) != PIN_MADE)
+        pin_create(&pinning->pins[pinning->pin_count], device, begin, end) != PIN_MADE)
         return false;
-    service->pin_count++;
-    service->bytes += end - begin;
+    pinning->pin_count++;
+    pinning->bytes += end - begin;
     return true;
 }
 
 /* The transfer starts at once, and so overlaps with pinning the next. */
-static void pin_node(struct engine *engine, struct service *service, struct node *node) {
+static void pin_node(struct engine *engine, struct pinning *pinning, struct node *node) {
     uintptr_t begin = command_host_operand(node->command)->position.offset;
     uint64_t bytes = node_transfer_bytes(node);
     engine_unlock(engine);
-    bool is_pinned = pin_range(service, engine->parts.device, begin, begin + bytes);
+    bool is_pinned = pin_range(pinning, engine->parts.device, begin, begin + bytes);
     engine_lock(engine);
     if (is_pinned) {
         node->transfer->route = ROUTE_DIRECT;
@@ -95,38 +95,38 @@ static bool device_has_finished(struct engine *engine, const struct goal *goal) 
     return true;
 }
 
-static void unpin(struct engine *engine, struct service *service) {
+static void unpin(struct engine *engine, struct pinning *pinning) {
     engine_unlock(engine);
-    uint64_t deadline = deadline_after(LONGEST_UNPINNING + service->bytes / BYTES_PER_NANOSECOND);
-    for (uint32_t i = 0; i < service->pin_count; i++)
-        pin_destroy(&service->pins[i], engine->parts.device);
+    uint64_t deadline = deadline_after(LONGEST_UNPINNING + pinning->bytes / BYTES_PER_NANOSECOND);
+    for (uint32_t i = 0; i < pinning->pin_count; i++)
+        pin_destroy(&pinning->pins[i], engine->parts.device);
     bool has_stalled = clock_now() > deadline;
     engine_lock(engine);
     engine->call_pins.is_unsafe |= has_stalled;
-    for (uint32_t i = 0; i < service->node_count; i++)
-        service->nodes[i]->transfer->awaits_unpinning = false;
+    for (uint32_t i = 0; i < pinning->node_count; i++)
+        pinning->nodes[i]->transfer->awaits_unpinning = false;
     engine_poll_in_passing(engine);
 }
 
 /* This is not inline, so that an ordinary wait needs little stack. */
-NOINLINE static void serve(struct engine *engine) {
+NOINLINE static void pin_and_wait(struct engine *engine) {
     struct routes *routes = &engine->routes;
-    struct service service = {.node_count = routes->candidate_count};
+    struct pinning pinning = {.node_count = routes->candidate_count};
     struct goal goal = {.is_reached = device_has_finished,
                         .interest = INTEREST_EVERY_ADVANCE,
                         .amount = engine->streams.serial};
-    for (uint32_t i = 0; i < service.node_count; i++) {
-        service.nodes[i] = routes->candidates[i];
-        service.nodes[i]->transfer->awaits_unpinning = true;
+    for (uint32_t i = 0; i < pinning.node_count; i++) {
+        pinning.nodes[i] = routes->candidates[i];
+        pinning.nodes[i]->transfer->awaits_unpinning = true;
     }
     routes->candidate_count = 0;
-    for (uint32_t i = 0; i < service.node_count; i++)
-        pin_node(engine, &service, service.nodes[i]);
+    for (uint32_t i = 0; i < pinning.node_count; i++)
+        pin_node(engine, &pinning, pinning.nodes[i]);
     goal_await(engine, &goal, NO_DEADLINE, NULL);
-    unpin(engine, &service);
+    unpin(engine, &pinning);
 }
 
-void call_pins_serve(struct engine *engine, const struct timepoint *point) {
+void call_pins_try(struct engine *engine, const struct timepoint *point) {
     ASSERT_HELD(RANK_ENGINE);
     if (!engine->routes.candidate_count || !progress_allows_waiting(0))
         return;
@@ -136,5 +136,5 @@ void call_pins_serve(struct engine *engine, const struct timepoint *point) {
     bool is_safe = engine->routes.forced == CLPOOL_TRANSFER_PINNED ? !engine->gates.shut
                                                                    : is_alone && call_pins_are_safe(engine);
     if (engine->routes.candidate_count && is_safe && awaits_everything(engine, point))
-        serve(engine);
+        pin_and_wait(engine);
 }

@@ -28,6 +28,6 @@ bool call_pins_are_safe(const struct engine *engine);
 
 /* This is for a caller that will wait with no timeout for `point`, or with null for all work. If it pins the
  * candidates, it returns only when it has unpinned them. The lock is dropped meanwhile. */
-void call_pins_serve(struct engine *engine, const struct timepoint *point);
+void call_pins_try(struct engine *engine, const struct timepoint *point);
 
 #endif

@@ -105,8 +105,7 @@ static void start_copy(struct engine *engine, struct chunk *chunk) {
         copy_job_run(&chunk->job);
 }
 
-/* Cuts the node's next chunk, and starts to fill it if it is an upload's. Returns null if there is no room.
- */
+/* Cuts the node's next chunk, and for an upload starts to fill it. Returns null if there is no room. */
 static struct chunk *cut_chunk(struct engine *engine, struct node *node, bool may_use_reserve) {
     struct channel *channel = chunks_channel_of(&engine->chunks, node);
     struct transfer *transfer = node->transfer;

@@ -162,8 +162,7 @@ static enum run_outcome pass_run(struct engine *engine, struct stream *stream) {
     return passed == count ? RUN_PASSED : RUN_UNFINISHED;
 }
 
-/* Returns whether it left the stream alone because that waits for another, so that a query would be in vain.
- */
+/* Returns whether it left the stream alone, since a query is in vain while that waits for another. */
 static bool pass_fences(struct engine *engine, struct stream *stream) {
     enum run_outcome outcome = RUN_PASSED;
     for (const struct fence *fence; outcome != RUN_UNFINISHED && (fence = stream->fences.first);) {

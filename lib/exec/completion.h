@@ -9,8 +9,7 @@
 #include "lib/exec/node.h"
 
 enum poll_mode {
-    POLL_BRIEFLY, /* This looks only at the fences that there are, which is enough for a submitter to keep up.
-                   */
+    POLL_BRIEFLY, /* This adds no fence unless a node is watched, which is enough for a submitter. */
     POLL_FULLY
 };
 

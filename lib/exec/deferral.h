@@ -3,14 +3,15 @@
  * marked until they are complete, for the sake of a driver that races on sub-buffers.
  *
  * That thread also moves ordinary memory that bypasses the rings. The mark would spread to all that follows
- * such a transfer, so those nodes are kept from the driver until it has ended instead. */
+ * such a transfer, so those nodes are kept from the driver until it has ended instead.
+ *
+ * All of it needs the engine's lock. */
 #ifndef LIB_EXEC_DEFERRAL_H
 #define LIB_EXEC_DEFERRAL_H
 
 #include "lib/exec/stream.h"
 
-/* Marks the slabs of a node that has just been queued, if it may be deferred. This needs the engine's lock.
- */
+/* Marks the slabs of a node that has just been queued, if it may be deferred. */
 void deferral_note_queued(const struct engine *engine, const struct node *node);
 
 /* Whether a transfer that has just been queued could bypass the rings at no cost to other work. */

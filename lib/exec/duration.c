@@ -1,7 +1,6 @@
 #include "lib/exec/state.h"
 
-/* A brief kernel takes at most the first of these on average, and is never seen to take more than the second.
- */
+/* A brief kernel keeps within the first of these on average, and is never seen to exceed the second. */
 #define BRIEF_ON_AVERAGE (50 * MICROSECOND)
 #define BRIEF_AT_MOST MILLISECOND
 

@@ -17,8 +17,7 @@ struct durations {
 
 bool launch_is_brief(const struct durations *durations, const struct launch *launch);
 
-/* Learns from a node that has just been seen to end, together with the nodes of its stream up to `through`.
- */
+/* Learns from a node that has just been seen to end, together with its stream's nodes up to `through`. */
 void durations_note_ended(struct durations *durations, const struct node *node, uint64_t through);
 
 /* Learns from a stream whose first fence had not passed at `now`. */

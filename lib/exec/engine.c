@@ -165,7 +165,7 @@ void engine_release_holds(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     if (engine->merges.open)
         merge_seal(engine);
-    routes_settle(engine, true);
+    routes_decide(engine, true);
 }
 
 bool engine_poll(struct engine *engine, enum poll_mode mode) {
@@ -196,7 +196,7 @@ void engine_poll_in_passing(struct engine *engine) {
         pace_wake_progress(engine);
 }
 
-void engine_catch_up(struct engine *engine) {
+void engine_poll_now(struct engine *engine) {
     engine_lock(engine);
     engine_poll_in_passing(engine);
     engine_unlock(engine);

@@ -40,13 +40,13 @@ clpool_status engine_create(const struct engine_parts *parts, const clpool_confi
 /* Stops the workers and unpins the rings. No work may be in flight. */
 void engine_close(struct engine *engine);
 
-/* Releases the streams' queues. This is apart from closing, since a loan that outlives the pool may have one.
- */
+/* Releases the streams' queues. This is apart from closing, since a loan or a mem that outlives the pool
+ * may have one. */
 void engine_release_queues(struct engine *engine);
 void engine_destroy(struct engine *engine);
 
 /* Notes what has ended on the device, without waiting for anything that has not. */
-void engine_catch_up(struct engine *engine);
+void engine_poll_now(struct engine *engine);
 
 /* Unpins the rings if nothing is in flight, and frees the bounce buffers that are kept for reuse. */
 void engine_trim(struct engine *engine);

@@ -58,8 +58,7 @@ static bool pointer_follows(const struct command *kernel, const struct pointer *
     return false;
 }
 
-/* A move follows every write of the buffer, so it must not come between a launch and writes of other views.
- */
+/* A move follows every write of the buffer, so it would make the launch wait for those of other views. */
 static bool move_would_delay(struct engine *engine, const struct command *kernel,
                              const struct pointer *pointer) {
     const struct hazards *hazards = &pointer->buffer->block->hazards;

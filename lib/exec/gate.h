@@ -2,8 +2,7 @@
  * pool. That may take for ever, so a node is placed behind a gate only if it depends on that gate anyway.
  *
  * Each shut gate has a bit, and each stream knows from which value on it is behind which gates. When the bits
- * run out, further gates share the last, and a stream with that one is taken to be behind a gate of its own.
- */
+ * run out, further gates share the last, and a stream with that one counts as behind a gate of its own. */
 #ifndef LIB_EXEC_GATE_H
 #define LIB_EXEC_GATE_H
 

@@ -215,8 +215,7 @@ static cl_int enqueue_launch(struct enqueue_target target, const struct launch *
     return enqueue_kernel(target, &launch->kernel->compiled, launch->packed_args, &launch->size);
 }
 
-/* The specification allows reading a wrapper into its own memory, and a driver that has no copy does nothing.
- */
+/* OpenCL allows reading a wrapper into its own memory, and a driver that has no copy then does nothing. */
 static cl_int enqueue_read_back(struct enqueue_target target, const struct wrapper *wrapper) {
     struct box box = box_of_bytes(wrapper->use.range.end - wrapper->use.range.begin);
     return enqueue_copy(target,
@@ -341,7 +340,7 @@ static bool issue_node(struct engine *engine, struct node *node) {
 bool issue_ready_nodes(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     struct link *pending = &engine->streams.pending;
-    routes_settle(engine, false);
+    routes_decide(engine, false);
     bool advanced = chunks_fill_ahead(engine);
     size_t left = progress_is_driving(engine) ? LONGEST_PASS : SIZE_MAX;
     for (struct link *passed = pending; passed->next != pending && left;) {

@@ -37,7 +37,7 @@ void lease_end_later(struct engine *engine, struct lease *lease);
 void lease_end_late(struct engine *engine, struct lease *lease);
 void leases_abandon_late(struct engine *engine);
 
-/* Counts the leases whose end has not completed. */
+/* Counts the leases whose end has not completed, and the mems that are out. */
 uint64_t leases_count(const struct engine *engine);
 
 #endif

@@ -6,11 +6,10 @@
 #include "lib/exec/stream.h"
 
 struct leases {
-    _Atomic uint64_t count; /* Mems count too. */
-    struct range *mems;     /* The pool's lock guards these, which are in the caller's hands. */
-    struct lease
-        *_Atomic deferred; /* These have been released, and have yet to be ended. The newest comes first. */
-    struct lease *_Atomic late;
+    _Atomic uint64_t count;         /* Mems count too. */
+    struct range *mems;             /* The pool's lock guards these, which are in the caller's hands. */
+    struct lease *_Atomic deferred; /* These have been released, and have yet to be ended. */
+    struct lease *_Atomic late;     /* These were released after the pool began to close. */
 };
 
 /* Binds the node that ends the operation's lease, and moves the nodes that are to follow that out of the

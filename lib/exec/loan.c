@@ -97,7 +97,7 @@ static clpool_status keep_copy(struct operation *operation, struct loan_item *it
     return sub_buffer_for_block(parts->cache, block, true, operation->recording.error);
 }
 
-static clpool_status settle_memory(struct operation *operation, const struct loan_request *request,
+static clpool_status assign_memory(struct operation *operation, const struct loan_request *request,
                                    struct loan_item *item) {
     if (item->temporary)
         TRY(keep_copy(operation, item));
@@ -163,7 +163,7 @@ clpool_status loan_record(struct operation *operation, const struct loan_request
     }
     TRY(fit_items(operation, request));
     ITEMS_EACH(item, request) {
-        TRY(settle_memory(operation, request, item));
+        TRY(assign_memory(operation, request, item));
     }
     TRY(record_around(operation, request, begin));
     return lease_record_loan(operation, begin, request->queue, lease);

@@ -1,6 +1,5 @@
 /* A large upload to a device that shares host memory: the buffer is mapped, and the workers copy into it. A
- * driver would use one memcpy, which is one thread, and three times slower still for some pairs of addresses.
- */
+ * driver would use one memcpy, on one thread, and three times slower still for some pairs of addresses. */
 #ifndef LIB_EXEC_MAPPED_UPLOAD_H
 #define LIB_EXEC_MAPPED_UPLOAD_H
 

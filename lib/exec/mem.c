@@ -42,7 +42,8 @@ static void set_out(struct block *block, bool is_out) {
     block->slab->loans += is_out ? 1U : -1U;
 }
 
-/* The count goes last, since a closed pool frees its slabs once that is 0. */
+/* The count goes last, since a closed pool frees its slabs once that is 0. Without `frees_buffer` the block
+ * stays out for good, since no barrier tells when the caller's queue has finished with it. */
 static void destroy(struct engine *engine, struct mem *mem, bool frees_buffer) {
     ASSERT_HELD(RANK_ENGINE);
     spin_lock(engine->parts.pool_lock);
@@ -106,6 +107,7 @@ static clpool_status await_issue(struct engine *engine, const struct node *begin
 static clpool_status order_queue(struct engine *engine, struct mem *mem, uint32_t flags,
                                  clpool_error *error) {
     ASSERT_HELD(RANK_ENGINE);
+    ASSERT(mem->buffer->block->is_out && !mem->slot);
     if (hazards_precede(&mem->buffer->block->hazards, &mem->stream->timeline)) {
         /* The thread that gave the memory back may have yet to issue its barrier, which a queue that is out
          * of order needs ahead of this caller's commands. */

@@ -81,8 +81,7 @@ static void drop_home(struct engine *engine, struct buffer *buffer) {
     spin_lock(engine->parts.pool_lock);
 }
 
-/* A home that stays saves writing back a buffer that is only read, but takes room from those that are away.
- */
+/* Keeping a home saves writing back a buffer that is only read, but takes room from those that are away. */
 static bool keeps_home(const struct engine *engine, const struct buffer *buffer) {
     return buffer->home->slab && engine->parts.buffers->holders.bytes <= engine->parts.store->budget;
 }

@@ -1,8 +1,7 @@
 /* A node is one command on its way through the engine. An operation is a chain of nodes, each of which
  * depends on the one before, so the last stands for them all.
  *
- * A node belongs to the thread that submits it until it is queued. From then on the engine's lock guards it.
- */
+ * A node belongs to the thread that submits it until it is queued. Then the engine's lock guards it. */
 #ifndef LIB_EXEC_NODE_H
 #define LIB_EXEC_NODE_H
 
@@ -40,7 +39,7 @@ struct fence {
 
 enum route {
     ROUTE_DIRECT, /* The driver gets the host's address. */
-    ROUTE_OPEN,   /* It is yet to be one of the first and the next: see route.h. */
+    ROUTE_OPEN,   /* It has yet to be chosen between direct and ring: see route.h. */
     ROUTE_RING,   /* The bytes pass through a pinned ring, in chunks. */
     ROUTE_MAPPED  /* The buffer is mapped, and the workers copy into it. */
 };
@@ -154,9 +153,7 @@ struct node *node_create_of_kind(struct scratch *scratch, enum command_kind kind
 /* Undoes node_create, and leaves the command to the caller. */
 void node_discard_record(struct scratch *scratch, struct node *node);
 
-/* Notes that the node uses the host's bytes, in a record that must last as long as it does. `region` may be
- * null.
- */
+/* Notes that the node uses the host's bytes. `record` must last as long as it, and `region` may be null. */
 void node_use_host(struct node *node, struct host_use_range *record, uintptr_t begin, uintptr_t end,
                    enum host_use use, struct region *region);
 

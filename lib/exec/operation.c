@@ -182,8 +182,7 @@ void operation_queue_node(struct engine *engine, struct node *node, const struct
         lease_queue_end(engine, node, previous);
         return;
     }
-    /* The download may overwrite a source of the same operation, which is checked when its upload completes.
-     */
+    /* The download may overwrite a source of its own operation, which is checked as its upload completes. */
     bool awaits_check = engine->debug & CLPOOL_DEBUG_LENT && node->command->kind == COMMAND_DOWNLOAD;
     if (previous)
         dependencies_add_last(&node->dependencies, node_timepoint(previous),

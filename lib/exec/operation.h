@@ -13,8 +13,7 @@ struct operation {
     /* The caller records into this, and may set the next two. */
     struct recording recording;
     bool ignores_limits; /* This is for a marker of the library's own, in a call that may not wait. */
-    bool is_move; /* The pool is moving a buffer, which counts neither as an operation nor against the limits.
-                   */
+    bool is_move;        /* The pool is moving a buffer, which counts as no operation and against no limit. */
 
     struct receipt receipt; /* This is set on acceptance. */
 
@@ -82,8 +81,7 @@ clpool_status operation_submit_and_end(struct operation *operation, clpool_statu
 clpool_status operation_poison(struct engine *engine, struct held_objects *held, struct buffer *buffer,
                                uint32_t flags, clpool_error *error);
 
-/* Queues a node of an accepted operation, after `previous` if that is not null. This needs the engine's lock.
- */
+/* Queues a node of an accepted operation, after `previous` if there is one. This needs the engine's lock. */
 void operation_queue_node(struct engine *engine, struct node *node, const struct node *previous);
 
 /* This is for merge.c, which holds the engine's lock and has found room. The operation ends with `last`,

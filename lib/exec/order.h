@@ -6,10 +6,9 @@
 #include "lib/exec/node.h"
 
 struct order {
-    counter host_writes; /* So many ranges of the caller's memory are written by incomplete nodes. */
-    uint64_t host_uses;  /* So many are read or written. */
-    struct timepoint
-        last_launch; /* This is the last of the launches that keep their order in the whole pool. */
+    counter host_writes;          /* So many ranges of the caller's memory are written by incomplete nodes. */
+    uint64_t host_uses;           /* So many are read or written. */
+    struct timepoint last_launch; /* This is the last launch that keeps its order in the whole pool. */
 };
 
 /* Finds the dependencies of a bound node on earlier operations, and reserves what order_record needs. This

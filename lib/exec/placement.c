@@ -118,8 +118,7 @@ static struct stream *follow_dependency(const struct engine *engine, const struc
     return newest ? newest->stream : NULL;
 }
 
-/* A stream with only light work comes before an idle one, so that small uploads and their kernel share one.
- */
+/* A stream with only light work comes before an idle one, so that small uploads share their kernel's. */
 static struct stream *clear_stream(const struct streams *streams, uint64_t gates) {
     LIST_EACH(link, &streams->busy) {
         struct stream *stream = STREAM_IN(link, in_use);

@@ -71,7 +71,7 @@ enum progress_state progress_round(struct engine *engine, struct progress *progr
     bool stood_back = stands_back(engine);
     bool advanced = !stood_back && engine_poll(engine, POLL_FULLY);
     advanced |= retirement_call(engine);
-    advanced |= registry_serve(engine);
+    advanced |= registry_advance(engine);
     /* The advances of others count too, since a waiter may be retiring everything itself. */
     if (progress->advances != engine->waiters.advances + engine->streams.serial) {
         progress->advances = engine->waiters.advances + engine->streams.serial;

@@ -42,8 +42,7 @@ clpool_status refusal_explain(const struct engine *engine, uint64_t bytes, bool 
 
 /* ---- What can never fit ---- */
 
-/* Adds up the new blocks. Sets `blamed` to the argument with which they exceed `room`, if that is not null.
- */
+/* Adds up the new blocks. Sets `blamed`, unless it is null, to the argument that exceeds `room`. */
 static uint64_t new_bytes(const struct engine *engine, const struct demand *demand, uint64_t room,
                           int32_t *blamed) {
     uint64_t bytes = 0;

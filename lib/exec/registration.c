@@ -315,7 +315,7 @@ static bool end_those_due(struct engine *engine) {
     return advanced;
 }
 
-bool registry_serve(struct engine *engine) {
+bool registry_advance(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     struct registry *registry = &engine->registry;
     bool advanced = !registry_is_at_rest(registry) && end_those_due(engine);

@@ -50,7 +50,7 @@ struct goal registry_goal(const struct registry *registry);
 void registry_adopt_released(struct engine *engine);
 
 /* This is the progress thread's share, for which it drops the lock. Returns whether anything advanced. */
-bool registry_serve(struct engine *engine);
+bool registry_advance(struct engine *engine);
 
 void registry_audit(struct engine *engine, struct audit *audit);
 

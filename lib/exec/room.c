@@ -217,8 +217,7 @@ static bool ask_peers(struct attempt *attempt) {
     return true;
 }
 
-/* A buffer that has no room for two blocks at once changes them by way of the host, once its work has ended.
- */
+/* A buffer with no room for two blocks at once changes them by way of the host, once its work has ended. */
 static clpool_status displace_own(struct attempt *attempt, bool *has_acted) {
     const struct held_objects *held = attempt->demand->held;
     for (uint32_t i = 0; held && i < held->count && !*has_acted; i++) {

@@ -16,11 +16,10 @@ struct demand {
     struct temporary *temporaries; /* Each of these needs a block. */
     struct buffer **made;          /* If this is set, the one temporary becomes a pinned buffer. */
     const char *label;
-    uint64_t
-        reserve_count;  /* If this is not 0, so many blocks like the one temporary's are only to be cached. */
-    int32_t blamed;     /* A refusal sets this to the kernel argument at fault, or to -1. */
-    bool sees_gates;    /* Some work waits for something outside the pool as the attempt begins. */
-    bool awaits_device; /* An attempt sets this if it waits for work that is sure to end. */
+    uint64_t reserve_count; /* If this is not 0, so many blocks like the one temporary's are cached. */
+    int32_t blamed;         /* A refusal sets this to the kernel argument at fault, or to -1. */
+    bool sees_gates;        /* Some work waits for something outside the pool as the attempt begins. */
+    bool awaits_device;     /* An attempt sets this if it waits for work that is sure to end. */
 };
 
 /* ---- These take the locks themselves ---- */
@@ -42,8 +41,7 @@ clpool_status room_make(struct engine *engine, struct demand *demand, clpool_err
 bool room_take_cached(struct engine *engine, struct temporary *temporaries);
 void room_give_back(struct engine *engine, struct temporary *temporaries);
 
-/* Lets a call's buffers and temporaries make do with shared slabs. Returns whether any wanted a whole block.
- */
+/* Lets the buffers and temporaries make do with shared slabs. Returns whether any wanted a whole block. */
 bool room_give_up_moves(struct held_objects *held, struct temporary *temporaries);
 
 #endif

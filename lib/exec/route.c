@@ -57,7 +57,7 @@ void route_fit_ring(struct engine *engine, struct ring *ring, uint64_t bytes) {
 
 /* ---- The ring, or else the driver ---- */
 
-static void settle(struct engine *engine, struct node *node) {
+static void decide(struct engine *engine, struct node *node) {
     ASSERT(node_has_route(node, ROUTE_OPEN));
     struct channel *channel = chunks_channel_of(&engine->chunks, node);
     if (counter_read(&channel->ring.capacity) && !engine_has_failed(engine)) {
@@ -82,7 +82,7 @@ static void take_ring_or_driver(struct engine *engine, struct node *node, bool n
     if (needs_ring && awaits_ring(engine, &channel->ring))
         list_append(&engine->routes.awaiting_ring, &node->transfer->in_queue);
     else
-        settle(engine, node);
+        decide(engine, node);
 }
 
 void route_choose_unpinned(struct engine *engine, struct node *node) {
@@ -155,7 +155,7 @@ void route_choose(struct engine *engine, struct node *node) {
         choose_at_once(engine, node, channel);
 }
 
-void routes_settle(struct engine *engine, bool is_awaited) {
+void routes_decide(struct engine *engine, bool is_awaited) {
     ASSERT_HELD(RANK_ENGINE);
     struct routes *routes = &engine->routes;
     if (routes->candidate_count && (is_awaited || engine->now >= routes->candidates_until))
@@ -165,6 +165,6 @@ void routes_settle(struct engine *engine, bool is_awaited) {
         if (awaits_ring(engine, &chunks_channel_of(&engine->chunks, node)->ring))
             break;
         list_unlink(&node->transfer->in_queue);
-        settle(engine, node);
+        decide(engine, node);
     }
 }

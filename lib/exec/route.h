@@ -33,9 +33,7 @@ struct routes {
 
 void routes_init(struct engine *engine, uint32_t transfer);
 
-/* Sees to the ring for a transfer that is about to use it. This needs no lock, and takes none of the
- * engine's.
- */
+/* Sees to the ring for a transfer that is about to use it. This neither needs nor takes the engine's lock. */
 void route_fit_ring(struct engine *engine, struct ring *ring, uint64_t bytes);
 
 /* This is for a transfer that has just been queued with its route open. */
@@ -44,7 +42,7 @@ void route_choose(struct engine *engine, struct node *node);
 /* This is for a candidate that is not to be pinned after all. */
 void route_choose_unpinned(struct engine *engine, struct node *node);
 
-/* Settles the routes that can be settled now, and with `is_awaited` those of the candidates too. */
-void routes_settle(struct engine *engine, bool is_awaited);
+/* Decides the routes that can be decided now, and with `is_awaited` those of the candidates too. */
+void routes_decide(struct engine *engine, bool is_awaited);
 
 #endif

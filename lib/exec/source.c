@@ -39,7 +39,7 @@ static bool allocate_pinned(struct engine *engine, struct transfer *transfer, ui
         return false;
     if (ring_allocate(ring, bytes, true, &transfer->pinned_copy))
         return true;
-    engine_catch_up(engine);
+    engine_poll_now(engine);
     return ring_allocate(ring, bytes, true, &transfer->pinned_copy);
 }
 

@@ -1,6 +1,5 @@
 /* The host's side of an upload. A copied source is copied before the call returns. A lent one is left where
- * it is, and under CLPOOL_DEBUG_LENT its digest is taken at submission and again when its upload has ended.
- */
+ * it is, and under CLPOOL_DEBUG_LENT its digest is taken at submission and again after its upload. */
 #ifndef LIB_EXEC_SOURCE_H
 #define LIB_EXEC_SOURCE_H
 

@@ -22,9 +22,7 @@ void streams_destroy(struct streams *streams) {
     free_list_destroy(&streams->records);
 }
 
-/* Returns a stream that is in no list, or null if there is no memory for it. It takes the queue over either
- * way.
- */
+/* Returns a stream that is in no list, or null if memory has run out. It takes the queue over either way. */
 static struct stream *add_stream(struct engine *engine, cl_command_queue queue, uint32_t index) {
     ASSERT_HELD(RANK_ENGINE);
     struct streams *streams = &engine->streams;

@@ -44,7 +44,7 @@ struct stream {
     uint32_t loans;    /* While outside code has the queue, nothing is placed here if that can be helped. */
     bool flush_is_due; /* Something that is unflushed should not wait for company. */
 
-    struct link in_use; /* A stream is busy, or idle, or if it is lent in neither list. */
+    struct link in_use; /* This links it as busy or idle. A lent stream with no nodes is neither. */
     struct link in_pending, in_unflushed, in_unretired;
     struct fences fences;
     struct range *host_ranges[HOST_USES];

@@ -8,8 +8,7 @@
 clpool_status token_notify(struct engine *engine, const struct receipt *receipt, uint32_t when, void *value,
                            clpool_release_fn release, clpool_error *error);
 
-/* Gives the oldest record that has come back; else CLPOOL_PENDING, or CLPOOL_ERROR_CLOSED if none ever will.
- */
+/* Gives the oldest returned record; else CLPOOL_PENDING, or CLPOOL_ERROR_CLOSED if none will ever come. */
 clpool_status tokens_drain_one(struct engine *engine, clpool_record *record);
 
 /* This is readable while there are records to drain. */

@@ -11,7 +11,7 @@ static clpool_status wait_for(struct engine *engine, const struct goal *goal, ui
                               clpool_error *error) {
     engine_lock(engine);
     if (deadline == NO_DEADLINE && goal->point_count == 1)
-        call_pins_serve(engine, goal->points);
+        call_pins_try(engine, goal->points);
     clpool_status status = goal_await(engine, goal, deadline, error);
     engine_unlock(engine);
     return explain_pending(status, error);
@@ -100,7 +100,7 @@ clpool_status wait_for_all_work(struct engine *engine, uint64_t deadline, clpool
     uint64_t sequence = counter_read(&engine->totals.operations);
     struct goal unpinning = registry_goal(&engine->registry);
     if (deadline == NO_DEADLINE)
-        call_pins_serve(engine, NULL);
+        call_pins_try(engine, NULL);
     clpool_status status = goal_await(engine, &goal, deadline, error);
     if (status == CLPOOL_OK)
         status = goal_await(engine, &unpinning, deadline, error);

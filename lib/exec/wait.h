@@ -19,9 +19,8 @@ clpool_status wait_for_all_work(struct engine *engine, uint64_t deadline, clpool
 clpool_status wait_for_host_memory(struct engine *engine, const void *address, uint64_t bytes,
                                    uint32_t access, uint64_t deadline, clpool_error *error);
 
-/* Waits until the driver has the operation. Unless `event` is null, sets that, retained, or to null if the
- * operation is complete.
- */
+/* Waits until the driver has the node at `point`. Unless `event` is null, sets that, retained, or to null if
+ * the node is complete. */
 clpool_status wait_for_issue(struct engine *engine, struct timepoint point, uint64_t deadline,
                              cl_event *event, clpool_error *error);
 
@@ -29,8 +28,7 @@ clpool_status wait_for_issue(struct engine *engine, struct timepoint point, uint
 clpool_status wait_to_hand_over(struct engine *engine, struct timepoint point, uint32_t flags,
                                 cl_event *event, clpool_error *error);
 
-/* Waits until nothing at all is in flight, not even a token. This waits on any thread but the engine's own.
- */
+/* Waits until nothing at all is in flight, not even a token. Another pool's thread may call this too. */
 void wait_for_rest(struct engine *engine);
 
 /* Whether nothing is in flight now. */

@@ -153,8 +153,7 @@ static void write_shares(struct text *text, const char *name, struct share *shar
     text_add(text, "]");
 }
 
-/* The shares are copied under the lock and written with none, so that a release waits for the copy at most.
- */
+/* The shares are copied under the lock and written with none, so that a release waits only for the copy. */
 static clpool_status write_holders(struct pool *pool, struct text *text, clpool_error *error) {
     struct holders *holders = &pool->buffers.holders;
     pool_lock(pool);

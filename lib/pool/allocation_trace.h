@@ -1,6 +1,5 @@
 /* CLPOOL_TRACE_ALLOCATIONS: a line "a ID BYTES" when a buffer, image or temporary begins, and "f ID" when it
- * ends, which is what `./dev bench --trace` replays. A thread of its own writes it from the allocation log.
- */
+ * ends, which `./dev bench --trace` replays. A thread of its own writes it from the allocation log. */
 #ifndef LIB_POOL_ALLOCATION_TRACE_H
 #define LIB_POOL_ALLOCATION_TRACE_H
 

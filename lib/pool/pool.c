@@ -278,7 +278,7 @@ clpool_status pool_sampler(struct pool *pool, const clpool_sampler_mode *mode, c
 
 void pool_trim(struct pool *pool, uint64_t keep_bytes) {
     /* What has ended on the device is idle, whether or not anyone has looked yet. */
-    engine_catch_up(pool->engine);
+    engine_poll_now(pool->engine);
     give_back_until(pool->engine, keep_bytes);
     staging_trim(&pool->store);
     staging_trim(&pool->staging);

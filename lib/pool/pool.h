@@ -18,7 +18,7 @@ enum pool_state {
 enum thread_duty {
     THREAD_DRIVE,
     THREAD_STOP,
-    THREAD_LINGER /* The pool is closed, but a lease or a staging region still holds memory. */
+    THREAD_LINGER /* The pool is closed, but a lease, a mem or a staging region still holds memory. */
 };
 
 enum { SAMPLER_MODES = 2 * 5 * 2 };
@@ -37,8 +37,7 @@ struct pool {
     enum thread_duty duty;
     uint64_t references;        /* Each call under way has one, which keeps the record. */
     uint64_t device_references; /* So many of those calls need the device. */
-    uint64_t
-        thread_references; /* So many need only the progress thread, and may come while the pool drains. */
+    uint64_t thread_references; /* So many need only the thread, and may come while the pool drains. */
     struct buffers buffers;
 
     /* The rest have locks of their own, or need none. */
