@@ -5,7 +5,7 @@
 
 #include "ffi/descriptor.h"
 #include "lib/base/process.h"
-#include "lib/pool/references.h"
+#include "lib/pool/pool.h"
 
 /* This is what a call needs of its pool. */
 enum need {
@@ -76,6 +76,16 @@ static inline void call_hold(struct call *call, enum handle_kind kind, void *obj
     call->region_count += kind == HANDLE_STAGING;
 }
 
+/* This and the next need the pool's lock. */
+static inline void object_retain(enum handle_kind kind, void *object) {
+    if (kind == HANDLE_BUFFER || kind == HANDLE_IMAGE)
+        buffer_retain(object);
+    else if (kind == HANDLE_KERNEL)
+        kernel_retain(object);
+    else if (kind == HANDLE_STAGING)
+        region_retain(object);
+}
+
 static inline void call_take(struct call *call, enum handle_kind kind, const struct handle_slot *slot,
                              struct handle_value *value) {
     object_retain(kind, slot->value.object);
@@ -99,8 +109,7 @@ static inline clpool_status call_resolve_locked(struct call *call, const void *h
     return CLPOOL_OK;
 }
 
-/* Makes a handle with a reference of its own to the object, which is not a region, and stores it in `result`.
- */
+/* Stores in `result` a new handle, with a reference of its own to the object, which is not a region. */
 clpool_status call_give_handle(struct call *call, enum handle_kind kind, const char *label,
                                struct handle_value value, void *result);
 

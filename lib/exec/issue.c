@@ -215,8 +215,7 @@ static cl_int enqueue_launch(struct enqueue_target target, const struct launch *
     return enqueue_kernel(target, &launch->kernel->compiled, launch->packed_args, &launch->size);
 }
 
-/* The specification allows reading a wrapper into its own memory, and a driver that has no copy does nothing.
- */
+/* OpenCL allows reading a wrapper into its own memory, and a driver that has no copy then does nothing. */
 static cl_int enqueue_read_back(struct enqueue_target target, const struct wrapper *wrapper) {
     struct box box = box_of_bytes(wrapper->use.range.end - wrapper->use.range.begin);
     return enqueue_copy(target,
@@ -286,6 +285,17 @@ static void issue_whole(struct engine *engine, struct node *node) {
         issue_cover(engine, node->stream);
 }
 
+void issue_foreign(struct engine *engine, struct stream *stream) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(stream->is_foreign);
+    for (struct node *node; (node = stream->unissued); stream_note_issued(&engine->streams, stream)) {
+        if (!engine_has_failed(engine))
+            issue_whole(engine, node);
+        if (node->state == NODE_QUEUED)
+            node_advance(node, NODE_SKIPPED);
+    }
+}
+
 /* A caller that waits for the driver to have a node must not wait for the device. */
 static bool may_follow(const struct engine *engine, const struct stream *stream, uint64_t value) {
     return value <= (engine->waiters.for_issue ? stream->issued : deferral_free_through(stream));
@@ -330,7 +340,7 @@ static bool issue_node(struct engine *engine, struct node *node) {
 bool issue_ready_nodes(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     struct link *pending = &engine->streams.pending;
-    routes_settle(engine, false);
+    routes_decide(engine, false);
     bool advanced = chunks_fill_ahead(engine);
     size_t left = progress_is_driving(engine) ? LONGEST_PASS : SIZE_MAX;
     for (struct link *passed = pending; passed->next != pending && left;) {

@@ -65,9 +65,7 @@ static clpool_status submit(struct engine *engine, const struct buffer *buffer, 
     if (status == CLPOOL_OK)
         status =
             record_direct_copy(&operation.recording, &to.operand, &from.operand, box_of_bytes(buffer->bytes));
-    if (status == CLPOOL_OK)
-        status = operation_submit(&operation);
-    operation_end(&operation);
+    status = operation_submit_and_end(&operation, status);
     spin_lock(engine->parts.pool_lock);
     return status;
 }
@@ -83,8 +81,7 @@ static void drop_home(struct engine *engine, struct buffer *buffer) {
     spin_lock(engine->parts.pool_lock);
 }
 
-/* A home that stays saves writing back a buffer that is only read, but takes room from those that are away.
- */
+/* Keeping a home saves writing back a buffer that is only read, but takes room from those that are away. */
 static bool keeps_home(const struct engine *engine, const struct buffer *buffer) {
     return buffer->home->slab && engine->parts.buffers->holders.bytes <= engine->parts.store->budget;
 }

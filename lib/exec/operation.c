@@ -2,8 +2,11 @@
 #include "lib/exec/state.h"
 #include "lib/exec/wrap.h"
 #include "lib/record/array.h"
+#include "lib/record/fill.h"
 
 #include <inttypes.h>
+
+enum { MOST_WAIT_EVENTS = 4096 };
 
 /* ---- Beginning and end ---- */
 
@@ -11,9 +14,9 @@ static clpool_status import_events(struct operation *operation, const cl_event *
     clpool_error *error = operation->recording.error;
     if (!events)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT, "`wait_events` is null, but its count is not 0");
-    if (count > MAX_WAIT_EVENTS)
+    if (count > MOST_WAIT_EVENTS)
         return FAIL(error, CLPOOL_ERROR_LIMIT, "%" PRIu64 " events to wait for exceed the limit of %d", count,
-                    MAX_WAIT_EVENTS);
+                    MOST_WAIT_EVENTS);
     operation->outside = scratch_take(operation->recording.scratch, count * sizeof(cl_event));
     if (!operation->outside)
         return FAIL_HOST_MEMORY(error, "the events to wait for");
@@ -75,11 +78,6 @@ void operation_end(struct operation *operation) {
     if (operation->stopwatch)
         stopwatch_release(operation->recording.scratch, operation->stopwatch);
     recording_end(&operation->recording);
-}
-
-clpool_status operation_await_writers(struct operation *operation, const void *address, uint64_t bytes) {
-    return source_await_writers(operation->engine, address, bytes, operation->options->flags,
-                                operation->recording.error);
 }
 
 /* ---- Preparing ---- */
@@ -184,8 +182,7 @@ void operation_queue_node(struct engine *engine, struct node *node, const struct
         lease_queue_end(engine, node, previous);
         return;
     }
-    /* The download may overwrite a source of the same operation, which is checked when its upload completes.
-     */
+    /* The download may overwrite a source of its own operation, which is checked as its upload completes. */
     bool awaits_check = engine->debug & CLPOOL_DEBUG_LENT && node->command->kind == COMMAND_DOWNLOAD;
     if (previous)
         dependencies_add_last(&node->dependencies, node_timepoint(previous),
@@ -319,4 +316,24 @@ clpool_status operation_submit(struct operation *operation) {
         status = commit_locked(operation);
     engine_unlock(operation->engine);
     return status;
+}
+
+/* ---- The library's own operations ---- */
+
+clpool_status operation_submit_and_end(struct operation *operation, clpool_status status) {
+    if (status == CLPOOL_OK)
+        status = operation_submit(operation);
+    operation_end(operation);
+    return status;
+}
+
+clpool_status operation_poison(struct engine *engine, struct held_objects *held, struct buffer *buffer,
+                               uint32_t flags, clpool_error *error) {
+    if (!(engine->debug & CLPOOL_DEBUG_POISON))
+        return CLPOOL_OK;
+    struct operation operation;
+    clpool_submit options = {.flags = flags, .label = "poison"};
+    clpool_status status = operation_begin(&operation, engine, held, &options, error);
+    return operation_submit_and_end(
+        &operation, status == CLPOOL_OK ? record_poison(&operation.recording, buffer) : status);
 }

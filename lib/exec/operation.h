@@ -7,16 +7,13 @@
 #include "lib/exec/engine.h"
 #include "lib/record/recording.h"
 
-enum { MAX_WAIT_EVENTS = 4096 };
-
 enum operation_state { OPERATION_RECORDING, OPERATION_ADMITTED, OPERATION_ACCEPTED };
 
 struct operation {
     /* The caller records into this, and may set the next two. */
     struct recording recording;
     bool ignores_limits; /* This is for a marker of the library's own, in a call that may not wait. */
-    bool is_move; /* The pool is moving a buffer, which counts neither as an operation nor against the limits.
-                   */
+    bool is_move;        /* The pool is moving a buffer, which counts as no operation and against no limit. */
 
     struct receipt receipt; /* This is set on acceptance. */
 
@@ -40,7 +37,8 @@ struct operation {
 };
 
 /* Whatever this returns, operation_end must follow. Until then `options` must stay, and so must the buffers
- * and regions that are recorded. `held` has all those buffers, pinned or not, unless this is a move. */
+ * and regions that are recorded. `held` has all those buffers that could move, pinned or not. It is null for
+ * a move. */
 clpool_status operation_begin(struct operation *operation, struct engine *engine, struct held_objects *held,
                               const clpool_submit *options, clpool_error *error);
 
@@ -73,11 +71,17 @@ clpool_status operation_prepare(struct operation *operation);
 /* Accepts a prepared operation, unless the pool has failed or the memory is leased. */
 clpool_status operation_commit(struct operation *operation);
 
-/* Does both. */
+/* Prepares the operation and commits it. */
 clpool_status operation_submit(struct operation *operation);
 
-/* Queues a node of an accepted operation, after `previous` if that is not null. This needs the engine's lock.
- */
+/* Submits an operation of the library's own if `status` is CLPOOL_OK, and ends it in any case. */
+clpool_status operation_submit_and_end(struct operation *operation, clpool_status status);
+
+/* Poisons a new buffer, if the pool is set to. `held` is as for operation_begin. */
+clpool_status operation_poison(struct engine *engine, struct held_objects *held, struct buffer *buffer,
+                               uint32_t flags, clpool_error *error);
+
+/* Queues a node of an accepted operation, after `previous` if there is one. This needs the engine's lock. */
 void operation_queue_node(struct engine *engine, struct node *node, const struct node *previous);
 
 /* This is for merge.c, which holds the engine's lock and has found room. The operation ends with `last`,

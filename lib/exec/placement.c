@@ -16,12 +16,6 @@ enum {
     MOST_GATED_STREAMS = MOST_STREAMS / 2
 };
 
-static enum stream_role role_of(const struct command *command) {
-    if (command_computes(command))
-        return ROLE_COMPUTE;
-    return command_moves_to_host(command) ? ROLE_DOWNLOAD : ROLE_UPLOAD;
-}
-
 static uint32_t own_weight(const struct engine *engine, const struct command *command) {
     switch (command->kind) {
     case COMMAND_KERNEL:
@@ -124,8 +118,7 @@ static struct stream *follow_dependency(const struct engine *engine, const struc
     return newest ? newest->stream : NULL;
 }
 
-/* A stream with only light work comes before an idle one, so that small uploads and their kernel share one.
- */
+/* A stream with only light work comes before an idle one, so that small uploads share their kernel's. */
 static struct stream *clear_stream(const struct streams *streams, uint64_t gates) {
     LIST_EACH(link, &streams->busy) {
         struct stream *stream = STREAM_IN(link, in_use);

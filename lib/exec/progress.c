@@ -71,7 +71,7 @@ enum progress_state progress_round(struct engine *engine, struct progress *progr
     bool stood_back = stands_back(engine);
     bool advanced = !stood_back && engine_poll(engine, POLL_FULLY);
     advanced |= retirement_call(engine);
-    advanced |= registry_serve(engine);
+    advanced |= registry_advance(engine);
     /* The advances of others count too, since a waiter may be retiring everything itself. */
     if (progress->advances != engine->waiters.advances + engine->streams.serial) {
         progress->advances = engine->waiters.advances + engine->streams.serial;
@@ -81,8 +81,7 @@ enum progress_state progress_round(struct engine *engine, struct progress *progr
         progress->last_round = ROUND_STANDS_BY;
     else
         progress->last_round = advanced ? ROUND_ADVANCED : stood_back ? ROUND_STOOD_BACK : ROUND_QUIET;
-    bool is_busy = !engine_is_idle(engine) || !retirement_is_done(&engine->retirement) ||
-                   !registry_is_at_rest(&engine->registry);
+    bool is_busy = !engine_is_at_rest(engine);
     engine_unlock(engine);
     if (is_busy)
         return PROGRESS_BUSY;

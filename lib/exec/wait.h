@@ -19,18 +19,16 @@ clpool_status wait_for_all_work(struct engine *engine, uint64_t deadline, clpool
 clpool_status wait_for_host_memory(struct engine *engine, const void *address, uint64_t bytes,
                                    uint32_t access, uint64_t deadline, clpool_error *error);
 
-/* Waits until the driver has the operation. Unless `event` is null, sets that, retained, or to null if the
- * operation is complete.
- */
-clpool_status wait_for_issue(struct engine *engine, struct receipt receipt, uint64_t deadline,
+/* Waits until the driver has the node at `point`. Unless `event` is null, sets that, retained, or to null if
+ * the node is complete. */
+clpool_status wait_for_issue(struct engine *engine, struct timepoint point, uint64_t deadline,
                              cl_event *event, clpool_error *error);
 
 /* This is the same wait in a call that gives memory to outside code, and has flags instead of a deadline. */
 clpool_status wait_to_hand_over(struct engine *engine, struct timepoint point, uint32_t flags,
                                 cl_event *event, clpool_error *error);
 
-/* Waits until nothing at all is in flight, not even a token. This waits on any thread but the engine's own.
- */
+/* Waits until nothing at all is in flight, not even a token. Another pool's thread may call this too. */
 void wait_for_rest(struct engine *engine);
 
 /* Whether nothing is in flight now. */
@@ -40,7 +38,7 @@ bool wait_is_at_rest(struct engine *engine);
  * that none has retired, and then sleeps on the value that it read. With `polls`, watching also polls the
  * pool. */
 uint32_t wait_across_pools_read(void);
-void wait_across_pools_watch(struct engine *engine, struct receipt receipt, bool polls);
+void wait_across_pools_watch(struct engine *engine, struct timepoint point, bool polls);
 clpool_status wait_across_pools_sleep(uint32_t seen, uint64_t deadline, clpool_error *error);
 
 #endif
