@@ -250,7 +250,7 @@ typedef struct clpool_config {
 CLPOOL_API clpool_status clpool_pool_open(const clpool_config *config, clpool_pool **pool, clpool_error *error);
 
 /* Waits for all work, returns every token and frees every OpenCL object, but for those behind staging regions,
- * mappings and loans that are still held: these keep their memory until they are released. Surviving handles
+ * mappings, loans and pooled cl_mems that are still held: these keep their memory until released. Surviving handles
  * report CLPOOL_ERROR_CLOSED, except that a wait still gives its outcome. All of them, and the pool's own, must
  * still be released. A failed pool is closed too, and returns its first cause. May be repeated. */
 CLPOOL_API clpool_status clpool_pool_close(clpool_pool *pool, clpool_error *error);
@@ -443,8 +443,8 @@ CLPOOL_API clpool_status clpool_upload(clpool_buffer *to, uint64_t offset, const
 CLPOOL_API clpool_status clpool_download(const clpool_host *to, clpool_buffer *from, uint64_t offset,
                                          const clpool_submit *submit, clpool_op **op, clpool_error *error);
 
-/* Downloads `count` elements of the buffer's type and waits for them, but for no unrelated work. Whatever it returns,
- * `to` is the caller's again. */
+/* Downloads `count` elements of the buffer's type and waits for them. It waits for unrelated work only at the pool's
+ * limits of work in flight. Whatever it returns, `to` is the caller's again. */
 CLPOOL_API clpool_status clpool_download_wait(void *to, clpool_buffer *from, uint64_t offset, uint64_t count,
                                               clpool_error *error);
 
@@ -726,8 +726,8 @@ CLPOOL_API clpool_status clpool_mem_acquire(clpool_pool *pool, uint64_t bytes, s
                                             uint32_t flags, const char *label, struct _cl_mem **memory,
                                             clpool_error *error);
 
-/* Gives it back, in the place of clReleaseMemObject. Nothing else gets the memory until all that is on `queue` now has
- * ended, but later commands of that queue may have it at once. Null is the queue that it was acquired on. Release any
+/* Gives it back, in the place of clReleaseMemObject. Nothing else writes the memory until all that is on `queue` now
+ * has ended, but later commands of that queue may have it at once. Null is the queue that it was acquired on. Release any
  * sub-buffers of it first. The call never waits for work, ignores a null `memory`, and works on a failed or closed
  * pool. After a refusal the memory is still the caller's. */
 CLPOOL_API clpool_status clpool_mem_release(clpool_pool *pool, struct _cl_mem *memory, struct _cl_command_queue *queue,

@@ -55,23 +55,23 @@ void dependencies_add_last(struct dependencies *set, struct timepoint point, enu
 
 static inline bool dependencies_have_passed(const struct dependencies *set) {
     DEPENDENCIES_EACH(dependency, set)
-    if (!timepoint_has_passed(dependency->point))
-        return false;
+        if (!timepoint_has_passed(dependency->point))
+            return false;
     return true;
 }
 
 /* Whether the point has passed once the set's have. */
 static inline bool dependencies_imply(const struct dependencies *set, struct timepoint point) {
     DEPENDENCIES_EACH(dependency, set)
-    if (dependency->point.timeline == point.timeline && dependency->point.value >= point.value)
-        return true;
+        if (dependency->point.timeline == point.timeline && dependency->point.value >= point.value)
+            return true;
     return timepoint_has_passed(point);
 }
 
 static inline bool dependencies_hold_host(const struct dependencies *set) {
     DEPENDENCIES_EACH(dependency, set)
-    if (!timepoint_has_passed((struct timepoint){dependency->point.timeline, dependency->host_value}))
-        return true;
+        if (!timepoint_has_passed((struct timepoint){dependency->point.timeline, dependency->host_value}))
+            return true;
     return false;
 }
 

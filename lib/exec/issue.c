@@ -305,8 +305,8 @@ static bool is_ready(struct engine *engine, const struct node *node) {
     if (!may_follow(engine, node->stream, node->value - 1))
         return false;
     DEPENDENCIES_EACH(dependency, &node->dependencies)
-    if (!may_follow(engine, stream_of(dependency->point), dependency->point.value))
-        return false;
+        if (!may_follow(engine, stream_of(dependency->point), dependency->point.value))
+            return false;
     if (dependencies_hold_host(&node->dependencies) || node_has_route(node, ROUTE_OPEN) ||
         merge_holds(engine, node))
         return false;

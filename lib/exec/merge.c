@@ -133,12 +133,12 @@ static bool fits_columns(const struct group *group, const struct launch *launch)
 static bool awaits_the_same(const struct group *group, const struct dependencies *wanted) {
     struct timepoint kernel = node_timepoint(group->kernel);
     DEPENDENCIES_EACH(dependency, wanted)
-    if (dependency->point.timeline != kernel.timeline &&
-        !dependencies_imply(&group->awaited, dependency->point))
-        return false;
+        if (dependency->point.timeline != kernel.timeline &&
+            !dependencies_imply(&group->awaited, dependency->point))
+            return false;
     DEPENDENCIES_EACH(dependency, &group->awaited)
-    if (!dependencies_imply(wanted, kernel) && !dependencies_imply(wanted, dependency->point))
-        return false;
+        if (!dependencies_imply(wanted, kernel) && !dependencies_imply(wanted, dependency->point))
+            return false;
     return true;
 }
 
@@ -261,7 +261,7 @@ static bool has_ample_room(const struct engine *engine, const struct launch *lau
     const struct block_cache *cache = engine->parts.cache;
     uint64_t bytes = 0;
     ARRAYS_EACH(array, launch)
-    bytes += SEATS * stride_of(engine, array);
+        bytes += SEATS * stride_of(engine, array);
     spin_lock(cache->lock);
     bool has_room = !cache->is_barred && cache->accounts.live + LEAST_SPARE_GROUPS * bytes <= cache->budget;
     spin_unlock(cache->lock);

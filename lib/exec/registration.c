@@ -187,7 +187,7 @@ bool registrations_are_in_use(struct engine *engine) {
     bool is_any_used = false;
     spin_lock(engine->parts.pool_lock);
     LIST_EACH(link, &engine->registry.live)
-    is_any_used |= pin_is_borrowed(&registration_in(link)->pin);
+        is_any_used |= pin_is_borrowed(&registration_in(link)->pin);
     spin_unlock(engine->parts.pool_lock);
     return is_any_used;
 }
@@ -209,7 +209,7 @@ static void find_users(struct engine *engine, struct registration *registration)
         order_find_host_uses(engine, registration->range.begin, registration->range.end,
                              HOST_READS | HOST_WRITES, WAIT_ON_HOST, &registration->users);
     DEPENDENCIES_EACH(user, &registration->users)
-    waiters_watch_point(engine, user->point);
+        waiters_watch_point(engine, user->point);
 }
 
 void registry_adopt_released(struct engine *engine) {
@@ -336,7 +336,7 @@ bool registry_advance(struct engine *engine) {
 static uint64_t bytes_in(const struct link *list) {
     uint64_t bytes = 0;
     LIST_EACH(link, list)
-    bytes += bytes_of(registration_in(link));
+        bytes += bytes_of(registration_in(link));
     return bytes;
 }
 

@@ -127,7 +127,7 @@ struct node *streams_find_node(const struct streams *streams, struct timepoint p
 uint64_t streams_completed_serial(const struct streams *streams) {
     uint64_t serial = streams->serial;
     LIST_EACH(link, &streams->busy)
-    serial = smaller(serial, STREAM_IN(link, in_use)->head->serial - 1);
+        serial = smaller(serial, STREAM_IN(link, in_use)->head->serial - 1);
     return serial;
 }
 

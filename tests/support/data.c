@@ -7,7 +7,8 @@
 #include "tests/support/runner.h"
 #include "tests/support/scope.h"
 
-void *noise(size_t bytes, uint64_t seed) {
+/* No other thread knows this memory yet, and watching its every word would slow ThreadSanitizer down. */
+__attribute__((no_sanitize("thread"))) void *noise(size_t bytes, uint64_t seed) {
     size_t count = bytes / sizeof(uint64_t) + 1;
     uint64_t *data = scratch(count * sizeof *data);
     uint64_t state = seed;

@@ -1,5 +1,6 @@
 #include "tests/support/runner.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -125,6 +126,18 @@ static Suite *suite_of(const char *file) {
     return suite_create(names[used++]);
 }
 
+static size_t number_in(const char *variable, size_t fallback) {
+    const char *value = getenv(variable);
+    return value ? strtoul(value, NULL, 10) : fallback;
+}
+
+/* Bazel deals the tests out among several processes. Each of those takes all of a selection, which may be one
+ * test. */
+static bool is_in_this_shard(size_t test) {
+    return getenv("CK_RUN_SUITE") || getenv("CK_RUN_CASE") ||
+           test % number_in("TEST_TOTAL_SHARDS", 1) == number_in("TEST_SHARD_INDEX", 0);
+}
+
 static int run_tests(void) {
     SRunner *runner = srunner_create(NULL);
     Suite *suite = NULL;
@@ -133,7 +146,8 @@ static int run_tests(void) {
             suite = suite_of(tests[i].test->file);
             srunner_add_suite(runner, suite);
         }
-        suite_add_tcase(suite, case_of(tests[i].test, tests[i].traits));
+        if (is_in_this_shard(i))
+            suite_add_tcase(suite, case_of(tests[i].test, tests[i].traits));
     }
     forking = srunner_fork_status(runner) == CK_FORK;
     if (!forking)
@@ -165,6 +179,9 @@ int main(int argc, char **argv) {
     if (argc > 1)
         return run_program_named(argv[1]);
 
+    const char *sign_of_sharding = getenv("TEST_SHARD_STATUS_FILE");
+    if (sign_of_sharding)
+        (void)close(creat(sign_of_sharding, S_IRUSR | S_IWUSR));
     const char *folder = scratch_folder();
     char cache[PATH_MAX];
     (void)snprintf(cache, sizeof cache, "%s/cache", folder);
