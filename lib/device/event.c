@@ -29,7 +29,8 @@ cl_int event_await(cl_event event) {
 }
 
 /* A query can hold up other threads' calls, so a run of events gets few: its first, its last, and a
- * bisection. */
+ * bisection. But on NVIDIA a kernel's event can end after a later one, and has no times until then. So each
+ * is asked if those will be read. */
 bool events_confirm(const struct device *device, const cl_event *events, size_t count, size_t *complete) {
     size_t at_least = 0;
     size_t at_most = count;
@@ -43,7 +44,7 @@ bool events_confirm(const struct device *device, const cl_event *events, size_t 
             at_least = probe + 1;
         else
             at_most = probe;
-        probe = at_most == count ? count - 1 : (at_least + at_most) / 2;
+        probe = device->profiles ? at_least : at_most == count ? count - 1 : (at_least + at_most) / 2;
     }
     /* This also tells if one that was not queried has failed. */
     if (at_least && !device->traits.spreads_failure &&

@@ -1,5 +1,6 @@
 /* The habits of drivers that are not at hand, under the layer's poses. A habit that the library runs into is
  * a violation or a refusal, either of which fails the test. */
+#include "lib/base/basics.h"
 #include "lib/device/traits.h"
 #include "tests/layer/rig.h"
 
@@ -198,6 +199,32 @@ START_TEST(a_device_that_is_too_old_is_chosen_only_by_name) {
     ck_assert_ptr_nonnull(strstr(error.message, "OpenCL 1.1"));
 }
 
+/* ---- NVIDIA ---- */
+
+START_TEST(each_kernel_of_a_run_that_is_seen_to_end_at_once_has_its_time) {
+    layer_pose_as_driver(LAYER_NVIDIA_DRIVER);
+    clpool_pool *pool = OPEN_AUTO(.timing = 1);
+    clpool_kernel *adder = rig_adder(pool);
+    clpool_arg both = on_device(rig_buffer(pool, COUNT));
+    clpool_op *ops[5];
+    cl_event last;
+    rig_stop_thread(pool);
+    layer_hold(LAYER_ALL_WORK);
+    for (size_t i = 0; i < COUNT_OF(ops); i++)
+        OK(adder_launch(adder, both, both, 1, COUNT, NULL, &ops[i], &error));
+    OK(clpool_op_event(ops[COUNT_OF(ops) - 1], CLPOOL_FOREVER, &last, &error));
+    layer_hold(0);
+    ck_assert(clWaitForEvents(1, &last) == CL_SUCCESS && clReleaseEvent(last) == CL_SUCCESS);
+    rig_resume_thread();
+    for (size_t i = 0; i < COUNT_OF(ops); i++) {
+        clpool_times times = {.size = sizeof times};
+        OK(clpool_op_times(ops[i], CLPOOL_FOREVER, &times, &error));
+        ck_assert_uint_gt(times.kernel_ns, 0);
+        clpool_release(ops[i]);
+    }
+    rig_close(pool, CLPOOL_OK);
+}
+
 /* ---- PoCL ---- */
 
 START_TEST(traits_go_by_the_first_number_of_the_drivers_version) {
@@ -219,5 +246,6 @@ void add_driver_tests(TCase *tests) {
     rig_add(tests, part_of_an_image_arrives_in_a_square_on_the_host_and_inside_a_buffer, 1);
     tcase_add_test(tests, nothing_is_staged_where_pinning_gains_nothing);
     tcase_add_test(tests, a_device_that_is_too_old_is_chosen_only_by_name);
+    tcase_add_test(tests, each_kernel_of_a_run_that_is_seen_to_end_at_once_has_its_time);
     tcase_add_test(tests, traits_go_by_the_first_number_of_the_drivers_version);
 }

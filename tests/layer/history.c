@@ -52,6 +52,7 @@ struct history {
     struct use *uses;    /* Of a memory object and its sub-buffers. */
     struct touch *arguments; /* Of a kernel. */
     cl_uint argument_count;
+    bool is_seen_complete; /* Of an event. */
 };
 
 static atomic_bool has_histories;
@@ -299,13 +300,23 @@ void history_see_complete(cl_event event) {
     if (!is_kept())
         return;
     pthread_mutex_lock(&lock);
-    const struct history *history = history_find(event);
+    struct history *history = history_find(event);
+    if (history)
+        history->is_seen_complete = true;
     for (size_t index = 0; history && index < history->clock.count; index++) {
         struct point point = history->clock.points[index];
         if (!point_is_seen(point))
             point.track->seen_complete = point.number;
     }
     pthread_mutex_unlock(&lock);
+}
+
+bool history_awaits_query(cl_event event) {
+    pthread_mutex_lock(&lock);
+    const struct history *history = history_find(event);
+    bool awaits = history && !history->is_seen_complete;
+    pthread_mutex_unlock(&lock);
+    return awaits;
 }
 
 void history_add_user_event(cl_event event) {

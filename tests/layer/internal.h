@@ -103,6 +103,9 @@ void history_add_user_event(cl_event event);
 void history_see_complete(cl_event event);
 void history_forget(void *object);
 
+/* Whether nobody has yet seen this very event complete, whatever has been seen of later ones. */
+bool history_awaits_query(cl_event event);
+
 /* Notes that memory has been made or is to be released, in case it is a sub-buffer. */
 void history_change_sub_buffer(cl_mem memory);
 

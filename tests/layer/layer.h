@@ -41,7 +41,8 @@ enum layer_driver {
     LAYER_MESA_DRIVER,
     /* Commands start without a flush, and one that fails takes all later ones of its queue with it. A service
      * queue is spared, since a failure there stands for a lack of memory. A box whose host memory runs out of
-     * a wrapper is refused. Only a real driver that lets two queues share a buffer can play this part. */
+     * a wrapper is refused. An event tells its times only once it has been seen complete itself, since it can
+     * end after a later one. Only a real driver that lets two queues share a buffer can play this part. */
     LAYER_NVIDIA_DRIVER,
     LAYER_DRIVERS
 };

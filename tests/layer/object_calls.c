@@ -78,7 +78,6 @@ QUERY(clGetCommandQueueInfo, cl_command_queue, cl_command_queue_info)
 QUERY(clGetMemObjectInfo, cl_mem, cl_mem_info)
 QUERY(clGetProgramInfo, cl_program, cl_program_info)
 QUERY(clGetKernelInfo, cl_kernel, cl_kernel_info)
-QUERY(clGetEventProfilingInfo, cl_event, cl_profiling_info)
 QUERY_PART(clGetProgramBuildInfo, cl_program, cl_device_id)
 QUERY_PART(clGetKernelWorkGroupInfo, cl_kernel, cl_device_id)
 

@@ -36,6 +36,15 @@ cl_int clGetEventInfo(cl_event event, cl_event_info what, size_t capacity, void 
     return code;
 }
 
+cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info what, size_t capacity, void *value,
+                               size_t *bytes) {
+    if (call_fails(LAYER_clGetEventProfilingInfo))
+        return LAYER_CALL_FAILURE;
+    if (posed_driver() == LAYER_NVIDIA_DRIVER && history_awaits_query(event))
+        return CL_PROFILING_INFO_NOT_AVAILABLE;
+    return real()->clGetEventProfilingInfo(event, what, capacity, value, bytes);
+}
+
 static void flush_queue_of(cl_event event) {
     cl_command_queue queue = NULL;
     real()->clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &queue, NULL);
