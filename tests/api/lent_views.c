@@ -111,7 +111,7 @@ TEST(the_end_of_a_loan_retires_once_its_copy_has_gone_back) {
     OK(try_loan(pool, items, 1, &(cl_command_queue){NULL}, &loan));
     OK(clpool_loan_end(loan, NULL, op, ERR));
     OK(clpool_op_times(*op, patience_ns(), &times, ERR));
-    EXPECT(times.copy_ns > 0);
+    EXPECT(on_oclgrind() ? times.ended_ns > 0 : times.copy_ns > 0); /* Its clock counts microseconds. */
 }
 
 TEST(a_lent_copy_outlives_the_close_of_its_pool) {

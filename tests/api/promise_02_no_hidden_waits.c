@@ -98,17 +98,14 @@ ROUTES_TEST(the_limit_of_lent_bytes_counts_sources_and_destinations_alone) {
     clpool_buffer *buffer = buffer_of_words(pool, words(0));
     const clpool_submit *impatient = without_waiting(NULL);
     uint32_t *early = scratch(WORD_BYTES), *late = scratch(WORD_BYTES);
-    clpool_staging *region;
-    void *address;
-    OK(clpool_staging_acquire(pool, CLPOOL_UINT, WORDS, 0, NULL, &region, &address, ERR));
+    region pinned = new_region(pool, CLPOOL_UINT, WORDS);
     gate *barrier = shut_gate(pool);
     OK(clpool_upload(buffer, 0, LENT(words(1), WORDS), behind(barrier, NULL), NULL, ERR));
     OK(clpool_download(INTO(early, WORDS), buffer, 0, impatient, NULL, ERR));
     GIVES(CLPOOL_WOULD_BLOCK, clpool_upload(buffer, 0, LENT(words(2), 1), impatient, NULL, ERR));
     GIVES(CLPOOL_WOULD_BLOCK, clpool_download(INTO(late, 1), buffer, 0, impatient, NULL, ERR));
     OK(clpool_upload(buffer, 0, COPIED(words(3), WORDS), impatient, NULL, ERR));
-    OK(clpool_download(CLPOOL_HOST(.staging = region, .count = WORDS), buffer, 0, impatient, NULL, ERR));
-    clpool_release(region);
+    OK(clpool_download(STAGED(pinned, WORDS), buffer, 0, impatient, NULL, ERR));
 
     open_gate_on_stall(barrier);
     OK(clpool_download(INTO(late, WORDS), buffer, 0, NULL, NULL, ERR));
