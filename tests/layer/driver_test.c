@@ -1,6 +1,5 @@
 /* The habits of drivers that are not at hand, under the layer's poses. A habit that the library runs into is
  * a violation or a refusal, either of which fails the test. */
-#include "lib/base/basics.h"
 #include "lib/device/traits.h"
 #include "tests/layer/rig.h"
 
@@ -206,17 +205,18 @@ START_TEST(each_kernel_of_a_run_that_is_seen_to_end_at_once_has_its_time) {
     clpool_pool *pool = OPEN_AUTO(.timing = 1);
     clpool_kernel *adder = rig_adder(pool);
     clpool_arg both = on_device(rig_buffer(pool, COUNT));
-    clpool_op *ops[5];
+    enum { LAUNCHES = 5 };
+    clpool_op *ops[LAUNCHES];
     cl_event last;
     rig_stop_thread(pool);
     layer_hold(LAYER_ALL_WORK);
-    for (size_t i = 0; i < COUNT_OF(ops); i++)
+    for (size_t i = 0; i < LAUNCHES; i++)
         OK(adder_launch(adder, both, both, 1, COUNT, NULL, &ops[i], &error));
-    OK(clpool_op_event(ops[COUNT_OF(ops) - 1], CLPOOL_FOREVER, &last, &error));
+    OK(clpool_op_event(ops[LAUNCHES - 1], CLPOOL_FOREVER, &last, &error));
     layer_hold(0);
     ck_assert(clWaitForEvents(1, &last) == CL_SUCCESS && clReleaseEvent(last) == CL_SUCCESS);
     rig_resume_thread();
-    for (size_t i = 0; i < COUNT_OF(ops); i++) {
+    for (size_t i = 0; i < LAUNCHES; i++) {
         clpool_times times = {.size = sizeof times};
         OK(clpool_op_times(ops[i], CLPOOL_FOREVER, &times, &error));
         ck_assert_uint_gt(times.kernel_ns, 0);
