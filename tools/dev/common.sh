@@ -30,7 +30,7 @@ from_caller() {
 project_files() {
     local file
     git ls-files --cached --others --exclude-standard -- "$@" | sort -u | while read -r file; do
-        if [[ -f $file ]]; then echo "$file"; fi
+        if [[ -f $file || -L $file ]]; then echo "$file"; fi
     done
 }
 
