@@ -15,7 +15,8 @@ if (($# == 0)); then
     report=$(cabal haddock --offline --builddir="$ROOT/build/haddock" --disable-optimization lib:clpool 2>&1) ||
         die "$report"
     # It reports on the hidden modules too.
-    coverage=$(grep -E "% .* in 'Clpool(\.Interop|\.Raw.*)?'" <<<"$report") || die "Haddock reported no coverage"
+    exposed=$(sed -n '/exposed-modules:/,/^$/s/^    //p' clpool.cabal | paste -sd '|')
+    coverage=$(grep -E "% .* in '($exposed)'" <<<"$report") || die "Haddock reported no coverage"
     if grep -v '^ *100%' <<<"$coverage"; then
         die "exports of these modules lack Haddock; cabal haddock names them"
     fi

@@ -19,6 +19,8 @@ in_ghci() {
 
 test_stream() {
     run_built clpool-stream | grep '^64 batches scaled correctly'
+    ldd "$PROGRAMS/clpool-stream/clpool-stream" | grep -F "$PREFIX/lib/libclpool.so.1" ||
+        die "the package does not use the installed library"
 }
 
 test_image_filter() {
@@ -34,6 +36,19 @@ test_image_filter() {
     { run_built clpool-image-filter README.md "$SCRATCH/none.ppm" 2>&1 || true; } | grep 'not a whole binary PPM'
 }
 
+test_uppercase() {
+    local count=$((1024 * 1024 * 1024 + 1))
+    need_packages time
+    # This also compiles the kernel, so that the compiler's memory does not count below.
+    seq -f 'line %g of many' 100000 | run_built clpool-uppercase |
+        cmp - <(seq -f 'LINE %g OF MANY' 100000)
+    run_built clpool-uppercase </dev/null | cmp - /dev/null
+    head -c "$count" /dev/zero | command time -f %M -o "$SCRATCH/peak" "$PROGRAMS/clpool-uppercase/clpool-uppercase" |
+        wc -c | grep -x "$count"
+    echo "1 GiB went through in $(<"$SCRATCH/peak") KiB"
+    (($(<"$SCRATCH/peak") * 1024 < 200000000)) || die "that is more than 200 MB"
+}
+
 test_ghci() {
     in_ghci <<'HASKELL' | diff -u - <(echo '[2,3,4]')
 import Clpool
@@ -45,6 +60,18 @@ job <- launchAsync add (range1 3) (InOut (V.fromList [1, 2, 3 :: Int32])) (1 :: 
 await job
 _ <- launchAsync add (range1 1000000) (V.replicate 1000000 (0 :: Int32)) (1 :: Int32) :: IO (Job ())
 HASKELL
+}
+
+# A comment in the script gives a pattern for what GHCi has said since the last.
+test_type_errors() {
+    local index expected answers
+    mapfile -t expected < <(sed -n 's/^-- says: //p' test/type-errors.ghci)
+    mapfile -t answers < <(sed 's/^-- says: .*/putStrLn "@"/' test/type-errors.ghci | in_ghci |
+        tr -s ' \n' ' ' | tr @ '\n')
+    for index in "${!expected[@]}"; do
+        [[ ${answers[index]:-} =~ ${expected[index]} ]] ||
+            die "expected '${expected[index]}', but got:${answers[index]:-}"
+    done
 }
 
 # Turns the ABI's record into uses of Clpool.Raw, each function at the type that its prototype dictates.
@@ -70,12 +97,20 @@ test_raw_layer() {
     abi_as_haskell | in_ghci | diff -u /dev/null - || die "Clpool.Raw differs from the ABI"
 }
 
+# They run side by side, since each spends much of its time asleep.
+test_runtimes() {
+    local status=0
+    run_built non-threaded --format=progress "$@" >"$SCRATCH/non-threaded" 2>&1 &
+    run_built threaded --format=progress "$@" || status=$?
+    wait $! || status=$?
+    echo "Without -threaded:" | cat - "$SCRATCH/non-threaded"
+    return "$status"
+}
+
 if (($# == 0)); then
-    for check in stream image_filter ghci raw_layer; do
+    for check in stream image_filter uppercase ghci type_errors raw_layer; do
         run_step "haskell ${check//_/ }" "test_$check"
     done
 fi
-for runtime in threaded non-threaded; do
-    run_step "haskell $runtime" run_built "$runtime" --format=progress "$@"
-done
+run_step "haskell threaded and non-threaded" test_runtimes "$@"
 report_steps

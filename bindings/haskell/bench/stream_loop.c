@@ -1,4 +1,4 @@
-/* The C side of the stream benchmark: the calls that Stream.hs makes through the binding. */
+/* The C side of the stream benchmark: the calls that Streams.hs makes through the binding. */
 #include <clpool.h>
 #include <err.h>
 #include <stddef.h>

@@ -9,6 +9,9 @@
 -- Within a pool, results equal running the calls one after another as submitted, so you wait only for what the host
 -- is to read. A function whose name ends in @Async@ gives a 'Job' at once; its twin without the suffix also awaits
 -- it. Destinations come first. Errors are thrown as 'ClpoolException'.
+--
+-- "Clpool.Typed" makes kernels ordinary functions, "Clpool.Stream" maps them over data of any size, and "Clpool.Scope"
+-- frees temporaries. "Clpool.Bytes", "Clpool.Unboxed" and "Clpool.Register" are for other kinds of host memory.
 module Clpool
   ( -- * Pools
     Pool,
@@ -36,11 +39,13 @@ module Clpool
     configRingBytes,
     configMaxOperations,
     configMaxCopiedBytes,
+    configMaxLentBytes,
     configWorkers,
     configComputeStreams,
     configTransfer,
     configForcedRoute,
     configDebug,
+    configTiming,
     configCache,
     configTrace,
     configAllocationTrace,
@@ -64,6 +69,13 @@ module Clpool
     deviceMemoryBytes,
     deviceMaxBufferBytes,
     deviceAlignmentBytes,
+    deviceComputeUnits,
+    deviceHasDouble,
+    deviceHasHalf,
+    deviceHasSpirv,
+    deviceLocalBytes,
+    deviceConstantBytes,
+    deviceMaxGroupSize,
     deviceId,
     DeviceKind (..),
 
@@ -73,6 +85,8 @@ module Clpool
     kernelFromFile,
     buildKernel,
     KernelSource (..),
+    kernelFromSpirv,
+    kernelFromBinary,
     kernelBuildLog,
 
     -- ** Launching
@@ -86,6 +100,7 @@ module Clpool
     range3,
     inGroupsOf,
     startingAt,
+    roundedUpToGroups,
 
     -- ** Arguments
     KernelArg (..),
@@ -100,6 +115,7 @@ module Clpool
     WithAccess (..),
     Access (..),
     ParentOf (..),
+    RangedParentOf (..),
     OffsetOf (..),
 
     -- ** Signatures
@@ -108,6 +124,8 @@ module Clpool
     kernelName,
     kernelMaxGroupSize,
     kernelRequiredGroupSize,
+    kernelPreferredGroupMultiple,
+    kernelLocalBytes,
     kernelParameters,
     Parameter,
     parameterName,
@@ -115,6 +133,7 @@ module Clpool
     parameterKind,
     parameterAccess,
     parameterType,
+    parameterElementBytes,
     ParameterKind (..),
 
     -- * Jobs
@@ -122,6 +141,15 @@ module Clpool
     await,
     poll,
     awaitAny,
+
+    -- ** Device times
+    jobTimes,
+    DeviceTimes,
+    timesUploadNanoseconds,
+    timesKernelNanoseconds,
+    timesDownloadNanoseconds,
+    timesCopyNanoseconds,
+    timesSpanNanoseconds,
 
     -- * Memory
     Resource (..),
@@ -269,6 +297,7 @@ module Clpool
     statsPinnedBytes,
     statsWrappedBytes,
     statsMergedLaunches,
+    statsDeviceTimes,
     poolSizeClasses,
     SizeClass,
     classBytes,
@@ -304,4 +333,5 @@ import Clpool.Pool
 import Clpool.Range
 import Clpool.Staging
 import Clpool.Stats
+import Clpool.Times
 import Clpool.Transfer

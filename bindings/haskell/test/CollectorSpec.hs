@@ -1,3 +1,5 @@
+{-# OPTIONS_GHC -O0 #-}
+
 module CollectorSpec (spec) where
 
 import Clpool
@@ -8,17 +10,10 @@ import Data.List (permutations)
 import qualified Data.Vector.Storable as V
 import qualified Data.Vector.Storable.Mutable as MV
 import Foreign hiding (Pool, void, withPool)
-import qualified Foreign.Concurrent as Concurrent
 import GHC.Stats
 import Support
+import System.Mem (performMajorGC, performMinorGC)
 import Test.Hspec
-
--- | Counting numbers whose finalizer records what they had become.
-mortal :: IORef [[Int32]] -> IO (MV.IOVector Int32)
-mortal graves = do
-  memory <- newArray [0 .. 3]
-  let bury = peekArray 4 memory >>= \cells -> atomicModifyIORef' graves (\dead -> (cells : dead, ()))
-  (`MV.unsafeFromForeignPtr0` 4) <$> Concurrent.newForeignPtr memory (bury >> fillBytes memory 255 16 >> free memory)
 
 spec :: Spec
 spec = do
@@ -105,6 +100,25 @@ freeing = do
       stagingVector ReadOnly region
     replicateM_ 3 (collectGarbage >> threadDelay 5000)
     (== counting mebibyte) <$> V.freeze vector `shouldReturn` True
+
+  it "keeps a staging vector that only finalizers hold, and frees it after them" . inPool $ \pool -> do
+    let liveBytes = statsStagingLiveBytes <$> poolStats pool
+        make = newStaging pool mebibyte >>= stagingVector WriteOnly >>= \vector -> vector <$ MV.set vector (7 :: Word8)
+    (throughFinalizers make (liveBytes `shouldReturn` mebibyte) >>= (`MV.read` 1000)) `shouldReturn` 7
+    -- The runtime's own collections must do, without the help of collectGarbage.
+    let collect = performMajorGC >> threadDelay 1000 >> liveBytes >>= \bytes -> when (bytes > 0) collect
+    collect
+
+  it "collects dead buffers rather than spill them, and spills living ones" $
+    withPoolOf (tight (4 * mebibyte) 64) {configSpillBudget = Just (64 * mebibyte)} $ \pool -> do
+      let make value = newBuffer pool (mebibyte `div` 4) >>= \buffer -> buffer <$ fill buffer (value :: Int32)
+      replicateM_ 10 $ do
+        old <- mapM make [1 .. 3]
+        replicateM_ 2 performMinorGC >> mapM_ bufferInfo old
+      statsWrittenBackBytes <$> poolStats pool `shouldReturn` 0
+      living <- mapM make [1 .. 8]
+      poolStats pool >>= (`shouldSatisfy` (> 0)) . statsSpilledBytes
+      map V.last <$> mapM download living `shouldReturn` [1 .. 8]
 
   it "keeps a pool open for its children, and closes it after them" $ do
     since <- leakCheckpoint

@@ -1,3 +1,5 @@
+{-# OPTIONS_GHC -O0 #-}
+
 module InteropSpec (spec) where
 
 import Clpool
@@ -12,6 +14,11 @@ import OpenCL
 import Support
 import Test.Hspec
 
+withQueue :: Pool -> (Ptr ClCommandQueue -> IO a) -> IO a
+withQueue pool = bracket newQueue (must . clReleaseCommandQueue)
+  where
+    newQueue = poolContext pool >>= \shared -> created (clCreateCommandQueue shared (deviceId (poolDevice pool)) 0)
+
 spec :: Spec
 spec = around inPool $ do
   it "adopts a cl_mem, and waits for its event" $ \pool -> do
@@ -25,10 +32,8 @@ spec = around inPool $ do
       job <$ staysBlocked (await job)
     await job `shouldReturn` counting 4
 
-  it "lends memory on its own queue and on the caller's" $ \pool -> do
-    context' <- poolContext pool
-    let newQueue = created (clCreateCommandQueue context' (deviceId (poolDevice pool)) 0)
-    bracket newQueue (must . clReleaseCommandQueue) $ \own -> forM_ [Nothing, Just own] $ \queue -> do
+  it "lends memory on its own queue and on the caller's" $ \pool ->
+    withQueue pool $ \own -> forM_ [Nothing, Just own] $ \queue -> do
       from <- bufferFromVector pool (counting 8) >>= view 3 2
       to <- newBuffer pool 2
       ended <- withLoan pool queue ((,) <$> lend ReadOnly from <*> lend WriteOnly to) $ \loan (source, target) -> do
@@ -47,6 +52,42 @@ spec = around inPool $ do
     buffer <- bufferFromVector pool (counting 4)
     withLoan pool Nothing (lend ReadWrite buffer) (\_ _ -> fail "own") `shouldThrow` anyIOException
     download buffer `shouldReturn` counting 4
+
+  it "ends a loan in the call, so that later commands on its queue hold up nothing" $ \pool -> do
+    buffer <- bufferFromVector pool (counting 4)
+    withQueue pool $ \queue -> replicateM_ 50 . withUserEvent pool $ \gate _ -> with gate $ \gates -> do
+      withLoan pool (Just queue) (lend ReadWrite buffer) (\_ _ -> pure ())
+      must (clEnqueueBarrierWithWaitList queue 1 gates nullPtr)
+      download buffer `shouldReturn` counting 4
+
+  it "lends a view without an offset" $ \pool -> do
+    from <- bufferFromVector pool (counting 8) >>= view 3 2
+    to <- newBuffer pool 2
+    let lending = lendWithoutOffsets ((,) <$> lend ReadOnly from <*> lend WriteOnly to)
+    withLoan pool Nothing lending $ \loan (source, target) -> do
+      let enqueue = clEnqueueCopyBuffer (loanQueue loan) (borrowedMemory source) (borrowedMemory target)
+      must (enqueue 0 0 8 0 nullPtr nullPtr)
+    download to `shouldReturn` V.fromList [3, 4 :: Int32]
+
+  it "releases a job's earlier events when a later one cannot be had" $ \pool -> do
+    closed <- withPool defaultConfig $ \other -> bufferFromVector other (counting 4) >>= (`fillAsync` 0)
+    buffer <- bufferFromVector pool (counting 4)
+    behindGate pool buffer $ \_ -> do
+      job <- fillAsync buffer 1
+      [event] <- jobEvents job
+      references <- referencesOf event
+      replicateM_ 20 (jobEvents (job *> closed) `refusedAs` (PoolClosed, "closed"))
+      -- The pool's own thread may hold the event for a moment.
+      referencesOf event >>= (`shouldSatisfy` (< references + 10))
+      must (clReleaseEvent event)
+
+  it "runs the caller's own kernel, and one from its binary" $ \pool -> do
+    (adopted, binary) <- withOwnKernel pool "kernel void k(global int *x, int n) { *x = n; }" $ \own binary ->
+      (,binary) <$> adoptKernel pool own
+    show adopted `shouldBe` "<Kernel k>"
+    launch adopted (range1 1) Null (1 :: Float) `refusedAs` (TypeMismatch, "float")
+    loaded <- kernelFromBinary pool "" binary "k"
+    forM_ [adopted, loaded] $ \k -> launch k (range1 1) (Out 1) (42 :: Int32) `shouldReturn` V.singleton (42 :: Int32)
 
   it "orders a second pool in the same context by a job's events" $ \pool -> do
     context' <- poolContext pool

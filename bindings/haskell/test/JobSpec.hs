@@ -1,3 +1,5 @@
+{-# OPTIONS_GHC -O0 #-}
+
 module JobSpec (spec) where
 
 import Clpool
@@ -71,6 +73,25 @@ spec = do
           eventually ((> 0) . statsStalls <$> poolStats pool)
           staysBlocked (fillAsync buffer 0) >> open >> wait submitter
       download buffer `shouldReturn` V.enumFromN 100 4
+
+  it "gives the device's times of a job and of the pool" $
+    withPoolOf defaultConfig {configTiming = True} $ \pool -> do
+      dawdle <- kernel pool "dawdle"
+      buffer <- newBuffer pool mebibyte :: IO (Buffer Int32)
+      filled <- fillAsync buffer 1
+      launched <- launchAsync dawdle (range1 1) buffer (100000 :: Int32)
+      [ofFill, ofLaunch, ofBoth, ofNone] <- mapM jobTimes [filled, launched, filled *> launched, pure ()]
+      let kinds = [timesUploadNanoseconds, timesKernelNanoseconds, timesDownloadNanoseconds, timesCopyNanoseconds]
+      [[kind times > 0 | kind <- kinds] | times <- [ofFill, ofLaunch]]
+        `shouldBe` [[False, False, False, True], [False, True, False, False]]
+      [Just (start, _), Just (_, end)] <- pure (map timesSpanNanoseconds [ofFill, ofLaunch])
+      map timesSpanNanoseconds [ofBoth, ofNone] `shouldBe` [Just (start, end), Nothing]
+      ofPool <- finish pool >> statsDeviceTimes <$> poolStats pool
+      map ($ ofPool) kinds `shouldBe` map ($ ofBoth) kinds
+
+  it "refuses times with no wait where timing is off" . inPool $ \pool -> do
+    buffer <- bufferFromVector pool (counting 4)
+    behindGate pool buffer $ \_ -> (fillAsync buffer 0 >>= jobTimes) `refusedAs` (Unsupported, "timing")
 
   it "waits to copy a source that a download has yet to write" . inPool $ \pool -> do
     from <- bufferFromVector pool (counting 4)

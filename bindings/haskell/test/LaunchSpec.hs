@@ -1,40 +1,18 @@
-{-# LANGUAGE TypeFamilies #-}
+{-# OPTIONS_GHC -O0 #-}
 
 module LaunchSpec (spec) where
 
 import Clpool
 import Control.Monad
+import qualified Data.ByteString as B
 import Data.Foldable (traverse_)
 import Data.List (isInfixOf)
 import qualified Data.Vector.Storable as V
 import qualified Data.Vector.Storable.Mutable as MV
 import Foreign hiding (Pool, void)
+import Shapes
 import Support
 import Test.Hspec
-
-data Particle = Particle Float Int32 Float deriving (Eq, Show)
-
-instance Storable Particle where
-  sizeOf _ = 12
-  alignment _ = 4
-  peek at = Particle <$> peekByteOff at 0 <*> peekByteOff at 4 <*> peekByteOff at 8
-  poke at (Particle position charge mass) =
-    pokeByteOff at 0 position >> pokeByteOff at 4 charge >> pokeByteOff at 8 mass
-
-instance Element Particle
-
-instance KernelArg Particle
-
-data Matrix = Matrix Int32 Int32 (V.Vector Int32) deriving (Eq, Show)
-
-instance KernelArg Matrix where
-  kernelArg (Matrix rows columns cells) = kernelArg rows *> kernelArg columns *> kernelArg cells
-
-data MatrixOut = MatrixOut Int32 Int32
-
-instance KernelArg MatrixOut where
-  type Output MatrixOut = Matrix
-  kernelArg (MatrixOut rows columns) = Matrix rows columns <$> kernelArg (Out (fromIntegral (rows * columns)))
 
 spec :: Spec
 spec = do
@@ -119,6 +97,25 @@ arguments = do
     launch ids (range2 2 2 `inGroupsOf` [2]) Null `refusedAs` (InvalidArgument, "group size [2]")
     launch ids (range1 (-2)) Null `refusedAs` (OutOfRange, "global size")
 
+  it "rounds a range up to whole groups" $ \pool -> do
+    size <- kernelFromSource pool "kernel void k(global int *n) { if (!get_global_id(0)) *n = get_global_size(0); }" "k"
+    launch size (roundedUpToGroups (range1 9 `inGroupsOf` [4])) (Out 1) `shouldReturn` V.singleton (12 :: Int32)
+
+  it "runs a ranged parent beside work on the rest of its memory, and after work on its ranges" $ \pool -> do
+    addAt <- kernel pool "add_at"
+    whole <- bufferFromVector pool (counting 8)
+    [held, part] <- mapM (\offset -> view offset 4 whole) [0, 4]
+    let add :: RangedParentOf Int32 -> IO (Job ())
+        add parent = launchAsync addAt (range1 4) parent (OffsetOf part) (10 :: Int32)
+    source <- bufferFromVector pool (counting 4)
+    behindGate pool source $ \_ -> do
+      _ <- copyAsync held source
+      mapM_ (add >=> await) [ParentOfView part, ParentOfRanges (0, 0) (4, 4) part]
+      add (ParentOfRanges (3, 1) (4, 4) part) >>= staysBlocked . await
+    download whole `shouldReturn` V.fromList [0, 1, 2, 3, 34, 35, 36, 37]
+    add (ParentOfRanges (0, 0) (4, 5) part) `refusedAs` (OutOfRange, "writes 5 elements")
+    add (ParentOfRanges (-1, 1) (4, 4) part) `refusedAs` (OutOfRange, "negative")
+
   it "names the argument at fault and the call site" $ \pool -> inPool $ \other -> do
     add <- kernel pool "add"
     (problem, site) <- (,here) <$> thrownBy (launch add (range1 1) (counting 1) (1 :: Float))
@@ -141,6 +138,13 @@ building = do
                    ("y", GlobalParameter, Just "int")
                  ]
     parameterAccess (head (kernelParameters info)) `shouldBe` Just ReadOnly
+    kernelPreferredGroupMultiple info `shouldSatisfy` (> 0)
+    ofStructs <- kernel pool "push" >>= kernelInfo
+    map parameterElementBytes (kernelParameters ofStructs) `shouldBe` [Just 12, Just 12]
+
+  it "refuses bytes that are no SPIR-V or binary" $ \pool -> do
+    kernelFromSpirv pool "" (B.replicate 64 0) "k" `refusedAs` (BuildFailed, "SPIR-V")
+    errorKind <$> thrownBy (kernelFromBinary pool "" (B.replicate 64 0) "k") `shouldReturn` BuildFailed
 
   it "builds with options" $ \pool -> do
     answer <- buildKernel pool "-DANSWER=42" (SourceText "kernel void k(global int *x) { *x = ANSWER; } // π") "k"

@@ -1,3 +1,5 @@
+{-# OPTIONS_GHC -O0 #-}
+
 module PoolSpec (spec) where
 
 import Clpool
@@ -43,6 +45,9 @@ spec = do
   it "opens a listed device by id, index and name" $ do
     device : _ <- listDevices
     deviceMaxBufferBytes device `shouldSatisfy` \bytes -> bytes > 0 && bytes <= deviceMemoryBytes device
+    -- These are the least that OpenCL allows.
+    forM_ [(deviceComputeUnits, 1), (deviceMaxGroupSize, 1), (deviceLocalBytes, 32768), (deviceConstantBytes, 65536)] $
+      \(query, least) -> query device `shouldSatisfy` (>= least)
     forM_ [DeviceWithId (deviceId device), DeviceMatching "0", DeviceMatching (deviceName device)] $ \choice ->
       withPool defaultConfig {configDevice = Just choice} $ \pool -> poolDevice pool `shouldBe` device
     withPool defaultConfig {configDevice = Just (DeviceOfKind (deviceKind device))} $ \pool ->

@@ -1,3 +1,5 @@
+{-# OPTIONS_GHC -O0 #-}
+
 -- | What needs a process of its own. Each case starts this program again as a child.
 module ProcessSpec (spec, child) where
 
@@ -6,8 +8,10 @@ import Control.Concurrent
 import Control.Exception
 import Control.Monad
 import Data.List (isInfixOf)
+import qualified Data.Vector.Storable as V
 import qualified Data.Vector.Storable.Mutable as MV
 import Foreign hiding (Pool, void, withPool)
+import GHC.Stats
 import Support
 import System.Environment
 import System.Exit
@@ -35,6 +39,10 @@ spec = do
     runChild [] "fork" `shouldReturn` (ExitSuccess, "Just (Exited ExitSuccess)\n[0,1,2,3]\n", "")
   it "collects under pressure, long before the budget is used up" $
     runChild [] "pressure" `shouldReturn` (ExitSuccess, "48\n32\n", "")
+  it "frees temporaries under pressure with minor collections alone" $
+    runChild [] "temporaries" `shouldReturn` (ExitSuccess, "", "")
+  it "makes a fast producer wait, and lets its vectors go" $
+    runChild [] "producer" `shouldReturn` (ExitSuccess, "[4950]\n", "")
   it "reports only what is reachable at close" $ do
     (_, site, report) <- runChild [("CLPOOL_DEBUG", "leaks")] "leak"
     drop 1 (lines report) `shouldSatisfy` \found -> map (("newBuffer at " ++ site) `isInfixOf`) found == [True]
@@ -92,6 +100,19 @@ child "pressure" = inPool $ \pool -> do
   replicateM_ 2 collectGarbage >> mapM_ bufferInfo old -- from here on only a major collection can free them
   printLive
   bracket (bytes 32) release (const printLive)
+child "temporaries" = inPool $ \pool -> do
+  majorsBefore <- major_gcs <$> getRTSStats
+  replicateM_ 100 (newBuffer pool (8 * mebibyte) :: IO (Buffer Word8))
+  getRTSStats >>= (`shouldSatisfy` (<= majorsBefore + 2)) . major_gcs
+  poolStats pool >>= (`shouldSatisfy` (<= 256 * mebibyte)) . statsPeakRequestedBytes
+child "producer" = inPool $ \pool -> do
+  tally <- kernel pool "tally"
+  total <- bufferFromVector pool (V.singleton (0 :: Int32))
+  forM_ [0 .. 99] $ \value -> do
+    _ <- launchAsync tally (range1 1) (V.replicate (4 * mebibyte) (value :: Word8)) (5000000 :: Int32) total
+    poolStats pool >>= (`shouldSatisfy` (<= 17)) . statsOperationsInFlight
+  getRTSStats >>= (`shouldSatisfy` (< 100 * mebibyte)) . fromIntegral . max_live_bytes
+  download total >>= print
 child "leak" = do
   pool <- openPool defaultConfig
   _ <- bufferFromVector pool (counting 4) >>= download

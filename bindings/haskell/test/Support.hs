@@ -1,3 +1,5 @@
+{-# OPTIONS_GHC -O0 #-}
+
 -- | Pools, kernels and expectations that the specs share.
 module Support where
 
@@ -10,7 +12,9 @@ import Control.Monad
 import Data.IORef
 import Data.List (isInfixOf)
 import qualified Data.Vector.Storable as V
+import qualified Data.Vector.Storable.Mutable as MV
 import Foreign hiding (Pool, void, withPool)
+import qualified Foreign.Concurrent as Concurrent
 import GHC.Stack
 import OpenCL
 import System.Mem (performMajorGC)
@@ -40,7 +44,7 @@ counting = V.enumFromN 0
 mebibyte :: Int
 mebibyte = 1024 * 1024
 
--- | Holds back all work on the buffer, and all kernels, until the action ends or opens the gate that it is given.
+-- | Holds back all work on the buffer until the action ends or opens the gate that it is given.
 behindGate :: Pool -> Buffer a -> (IO () -> IO b) -> IO b
 behindGate pool buffer action = withUserEvent pool $ \event open -> orderAfter buffer [event] >> action open
 
@@ -53,6 +57,26 @@ withUserEvent pool action = do
 
 whileCollecting :: IO a -> IO a
 whileCollecting = withAsync (forever (performMajorGC >> threadDelay 2000)) . const
+
+-- | Counting numbers whose finalizer records what they had become.
+mortal :: IORef [[Int32]] -> IO (MV.IOVector Int32)
+mortal graves = do
+  memory <- newArray [0 .. 3]
+  let bury = peekArray 4 memory >>= \cells -> atomicModifyIORef' graves (\dead -> (cells : dead, ()))
+  (`MV.unsafeFromForeignPtr0` 4) <$> Concurrent.newForeignPtr memory (bury >> fillBytes memory 255 16 >> free memory)
+
+-- | Hands a new value from one finalizer to another. The action runs while each is all that holds it.
+throughFinalizers :: IO a -> IO () -> IO a
+throughFinalizers make meanwhile = do
+  [first, second, third] <- replicateM 3 newEmptyMVar
+  make >>= putMVar first
+  forM_ [(first, second), (second, third)] $ \(from, to) -> do
+    [hasStarted, mayEnd] <- replicateM 2 newEmptyMVar
+    owner <- newIORef ()
+    _ <- takeMVar from >>= \value -> mkWeakIORef owner (putMVar hasStarted () >> takeMVar mayEnd >> putMVar to value)
+    eventually (not <$> isEmptyMVar hasStarted)
+    collectGarbage >> meanwhile >> putMVar mayEnd ()
+  takeMVar third
 
 -- | The action throws that kind of error, with those words in its message.
 refusedAs :: HasCallStack => IO a -> (ErrorKind, String) -> Expectation

@@ -65,3 +65,19 @@ kernel void dawdle(global int *x, int rounds) {
 }
 
 kernel void report(global const int *x, int at) { printf("saw %d\n", x[at]); }
+
+kernel void increment(global const uchar *x, global uchar *y) { y[I] = x[I] + 1; }
+kernel void times(global float2 *z, float2 w) { z[I] = z[I].x * w + z[I].y * (float2)(-w.y, w.x); }
+
+kernel void corners(read_only image3d_t solid, sampler_t how, read_only image2d_t flat, global float *out) {
+    *out = read_imagef(solid, how, (int4)0).x + read_imagef(flat, how, (int2)0).x;
+}
+
+kernel void tally(global const uchar *x, int rounds, global int *total) {
+    volatile int count = 0;
+    while (count < rounds)
+        count++;
+    *total += x[0];
+}
+
+kernel void tile(global const int *x, long count, global int *y) { y[I] = x[I % count]; }

@@ -16,6 +16,7 @@ module Clpool.Argument
     Null (..),
     WithAccess (..),
     ParentOf (..),
+    RangedParentOf (..),
     OffsetOf (..),
   )
 where
@@ -31,14 +32,20 @@ import Clpool.Memory
 import Clpool.Pool
 import qualified Clpool.Raw as C
 import Clpool.Raw.Struct (Setting (..))
+import Clpool.Recycler (newVector)
+import Clpool.Roots (LentArray)
 import Clpool.Staging
 import Control.Monad (when)
 import Control.Monad.ST (RealWorld)
+import Data.ByteString (ByteString)
+import Data.ByteString.Internal (toForeignPtr)
+import Data.Complex (Complex)
 import Data.Kind (Type)
 import Data.Vector.Storable (Vector)
 import qualified Data.Vector.Storable as V
 import Data.Vector.Storable.Mutable (MVector)
 import qualified Data.Vector.Storable.Mutable as MV
+import qualified Data.Vector.Unboxed as Unboxed
 import Foreign hiding (Pool)
 import Foreign.C.Types
 import Foreign.ForeignPtr.Unsafe (unsafeForeignPtrToPtr)
@@ -52,7 +59,7 @@ data Prepared a = Prepared
   { entries :: [[Setting C.Arg]],
     -- | Keeps alive what the entries point to, if it is run after the call.
     touchEntries :: IO (),
-    lentMemory :: [ForeignPtr ()],
+    lentMemory :: [LentArray],
     -- | For a launch of no work-items, which leaves its outputs alone.
     clearOutputs :: IO (),
     readOutputs :: IO a
@@ -115,6 +122,15 @@ data WithAccess a = WithAccess Access (Buffer a)
 -- does not start at the device's alignment.
 newtype ParentOf a = ParentOf (Buffer a)
 
+-- | A 'ParentOf' counts as all of its memory. With one of these you vouch that the kernel keeps to a part, so that work
+-- on the rest neither waits for the launch nor holds it up.
+data RangedParentOf a
+  = -- | The kernel keeps to the view.
+    ParentOfView (Buffer a)
+  | -- | The offset and the count of the elements that the kernel reads, and then of those that it may also write. Both
+    -- are counted from the start of the parent, and either may be empty.
+    ParentOfRanges (Int, Int) (Int, Int) (Buffer a)
+
 -- | A view's distance from its 'ParentOf' in elements, for an @int@ or a @long@.
 newtype OffsetOf a = OffsetOf (Buffer a)
 
@@ -153,15 +169,16 @@ instance Element a => KernelArg (Out a) where
         each = max 1 (sizeOf (undefined :: a))
     when (count > largest `div` each) . refuse LimitExceeded $
       "an output of " ++ show count ++ " elements exceeds the device's largest allocation, " ++ show largest ++ " bytes"
-    vector <- MV.unsafeNew count
+    vector <- newVector (poolRecycler pool) count
     prepared <- hostEntry WriteOnly vector
     let clear = MV.unsafeWith vector $ \start -> fillBytes start 0 (count * each)
     pure prepared {clearOutputs = clear, readOutputs = V.unsafeFreeze vector}
 
 instance Element a => KernelArg (InOut a) where
   type Output (InOut a) = Vector a
-  kernelArg (InOut original) = Argument . const $ do
-    vector <- V.thaw original
+  kernelArg (InOut original) = Argument $ \pool -> do
+    vector <- newVector (poolRecycler pool) (V.length original)
+    V.copy vector original
     prepared <- hostEntry ReadWrite vector
     pure prepared {readOutputs = V.unsafeFreeze vector}
 
@@ -182,6 +199,16 @@ instance Element a => KernelArg (Lent a) where kernelArg = hostArg ReadOnly
 
 -- | An input, read in place.
 instance Element a => KernelArg (Staging a) where kernelArg = hostArg ReadOnly
+
+-- | An input of @uchar@, read in place.
+instance KernelArg ByteString where
+  kernelArg bytes = case toForeignPtr bytes of
+    (memory, offset, count) -> kernelArg (V.unsafeFromForeignPtr memory offset count)
+
+-- | An input, copied during the call.
+instance (Element a, Unboxed.Unbox a) => KernelArg (Unboxed.Vector a) where
+  kernelArg vector = kernelArg (V.convert vector :: Vector a)
+  {-# INLINE kernelArg #-}
 
 instance Element a => KernelArg (Value a) where
   kernelArg value@(Value x) = Argument . const $ do
@@ -209,6 +236,26 @@ instance KernelArg (WithAccess a) where
 
 instance KernelArg (ParentOf a) where
   kernelArg (ParentOf buffer) = handleArg C.CLPOOL_ARG_PARENT [] (bufferHandle buffer)
+
+instance KernelArg (RangedParentOf a) where
+  kernelArg (ParentOfView buffer) = rangedParent nullPtr buffer
+  kernelArg (ParentOfRanges (readOffset, readCount) (writeOffset, writeCount) buffer) = Argument $ \pool -> do
+    settings <-
+      sequence
+        [ (C.footprint_read_offset :=) <$> natural "offset of what is read" readOffset,
+          (C.footprint_read_count :=) <$> natural "count of what is read" readCount,
+          (C.footprint_write_offset :=) <$> natural "offset of what is written" writeOffset,
+          (C.footprint_write_count :=) <$> natural "count of what is written" writeCount
+        ]
+    let bytes = C.structBytes (nullPtr :: Ptr C.Footprint)
+    footprint <- mallocForeignPtrBytes bytes
+    withForeignPtr footprint $ \to -> C.withStruct settings $ \from -> copyBytes to from bytes
+    prepared <- prepare pool (rangedParent (unsafeForeignPtrToPtr footprint) buffer)
+    pure prepared {touchEntries = touchEntries prepared >> touchForeignPtr footprint}
+
+rangedParent :: Ptr C.Footprint -> Buffer a -> Argument ()
+rangedParent footprint =
+  handleArg C.CLPOOL_ARG_PARENT [C.arg_flags := C.CLPOOL_RANGED, C.arg_data := castPtr footprint] . bufferHandle
 
 instance KernelArg (OffsetOf a) where
   kernelArg (OffsetOf buffer) = handleArg C.CLPOOL_ARG_OFFSET [] (bufferHandle buffer)
@@ -257,6 +304,40 @@ instance KernelArg CUInt
 instance KernelArg CFloat
 
 instance KernelArg CDouble
+
+instance KernelArg CChar
+
+instance KernelArg CSChar
+
+instance KernelArg CUChar
+
+instance KernelArg CBool
+
+instance KernelArg CShort
+
+instance KernelArg CUShort
+
+instance KernelArg CLong
+
+instance KernelArg CULong
+
+instance KernelArg CLLong
+
+instance KernelArg CULLong
+
+instance KernelArg CPtrdiff
+
+instance KernelArg CSize
+
+instance KernelArg CIntPtr
+
+instance KernelArg CUIntPtr
+
+instance KernelArg CIntMax
+
+instance KernelArg CUIntMax
+
+instance {-# OVERLAPPABLE #-} Element a => KernelArg (Complex a)
 
 instance Element a => KernelArg (Vec2 a)
 

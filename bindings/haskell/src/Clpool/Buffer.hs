@@ -10,7 +10,6 @@ module Clpool.Buffer
     withView,
     castView,
     adoptBuffer,
-    withBufferHandle,
     BufferInfo (..),
     bufferInfo,
     BufferHint (..),
@@ -18,6 +17,7 @@ module Clpool.Buffer
   )
 where
 
+import Clpool.Collector (collectBeforeSpilling)
 import Clpool.Element
 import Clpool.Error
 import Clpool.Handle
@@ -25,7 +25,8 @@ import Clpool.Label (withLabel)
 import Clpool.Pool
 import Clpool.Query (peekInt)
 import qualified Clpool.Raw as C
-import Control.Exception (bracket)
+import Clpool.Throttle (expectOutsideEvents)
+import Control.Exception (evaluate)
 import Control.Monad (when)
 import Data.Maybe (fromMaybe)
 import Data.Proxy (Proxy (..))
@@ -43,6 +44,9 @@ data Buffer a = Buffer
 instance Resource (Buffer a) where
   release = releaseHandle . bufferHandle
 
+instance Element a => Show (Buffer a) where
+  show buffer = "<Buffer of " ++ showElements (bufferCount buffer) buffer ++ ">"
+
 -- | The number of elements.
 bufferLength :: Buffer a -> Int
 bufferLength = bufferCount
@@ -52,11 +56,12 @@ newBuffer :: forall a. (HasCallStack, Element a) => Pool -> Int -> IO (Buffer a)
 newBuffer pool count = do
   code <- typeCode (Proxy :: Proxy a)
   elements <- natural "count" count
-  (`Buffer` count) <$> acquire pool (\raw -> C.clpool_buffer_acquire raw code elements)
+  collectBeforeSpilling (poolCollector pool) (count * sizeOf (undefined :: a))
+  (`Buffer` count) <$> (acquire pool (\raw -> C.clpool_buffer_acquire raw code elements) >>= tracked)
 
 -- | A new buffer, which is released after the action.
 withBuffer :: (HasCallStack, Element a) => Pool -> Int -> (Buffer a -> IO b) -> IO b
-withBuffer pool count = bracket (newBuffer pool count) release
+withBuffer pool count = withResource (pool `seq` count) (newBuffer pool count)
 
 -- | @view offset count buffer@ is that part of the buffer, and goes wherever a buffer goes. It keeps the memory
 -- alive, even if the buffer is released.
@@ -65,7 +70,7 @@ view = viewAs 0
 
 -- | A 'view', which is released after the action.
 withView :: HasCallStack => Int -> Int -> Buffer a -> (Buffer a -> IO b) -> IO b
-withView offset count parent = bracket (view offset count parent) release
+withView offset count parent = withResource (offset `seq` count `seq` parent) (view offset count parent)
 
 -- | A view of the same bytes as elements of another type, of which they must make a whole number.
 castView :: forall a b. (HasCallStack, Element a, Element b) => Buffer a -> IO (Buffer b)
@@ -81,20 +86,18 @@ viewAs code offset count (Buffer parent _) = do
   start <- natural "offset" offset
   elements <- natural "count" count
   fmap (`Buffer` count) . withHandle parent $ \raw -> withLabel $ \label ->
-    receive (handlePool parent) (checked . C.clpool_buffer_view raw start code elements label)
+    receive (handlePool parent) (checked . C.clpool_buffer_view raw start code elements label) >>= tracked
 
 -- | Wraps a @cl_mem@ of the pool's context, which the pool retains and never caches. Work on it waits for the
 -- event, if there is one.
 adoptBuffer :: forall a. (HasCallStack, Element a) => Pool -> Ptr C.ClMem -> Maybe (Ptr C.ClEvent) -> IO (Buffer a)
 adoptBuffer pool memory ready = do
   code <- typeCode (Proxy :: Proxy a)
+  event <- evaluate (memory `seq` fromMaybe nullPtr ready)
+  when (event /= nullPtr) expectOutsideEvents
   handle <- withPoolHandle pool $ \raw -> withLabel $ \label ->
-    receive pool (checked . C.clpool_buffer_adopt raw memory code (fromMaybe nullPtr ready) label)
+    receive pool (checked . C.clpool_buffer_adopt raw memory code event label) >>= tracked
   Buffer handle <$> describe handle (`peekInt` C.buffer_info_count)
-
--- | The C handle, valid during the action.
-withBufferHandle :: Buffer a -> (Ptr C.Buffer -> IO b) -> IO b
-withBufferHandle = withHandle . bufferHandle
 
 -- | Where a buffer lies in the memory behind it.
 data BufferInfo = BufferInfo
@@ -121,7 +124,7 @@ data BufferHint
 -- | Says when the whole memory of a buffer or view will next be used. It changes no result, never waits for work,
 -- and does nothing without a 'Clpool.configSpillBudget'.
 hintBuffer :: HasCallStack => Buffer a -> BufferHint -> IO ()
-hintBuffer buffer hint = withBufferHandle buffer $ \raw -> checked (C.clpool_buffer_hint raw (code hint))
+hintBuffer buffer hint = withHandle (bufferHandle buffer) $ \raw -> checked (C.clpool_buffer_hint raw (code hint))
   where
     code :: BufferHint -> Word32
     code NeededSoon = C.CLPOOL_NEEDED_SOON

@@ -88,7 +88,7 @@ data Config = Config
     configStagingBudget :: Maybe Int,
     -- | @CLPOOL_SPILL_BUDGET@: bytes of host memory to which live buffers move while the device is full; none.
     configSpillBudget :: Maybe Int,
-    -- | @CLPOOL_REGISTERED_BUDGET@: bytes for 'Clpool.Raw.clpool_host_register'; half of host memory.
+    -- | @CLPOOL_REGISTERED_BUDGET@: bytes for "Clpool.Register" and for output vectors; half of host memory.
     configRegisteredBudget :: Maybe Int,
     -- | @CLPOOL_TRIM_DELAY@; 4000 milliseconds.
     configTrimDelay :: Maybe TrimDelay,
@@ -98,6 +98,11 @@ data Config = Config
     configMaxOperations :: Maybe Int,
     -- | Bytes of copied sources in flight before a submission waits; 256 MiB.
     configMaxCopiedBytes :: Maybe Int,
+    -- | Bytes of vectors that are read or written in place by work in flight, before a submission waits. One operation
+    -- alone may have more. By default a submission waits while six or more operations keep 64 MiB or more alive. In a
+    -- program that uses "Clpool.Interop", where work may be held up by an event that the program has yet to complete,
+    -- that default doubles whenever a submission has waited for half a second.
+    configMaxLentBytes :: Maybe Int,
     -- | @CLPOOL_WORKERS@: the most copy threads; fitted to the cores.
     configWorkers :: Maybe Int,
     -- | @CLPOOL_STREAMS@: the most unrelated kernels that run at once, up to 64; 8. With 1, kernels run in the
@@ -109,6 +114,8 @@ data Config = Config
     configForcedRoute :: Maybe ForcedRoute,
     -- | Added to those in @CLPOOL_DEBUG@.
     configDebug :: [DebugCheck],
+    -- | Has the device time each operation, for 'Clpool.jobTimes'. 'False' leaves it to @CLPOOL_TIMING@.
+    configTiming :: Bool,
     -- | @CLPOOL_CACHE@; @~\/.cache\/clpool@.
     configCache :: Maybe ProgramCache,
     -- | @CLPOOL_TRACE@: a file for a Perfetto timeline, complete at close.
@@ -134,11 +141,13 @@ defaultConfig =
       configRingBytes = Nothing,
       configMaxOperations = Nothing,
       configMaxCopiedBytes = Nothing,
+      configMaxLentBytes = Nothing,
       configWorkers = Nothing,
       configComputeStreams = Nothing,
       configTransfer = Nothing,
       configForcedRoute = Nothing,
       configDebug = [],
+      configTiming = False,
       configCache = Nothing,
       configTrace = Nothing,
       configAllocationTrace = Nothing,
@@ -169,6 +178,7 @@ withConfig config = runContT $ do
         positive "configRingBytes" C.config_ring_bytes (configRingBytes config),
         positive "configMaxOperations" C.config_max_operations (configMaxOperations config),
         positive "configMaxCopiedBytes" C.config_max_copied_bytes (configMaxCopiedBytes config),
+        positive "configMaxLentBytes" C.config_max_lent_bytes (configMaxLentBytes config),
         positive "configWorkers" C.config_workers (configWorkers config),
         positive "configComputeStreams" C.config_compute_streams (configComputeStreams config)
       ]
@@ -178,6 +188,7 @@ withConfig config = runContT $ do
       ++ [ C.config_context := fromMaybe nullPtr (configContext config),
            C.config_transfer := transfer,
            C.config_debug := foldr ((.|.) . debugFlag) 0 (configDebug config),
+           C.config_timing := fromBool (configTiming config),
            C.config_cache := cache,
            C.config_trace := trace,
            C.config_allocation_trace := allocationTrace,

@@ -35,10 +35,24 @@ data Device = Device
     deviceMemoryBytes :: Int,
     -- | The size of its largest buffer.
     deviceMaxBufferBytes :: Int,
-    -- | A view that is passed to a kernel as a pointer must start at a multiple of this.
+    -- | A view that does not start at a multiple of this is passed to a kernel as a copy.
     deviceAlignmentBytes :: Int,
     -- | Its @cl_device_id@.
-    deviceId :: Ptr C.ClDeviceId
+    deviceId :: Ptr C.ClDeviceId,
+    -- | Its number of compute units.
+    deviceComputeUnits :: Int,
+    -- | Whether kernels can use @double@.
+    deviceHasDouble :: Bool,
+    -- | Whether kernels can compute with @half@. Any device can load and store it.
+    deviceHasHalf :: Bool,
+    -- | Whether it takes SPIR-V.
+    deviceHasSpirv :: Bool,
+    -- | The local memory of one work-group.
+    deviceLocalBytes :: Int,
+    -- | The size of its largest constant argument.
+    deviceConstantBytes :: Int,
+    -- | The most work-items in a group. A kernel's own limit may be lower.
+    deviceMaxGroupSize :: Int
   }
   deriving (Eq, Show)
 
@@ -53,13 +67,21 @@ readDevice info =
     <*> text C.device_info_platform
     <*> text C.device_info_driver
     <*> (kindOf <$> C.peekField info C.device_info_kind)
-    <*> (toBool <$> C.peekField info C.device_info_shares_host_memory)
-    <*> (toBool <$> C.peekField info C.device_info_has_images)
+    <*> flag C.device_info_shares_host_memory
+    <*> flag C.device_info_has_images
     <*> peekInt info C.device_info_memory_bytes
     <*> peekInt info C.device_info_max_buffer_bytes
     <*> peekInt info C.device_info_alignment_bytes
     <*> C.peekField info C.device_info_id
+    <*> peekInt info C.device_info_compute_units
+    <*> flag C.device_info_has_double
+    <*> flag C.device_info_has_half
+    <*> flag C.device_info_has_spirv
+    <*> peekInt info C.device_info_local_bytes
+    <*> peekInt info C.device_info_constant_bytes
+    <*> peekInt info C.device_info_max_group_size
   where
+    flag = fmap toBool . C.peekField info
     text = peekText . C.arrayField info
     kindOf C.CLPOOL_DEVICE_CPU = CPU
     kindOf C.CLPOOL_DEVICE_GPU = GPU

@@ -9,6 +9,8 @@ module Clpool.Element
     vectorOf,
     scalarAndLanes,
     typeCode,
+    elementBytes,
+    showElements,
     Half (..),
     Vec2 (..),
     Vec3 (..),
@@ -22,6 +24,7 @@ import Clpool.Error
 import qualified Clpool.Raw as C
 import Clpool.Text (peekText)
 import Control.Monad (when, zipWithM_)
+import Data.Complex (Complex)
 import Data.Foldable (toList)
 import Data.Proxy (Proxy (..))
 import Foreign
@@ -74,6 +77,10 @@ typeCode proxy = do
   when (bytes == 0 || bytes /= elementBytes proxy) . refuse TypeMismatch $
     "an Element instance has a sizeOf of " ++ show (elementBytes proxy) ++ ", which is not that of " ++ show stated
   pure code
+
+-- | As in "5 float".
+showElements :: Element a => Int -> proxy a -> String
+showElements count proxy = show count ++ " " ++ show (elementType proxy)
 
 -- | The bits of a 16-bit float.
 newtype Half = Half Word16
@@ -146,6 +153,10 @@ instance Element a => Element (Vec8 a) where elementType _ = vectorOf 8 (element
 
 instance Element a => Element (Vec16 a) where elementType _ = vectorOf 16 (elementType (Proxy :: Proxy a))
 
+-- | A @float2@ or a @double2@, with the real part first. It yields to a program's own instance for one of them.
+instance {-# OVERLAPPABLE #-} Element a => Element (Complex a) where
+  elementType _ = vectorOf 2 (elementType (Proxy :: Proxy a))
+
 instance Element Int8 where elementType _ = ElementType C.CLPOOL_CHAR
 
 instance Element Word8 where elementType _ = ElementType C.CLPOOL_UCHAR
@@ -181,3 +192,35 @@ instance Element CUInt where elementType _ = ElementType C.CLPOOL_UINT
 instance Element CFloat where elementType _ = ElementType C.CLPOOL_FLOAT
 
 instance Element CDouble where elementType _ = ElementType C.CLPOOL_DOUBLE
+
+instance Element CChar where elementType _ = ElementType C.CLPOOL_CHAR
+
+instance Element CSChar where elementType _ = ElementType C.CLPOOL_CHAR
+
+instance Element CUChar where elementType _ = ElementType C.CLPOOL_UCHAR
+
+instance Element CBool where elementType _ = ElementType C.CLPOOL_UCHAR
+
+instance Element CShort where elementType _ = ElementType C.CLPOOL_SHORT
+
+instance Element CUShort where elementType _ = ElementType C.CLPOOL_USHORT
+
+instance Element CLong where elementType _ = ElementType C.CLPOOL_LONG
+
+instance Element CULong where elementType _ = ElementType C.CLPOOL_ULONG
+
+instance Element CLLong where elementType _ = ElementType C.CLPOOL_LONG
+
+instance Element CULLong where elementType _ = ElementType C.CLPOOL_ULONG
+
+instance Element CPtrdiff where elementType _ = ElementType C.CLPOOL_LONG
+
+instance Element CSize where elementType _ = ElementType C.CLPOOL_ULONG
+
+instance Element CIntPtr where elementType _ = ElementType C.CLPOOL_LONG
+
+instance Element CUIntPtr where elementType _ = ElementType C.CLPOOL_ULONG
+
+instance Element CIntMax where elementType _ = ElementType C.CLPOOL_LONG
+
+instance Element CUIntMax where elementType _ = ElementType C.CLPOOL_ULONG

@@ -4,6 +4,8 @@ module Clpool.Handle
     Resource (..),
     receive,
     acquire,
+    tracked,
+    withResource,
     withHandle,
     releaseHandle,
   )
@@ -11,9 +13,11 @@ where
 
 import Clpool.Collector
 import Clpool.Label (withLabel)
+import Clpool.Liveness (weakHandle)
+import Clpool.Ownership (noteMade)
 import Clpool.Pool
 import qualified Clpool.Raw as C
-import Control.Exception (mask_)
+import Control.Exception (bracket, evaluate, mask_)
 import Foreign hiding (Pool)
 import Foreign.C (CString)
 import GHC.Stack (HasCallStack)
@@ -26,6 +30,11 @@ class Resource r where
   -- | Frees it now, without waiting; work in flight is unaffected. Releasing it again does nothing, and any other
   -- use throws 'Clpool.InvalidHandle'.
   release :: r -> IO ()
+
+-- | Makes a resource for an action. The making is masked, so the first argument evaluates beforehand all that it needs:
+-- a long computation could not be interrupted there.
+withResource :: Resource r => needed -> IO r -> (r -> IO a) -> IO a
+withResource needed make use = evaluate needed >> bracket make release use
 
 -- | Takes the handle that an action writes, with no gap in which an exception could lose it.
 receive :: Pool -> (Ptr (Ptr h) -> IO ()) -> IO (Handle h)
@@ -43,6 +52,11 @@ acquire ::
 acquire pool call = withPoolHandle pool $ \raw -> withLabel $ \label -> receive pool $ \result -> do
   persist pool (call raw C.CLPOOL_NO_WAIT label result)
   collectIfPressed (poolCollector pool)
+
+-- | Tells the thread's scope, and the pool's collector, of a handle that the program will hold.
+tracked :: Handle h -> IO (Handle h)
+tracked handle@(Handle pool pointer) =
+  handle <$ (weakHandle pointer >>= mapM_ (\weak -> noteMade weak >> noteYoung (poolCollector pool) weak))
 
 withHandle :: Handle h -> (Ptr h -> IO a) -> IO a
 withHandle (Handle pool pointer) = keepingOpen pool . withForeignPtr pointer

@@ -9,7 +9,6 @@ module Clpool.Image
     imageExtent,
     newImage,
     withImage,
-    withImageHandle,
     Sampler (..),
     Coordinates (..),
     Addressing (..),
@@ -18,13 +17,14 @@ module Clpool.Image
   )
 where
 
+import Clpool.Collector (collectBeforeSpilling)
 import Clpool.Element
 import Clpool.Error
 import Clpool.Handle
 import Clpool.Pool
 import qualified Clpool.Raw as C
 import Clpool.Raw.Struct (Setting (..))
-import Control.Exception (bracket)
+import Data.List (intercalate)
 import Data.Proxy (Proxy (..))
 import Foreign hiding (Pool)
 import GHC.Stack (HasCallStack)
@@ -45,6 +45,12 @@ data Image a = Image (Handle C.Image) Extent
 
 instance Resource (Image a) where
   release (Image handle _) = releaseHandle handle
+
+instance Element a => Show (Image a) where
+  show image@(Image _ extent) = "<Image of " ++ size extent ++ " " ++ show (elementType image) ++ ">"
+    where
+      size (Extent2 width height) = show width ++ " x " ++ show height
+      size solid = intercalate " x " (map show (dimensions solid))
 
 -- | How kernels see an image's channels.
 data Channels
@@ -69,7 +75,8 @@ newImage pool channels extent = do
           C.image_format_normalized := fromBool (channels == Normalized)
         ]
           ++ zipWith (:=) [C.image_format_width, C.image_format_height, C.image_format_depth] sides
-  C.withStruct format $ \given -> (`Image` extent) <$> acquire pool (`C.clpool_image_acquire` given)
+  collectBeforeSpilling (poolCollector pool) (product (dimensions extent) * sizeOf (undefined :: a))
+  C.withStruct format $ \given -> (`Image` extent) <$> (acquire pool (`C.clpool_image_acquire` given) >>= tracked)
   where
     sidesOf (Extent2 width height) = pure [width, height]
     sidesOf (Extent3 _ _ 0) = refuse InvalidArgument "a 3D image needs a depth of at least 2"
@@ -77,17 +84,17 @@ newImage pool channels extent = do
 
 -- | A new image, which is released after the action.
 withImage :: (HasCallStack, Element a) => Pool -> Channels -> Extent -> (Image a -> IO b) -> IO b
-withImage pool channels extent = bracket (newImage pool channels extent) release
-
--- | The C handle, valid during the action.
-withImageHandle :: Image a -> (Ptr C.Image -> IO b) -> IO b
-withImageHandle (Image handle _) = withHandle handle
+withImage pool channels extent =
+  withResource (pool `seq` channels `seq` sum (dimensions extent)) (newImage pool channels extent)
 
 -- | How a kernel reads an image: the argument for a @sampler_t@.
 newtype Sampler = Sampler (Handle C.Sampler)
 
 instance Resource Sampler where
   release (Sampler handle) = releaseHandle handle
+
+instance Show Sampler where
+  show _ = "<Sampler>"
 
 -- | Whether a sampler's coordinates count pixels, or run from 0 to 1.
 data Coordinates = PixelCoordinates | NormalizedCoordinates
@@ -104,7 +111,7 @@ data Filter = Nearest | Linear
 -- | Makes a sampler.
 newSampler :: HasCallStack => Pool -> Coordinates -> Addressing -> Filter -> IO Sampler
 newSampler pool coordinates addressing between = C.withStruct mode $ \given ->
-  Sampler <$> acquire pool (\raw _ -> C.clpool_sampler_acquire raw given)
+  Sampler <$> (acquire pool (\raw _ -> C.clpool_sampler_acquire raw given) >>= tracked)
   where
     mode =
       [ C.sampler_mode_normalized_coordinates := fromBool (coordinates == NormalizedCoordinates),

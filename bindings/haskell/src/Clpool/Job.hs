@@ -9,10 +9,12 @@ module Clpool.Job
     poll,
     awaitAny,
     blocking,
-    jobEvents,
+    jobOperations,
+    awaitOperations,
   )
 where
 
+import Clpool.Collector (collectBeforeSpilling)
 import Clpool.Drainer
 import Clpool.Error
 import Clpool.Handle
@@ -21,9 +23,9 @@ import Clpool.Pool
 import qualified Clpool.Raw as C
 import Clpool.Raw.Struct (Setting (..))
 import Clpool.Roots
-import Control.Concurrent (rtsSupportsBoundThreads)
+import Clpool.Throttle
 import Control.Concurrent.STM
-import Control.Exception (finally, mask_)
+import Control.Exception (mask_)
 import Control.Monad
 import Data.Foldable (toList)
 import Data.Sequence (Seq)
@@ -34,6 +36,11 @@ import GHC.Stack (HasCallStack)
 -- | Work that has been submitted, and what it will give. The work runs to its end whether or not the job is kept.
 -- Jobs combine, also across pools: @'sequenceA' jobs@ is complete once all of them are.
 data Job a = Job (Seq Operation) (IO a)
+
+instance Show (Job a) where
+  show (Job operations _) = "<Job of " ++ show count ++ (if count == 1 then " operation>" else " operations>")
+    where
+      count = length operations
 
 instance Functor Job where
   fmap f (Job operations result) = Job operations (fmap f result)
@@ -52,12 +59,15 @@ data State = Unwatched | Watched | Retired
 type Submission = Ptr C.Submit -> Ptr (Ptr C.Op) -> Ptr C.Error -> IO C.Status
 
 -- | Submits work, and keeps the lent memory alive for it.
-submit :: HasCallStack => Pool -> [ForeignPtr ()] -> Submission -> IO (Job ())
+submit :: HasCallStack => Pool -> [LentArray] -> Submission -> IO (Job ())
 submit = submitAfter []
 
-submitAfter :: HasCallStack => [Ptr C.ClEvent] -> Pool -> [ForeignPtr ()] -> Submission -> IO (Job ())
+submitAfter :: HasCallStack => [Ptr C.ClEvent] -> Pool -> [LentArray] -> Submission -> IO (Job ())
 submitAfter events pool lent call = withLabel $ \label -> withEvents $ \eventCount eventArray -> do
   requireOpen pool
+  charge <- chargeFor (poolThrottle pool) lent
+  when (charge > 0) $ awaitRoom (poolThrottle pool) (expectProgress pool)
+  collectBeforeSpilling (poolCollector pool) (sum [bytes | LentArray _ bytes <- lent])
   state <- newTVarIO Unwatched
   root <- newRoot lent
   let options =
@@ -68,6 +78,7 @@ submitAfter events pool lent call = withLabel $ \label -> withEvents $ \eventCou
         ]
   handle <- C.withStruct options $ \given -> receive pool $ \result ->
     persist pool (withRoot (poolRoots pool) root . call given result)
+  when (charge > 0) $ attachOperation root (handlePointer handle) >> noteLent (poolThrottle pool) root charge
   pure (Job (Seq.singleton (Operation handle state root)) (pure ()))
   where
     withEvents use = if null events then use 0 nullPtr else withArrayLen events use
@@ -98,19 +109,13 @@ sleepOnAny operations = do
   mapM_ watch operations
   atomically $ mapM (readTVar . operationState) operations >>= check . any (/= Watched)
 
-hasRetiredWithin :: Word64 -> Operation -> IO Bool
-hasRetiredWithin nanoseconds operation = withHandle (operationHandle operation) $ \raw -> do
-  status <- C.clpool_op_wait raw nanoseconds nullPtr
-  when (status == C.CLPOOL_OK) $ dropRoot (operationRoot operation)
-  pure (status /= C.CLPOOL_PENDING)
-
--- | With -threaded a token wakes three OS threads in turn, which takes longer than a short operation.
-briefly :: Word64
-briefly = if rtsSupportsBoundThreads then 200000 else 0
+retiresWithin :: Word64 -> Operation -> IO Bool
+retiresWithin nanoseconds operation = case operationHandle operation of
+  Handle pool pointer -> keepingOpen pool (hasRetiredWithin nanoseconds (operationRoot operation) pointer)
 
 awaitRetirement :: HasCallStack => Operation -> IO ()
 awaitRetirement operation = do
-  retired <- hasRetiredWithin briefly operation
+  retired <- retiresWithin briefly operation
   unless retired $ sleepOnAny [operation] >> awaitRetirement operation
 
 -- | An operation that the job still waits for. The last most often ends last, so the search starts there.
@@ -118,7 +123,7 @@ firstPending :: Job a -> IO (Maybe Operation)
 firstPending (Job operations _) = foldr look (pure Nothing) (Seq.reverse operations)
   where
     look operation others = do
-      retired <- hasRetiredWithin 0 operation
+      retired <- retiresWithin 0 operation
       if retired then others else pure (Just operation)
 
 outcome :: HasCallStack => Job a -> IO a
@@ -129,7 +134,10 @@ outcome (Job operations result) = do
 -- | Waits for the job's result. Only the calling green thread blocks, 'System.Timeout.timeout' can interrupt it, and
 -- it may be repeated, also after the pool has closed. A failure is thrown once all parts of the job have ended.
 await :: HasCallStack => Job a -> IO a
-await job@(Job operations _) = mapM_ awaitRetirement (Seq.reverse operations) >> outcome job
+await job = awaitOperations job >> outcome job
+
+awaitOperations :: HasCallStack => Job a -> IO ()
+awaitOperations (Job operations _) = mapM_ awaitRetirement (Seq.reverse operations)
 
 -- | The job's result if it is complete, or its failure as an exception. Never waits.
 poll :: HasCallStack => Job a -> IO (Maybe a)
@@ -148,15 +156,12 @@ awaitAny jobs = search [] [] jobs
         Nothing -> (,reverse passed ++ rest) <$> outcome job
         Just operation -> search (job : passed) (operation : pending) rest
 
--- | Submits and waits. Nobody else has the job, so its handles need not wait for the collector.
+-- | Submits and waits. Nobody else has the job, so once it is complete, its handles need not wait for the collector.
 blocking :: HasCallStack => IO (Job a) -> IO a
 blocking start = do
   job@(Job operations _) <- start
-  await job `finally` mapM_ (releaseHandle . operationHandle) operations
+  await job <* mapM_ (releaseHandle . operationHandle) operations
 
--- | A @cl_event@ for the end of each of the job's operations on the device; pass each to @clReleaseEvent@. A
--- download's bytes may reach the host later. Waits only until the work has been handed to the driver.
-jobEvents :: HasCallStack => Job a -> IO [Ptr C.ClEvent]
-jobEvents (Job operations _) = mask_ . forM (toList operations) $ \(Operation handle _ _) ->
-  withHandle handle $ \raw -> alloca $ \event ->
-    persist (handlePool handle) (C.clpool_op_event raw 0 event) >> peek event
+-- | The C handles of the job's operations.
+jobOperations :: Job a -> [Handle C.Op]
+jobOperations (Job operations _) = map operationHandle (toList operations)

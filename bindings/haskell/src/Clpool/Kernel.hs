@@ -1,12 +1,14 @@
 -- | Building kernels, and reading their signatures.
 module Clpool.Kernel
-  ( Kernel (..),
+  ( Kernel (kernelHandle),
     KernelSource (..),
     kernelFromSource,
     kernelFromFile,
     buildKernel,
+    kernelFromSpirv,
+    kernelFromBinary,
+    adoptKernel,
     kernelBuildLog,
-    withKernelHandle,
     KernelInfo (..),
     Parameter (..),
     ParameterKind (..),
@@ -24,17 +26,22 @@ import Clpool.Query (peekInt)
 import qualified Clpool.Raw as C
 import Clpool.Raw.Struct (Setting (..))
 import Clpool.Text (peekText)
-import Control.Exception (bracket, throwIO, try)
+import Control.Exception (bracket, evaluate, throwIO, try)
+import Control.Monad (guard, mfilter, void)
 import Control.Monad.Trans.Class (lift)
 import Control.Monad.Trans.Cont (ContT (..), evalContT)
-import Foreign hiding (Pool)
+import Data.ByteString (ByteString, useAsCStringLen)
+import Foreign hiding (Pool, void)
 import GHC.Stack (HasCallStack)
 
 -- | A compiled kernel of one pool. Any number of threads may launch it at once.
-data Kernel = Kernel (Handle C.Kernel) String
+data Kernel = Kernel {kernelHandle :: Handle C.Kernel, shownName :: String, warnings :: String}
 
 instance Resource Kernel where
-  release (Kernel handle _) = releaseHandle handle
+  release = releaseHandle . kernelHandle
+
+instance Show Kernel where
+  show kernel = "<Kernel " ++ shownName kernel ++ ">"
 
 -- | OpenCL C. A file's folder is searched for its includes.
 data KernelSource = SourceText String | SourceFile FilePath
@@ -51,32 +58,61 @@ kernelFromFile pool = buildKernel pool "" . SourceFile
 -- | @buildKernel pool options source name@ compiles with those options, unless the pool or the disk cache has the
 -- program. Without @-threaded@, all threads wait for the compiler.
 buildKernel :: HasCallStack => Pool -> String -> KernelSource -> String -> IO Kernel
-buildKernel pool options source name = interruptibly . evalContT $ do
-  raw <- ContT (withPoolHandle pool)
-  code <- case source of
-    SourceText text -> (C.source_text :=) <$> ContT (withText "source" text)
-    SourceFile path -> (C.source_path :=) <$> ContT (withPath "path" path)
-  flags <- ContT (withText "options" options)
-  buildLog <- ContT (bracket (callocBytes logBytes) free)
-  let logging = [C.source_log := buildLog, C.source_log_capacity := fromIntegral logBytes]
-  given <- ContT (C.withStruct ([code, C.source_options := flags] ++ logging))
-  build <- C.clpool_kernel_build raw given <$> ContT (withText "kernel's name" name) <*> ContT withLabel
-  lift $ do
-    built <- try (receive pool (checked . build))
-    text <- peekText buildLog
-    case built of
-      Right kernel -> pure (Kernel kernel text)
-      Left problem -> throwIO problem {errorBuildLog = if errorKind problem == BuildFailed then Just text else Nothing}
+buildKernel pool options source = buildFrom pool options $ case source of
+  SourceText text -> pure . (C.source_text :=) <$> ContT (withText "source" text)
+  SourceFile path -> pure . (C.source_path :=) <$> ContT (withPath "path" path)
+
+-- | @kernelFromSpirv pool options spirv name@, for a device with 'Clpool.deviceHasSpirv'.
+kernelFromSpirv :: HasCallStack => Pool -> String -> ByteString -> String -> IO Kernel
+kernelFromSpirv pool options spirv = buildFrom pool options (bytesAs C.source_spirv spirv)
+
+-- | @kernelFromBinary pool options binary name@ takes what the driver gave as @CL_PROGRAM_BINARIES@ for such a device.
+-- It must be whole: the driver is trusted with it.
+kernelFromBinary :: HasCallStack => Pool -> String -> ByteString -> String -> IO Kernel
+kernelFromBinary pool options binary = buildFrom pool options (bytesAs C.source_binary binary)
+
+bytesAs :: C.Field C.Source (Ptr ()) -> ByteString -> ContT r IO [Setting C.Source]
+bytesAs field bytes = do
+  (start, size) <- ContT (useAsCStringLen bytes)
+  pure [field := castPtr start, C.source_bytes := fromIntegral size]
+
+-- | The thread that waits for the compiler outlives an interrupted caller, so it owns the arguments. It starts only
+-- once the caller has evaluated them, since nothing could stop it there.
+buildFrom ::
+  HasCallStack => Pool -> String -> (forall r. ContT r IO [Setting C.Source]) -> String -> IO Kernel
+buildFrom pool options source name = do
+  _ <- evaluate (pool `seq` foldr seq () (options ++ name)) >> evalContT (void source)
+  kernel <- interruptibly . evalContT $ do
+    raw <- ContT (withPoolHandle pool)
+    code <- source
+    flags <- ContT (withText "options" options)
+    buildLog <- ContT (bracket (callocBytes logBytes) free)
+    let logging = [C.source_log := buildLog, C.source_log_capacity := fromIntegral logBytes]
+    given <- ContT (C.withStruct ((C.source_options := flags) : code ++ logging))
+    build <- C.clpool_kernel_build raw given <$> ContT (withText "kernel's name" name) <*> ContT withLabel
+    lift $ do
+      built <- try (receive pool (checked . build))
+      text <- peekText buildLog
+      case built of
+        Right handle -> pure (Kernel handle name text)
+        Left problem -> throwIO problem {errorBuildLog = text <$ guard (errorKind problem == BuildFailed)}
+  kernel <$ tracked (kernelHandle kernel)
   where
     logBytes = 1024 * 1024
 
+-- | Makes a kernel of a @cl_kernel@ whose program is built in the pool's context. The pool sets arguments on a copy,
+-- so you may go on using yours, or release it. Build with @-cl-kernel-arg-info@, or most drivers leave the arguments
+-- unchecked.
+adoptKernel :: HasCallStack => Pool -> Ptr C.ClKernel -> IO Kernel
+adoptKernel pool own = do
+  _ <- evaluate own
+  handle <- withPoolHandle pool $ \raw -> withLabel $ \label ->
+    receive pool (checked . C.clpool_kernel_adopt raw own label) >>= tracked
+  (\info -> Kernel handle (kernelName info) "") <$> describe handle
+
 -- | The compiler's warnings; empty if the program came from a cache.
 kernelBuildLog :: Kernel -> String
-kernelBuildLog (Kernel _ text) = text
-
--- | The C handle, valid during the action.
-withKernelHandle :: Kernel -> (Ptr C.Kernel -> IO a) -> IO a
-withKernelHandle (Kernel handle _) = withHandle handle
+kernelBuildLog = warnings
 
 -- | A kernel's signature and limits.
 data KernelInfo = KernelInfo
@@ -87,7 +123,11 @@ data KernelInfo = KernelInfo
     -- | The group size that the source fixes.
     kernelRequiredGroupSize :: Maybe [Int],
     -- | Its parameters, in order.
-    kernelParameters :: [Parameter]
+    kernelParameters :: [Parameter],
+    -- | Work-groups run best at a multiple of this size.
+    kernelPreferredGroupMultiple :: Int,
+    -- | The local memory that it declares itself, besides its arguments.
+    kernelLocalBytes :: Int
   }
   deriving (Eq, Show)
 
@@ -101,8 +141,10 @@ data Parameter = Parameter
     parameterKind :: ParameterKind,
     -- | What the kernel may do to its memory.
     parameterAccess :: Maybe Access,
-    -- | Its element type; 'Nothing' for the kernel's own struct or typedef, which takes any.
-    parameterType :: Maybe ElementType
+    -- | Its element type, also behind a typedef; 'Nothing' for a struct, or if it is not known.
+    parameterType :: Maybe ElementType,
+    -- | The size of the value, or of what the pointer points to, if it is known.
+    parameterElementBytes :: Maybe Int
   }
   deriving (Eq, Show)
 
@@ -120,7 +162,10 @@ data ParameterKind
 
 -- | Describes a kernel.
 kernelInfo :: HasCallStack => Kernel -> IO KernelInfo
-kernelInfo kernel = withKernelHandle kernel $ \raw -> C.withStruct [] $ \info ->
+kernelInfo = describe . kernelHandle
+
+describe :: HasCallStack => Handle C.Kernel -> IO KernelInfo
+describe kernel = withHandle kernel $ \raw -> C.withStruct [] $ \info ->
   C.withStructs (replicate C.CLPOOL_MAX_ARGS []) $ \parameters capacity stride -> do
     checked (C.clpool_kernel_describe raw info parameters capacity stride)
     count <- min C.CLPOOL_MAX_ARGS <$> peekInt info C.kernel_info_parameter_count
@@ -130,6 +175,8 @@ kernelInfo kernel = withKernelHandle kernel $ \raw -> C.withStruct [] $ \info ->
       <*> peekInt info C.kernel_info_max_group_size
       <*> pure (if all (== 0) required then Nothing else Just required)
       <*> mapM (readParameter . C.structAt parameters) [0 .. count - 1]
+      <*> peekInt info C.kernel_info_preferred_group_multiple
+      <*> peekInt info C.kernel_info_local_bytes
 
 readParameter :: Ptr C.ParameterInfo -> IO Parameter
 readParameter info =
@@ -139,6 +186,7 @@ readParameter info =
     <*> (kindOf <$> C.peekField info C.parameter_info_kind)
     <*> (accessOf <$> C.peekField info C.parameter_info_access)
     <*> (typeOf <$> C.peekField info C.parameter_info_type)
+    <*> (mfilter (> 0) . Just <$> peekInt info C.parameter_info_element_bytes)
   where
     typeOf code = if code == 0 then Nothing else Just (ElementType code)
     kindOf C.CLPOOL_PARAMETER_GLOBAL = GlobalParameter

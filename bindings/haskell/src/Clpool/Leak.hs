@@ -13,9 +13,10 @@ import Clpool.Error
 import Clpool.Pool
 import Clpool.Query
 import qualified Clpool.Raw as C
+import Clpool.Recycler (recyclerLabel)
 import Control.Concurrent (threadDelay)
 import Control.Monad (unless, when)
-import Data.List (intercalate)
+import Data.List (intercalate, isPrefixOf, isSuffixOf)
 import Foreign hiding (Pool)
 import GHC.Stack (HasCallStack)
 
@@ -34,7 +35,7 @@ leakCheckpoint = Checkpoint <$> C.clpool_leak_checkpoint
 -- or in the process. Call 'collectGarbage' first to see only what is reachable.
 leakReport :: HasCallStack => Maybe Pool -> Checkpoint -> IO [String]
 leakReport pool (Checkpoint since) = maybeWith withPoolHandle pool $ \raw ->
-  lines <$> wholeText (C.clpool_leak_report raw since)
+  filter (not . isSuffixOf recyclerLabel) . lines <$> wholeText (C.clpool_leak_report raw since)
 
 -- | Throws 'Leaked', naming the call sites, if anything that was made during the action is still reachable after it.
 -- Work that is still in flight gets ten seconds to end, and so does the closing of a pool. The check covers the whole
@@ -53,17 +54,15 @@ withLeakCheck action = do
 -- | Collects until nothing is left that could still go by itself. Lent memory, which may be a staging region's, gets
 -- its token a moment late, and a dead pool closes on another thread.
 settle :: Checkpoint -> IO ()
-settle (Checkpoint since) = do
-  let anything status _ = pure (status == C.CLPOOL_ERROR_LEAK)
-  collectWhile 50000 anything
-  collectWhile 10000000 (\_ leaks -> (> 0) <$> peekInt leaks C.leaks_tokens)
-  collectWhile 10000000 (\_ leaks -> (> 0) <$> peekInt leaks C.leaks_pools)
-  collectWhile 1000000 anything
+settle since = do
+  collectWhile 50000 ""
+  collectWhile 10000000 "token"
+  collectWhile 10000000 "pool"
+  collectWhile 1000000 ""
   where
-    collectWhile microseconds isUnsettled = go 0
+    collectWhile microseconds kind = go 0
       where
         go waited = do
-          unsettled <- C.withStruct [] $ \leaks ->
-            C.clpool_leak_check nullPtr since leaks nullPtr >>= (`isUnsettled` leaks)
+          unsettled <- any (kind `isPrefixOf`) <$> leakReport Nothing since
           let pause = max 500 (waited `div` 2)
           when (unsettled && waited < microseconds) $ collectGarbage >> threadDelay pause >> go (waited + pause)

@@ -8,7 +8,7 @@ import Clpool.Handle
 import Clpool.Job
 import Clpool.Pool
 import qualified Clpool.Raw as C
-import Control.Exception (bracket)
+import Control.Exception (bracket, evaluate)
 import Control.Monad (void)
 import Control.Monad.ST (ST, stToIO)
 import Data.Vector.Storable.Mutable (IOVector, MVector)
@@ -17,19 +17,21 @@ import Foreign hiding (void)
 import GHC.Stack (HasCallStack)
 
 -- | Waits for earlier work on the buffer, and runs the action on its memory, with no copy where the device shares
--- host memory. Other work on that memory meanwhile throws 'Clpool.MemoryBusy'. The type keeps the vector from
--- escaping; use @freeze@, never @unsafeFreeze@.
+-- host memory. Other work on that memory meanwhile throws 'Clpool.MemoryBusy'. The vector must not leave the
+-- action: use @freeze@, never @unsafeFreeze@. Its type catches an escape by mistake, but before vector 0.13 not one
+-- through @coerce@.
 withMapping :: (HasCallStack, Element a) => Access -> Buffer a -> (forall s. MVector s a -> ST s b) -> IO b
 withMapping access buffer use = unsafeWithMapping access buffer (stToIO . use)
 
 -- | 'withMapping' in 'IO'. The vector must not be touched after the action.
 unsafeWithMapping :: (HasCallStack, Element a) => Access -> Buffer a -> (IOVector a -> IO b) -> IO b
-unsafeWithMapping access (Buffer buffer count) use = bracket begin releaseHandle $ \mapping ->
-  withHandle mapping $ \raw -> alloca $ \address -> do
+unsafeWithMapping access (Buffer buffer count) use = do
+  code <- evaluate (accessCode access)
+  bracket (begin code) releaseHandle $ \mapping -> withHandle mapping $ \raw -> alloca $ \address -> do
     persist pool (C.clpool_mapping_wait raw 0 address)
     memory <- peek address >>= newForeignPtr_ . castPtr
     use (MV.unsafeFromForeignPtr0 memory count)
   where
     pool = handlePool buffer
-    begin = withHandle buffer $ \raw -> receive pool $ \mapping ->
-      void (submit pool [] (C.clpool_mapping_begin raw (accessCode access) mapping))
+    begin code = withHandle buffer $ \raw -> receive pool $ \mapping ->
+      void (submit pool [] (C.clpool_mapping_begin raw code mapping))

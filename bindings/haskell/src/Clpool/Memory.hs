@@ -18,10 +18,12 @@ module Clpool.Memory
 where
 
 import Clpool.Buffer
+import Clpool.Element (elementBytes)
 import Clpool.Handle
 import Clpool.Image
 import Clpool.Pool
 import qualified Clpool.Raw as C
+import Clpool.Roots (LentArray (..))
 import Clpool.Staging
 import Control.Monad.ST (RealWorld)
 import qualified Data.Vector.Storable as V
@@ -32,8 +34,9 @@ import Foreign hiding (Pool)
 data Place = OnHost HostArray | OnDevice DeviceArray
 
 data HostArray = HostArray
-  { hostData :: ForeignPtr (),
-    hostCount :: Int,
+  { hostData :: !(ForeignPtr ()),
+    hostCount :: !Int,
+    hostBytes :: !Int,
     hostRegion :: Maybe (ForeignPtr C.Staging),
     hostIsLent :: Bool
   }
@@ -92,8 +95,8 @@ instance Writable Image
 
 instance DeviceMemory Image where deviceArray (Image handle extent) = InImage handle extent
 
-ordinary :: Bool -> (ForeignPtr a, Int) -> HostArray
-ordinary isLent (memory, count) = HostArray (castForeignPtr memory) count Nothing isLent
+ordinary :: Storable a => Bool -> (ForeignPtr a, Int) -> HostArray
+ordinary isLent (memory, count) = HostArray (castForeignPtr memory) count (count * elementBytes memory) Nothing isLent
 
 asDestination :: HostArray -> HostArray
 asDestination array = array {hostIsLent = True}
@@ -102,8 +105,8 @@ hostFlags :: HostArray -> Word32
 hostFlags array = if hostIsLent array then C.CLPOOL_LENT else 0
 
 -- | What must be rooted for the device. The library itself holds on to a staging region.
-roots :: HostArray -> [ForeignPtr ()]
-roots array = [hostData array | hostIsLent array, null (hostRegion array)]
+roots :: HostArray -> [LentArray]
+roots array = [LentArray (hostData array) (hostBytes array) | hostIsLent array, null (hostRegion array)]
 
 placeLength :: Place -> Int
 placeLength (OnHost array) = hostCount array

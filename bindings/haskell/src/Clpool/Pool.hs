@@ -5,6 +5,8 @@ module Clpool.Pool
     poolDrainer,
     poolCollector,
     poolRoots,
+    poolThrottle,
+    poolRecycler,
     poolTransferPath,
     poolForcedRoute,
     poolDebugChecks,
@@ -18,6 +20,7 @@ module Clpool.Pool
     trim,
     reserve,
     persist,
+    expectProgress,
     interruptibly,
   )
 where
@@ -28,12 +31,15 @@ import Clpool.Device
 import Clpool.Drainer
 import Clpool.Error
 import qualified Clpool.Raw as C
+import Clpool.Recycler
 import Clpool.Roots
+import Clpool.Throttle
 import Control.Concurrent
 import Control.Exception
 import Control.Monad
 import Data.Either (fromRight)
 import Data.IORef
+import Data.Maybe (isNothing)
 import Foreign hiding (Pool, void, withPool)
 import qualified Foreign.Concurrent as Concurrent
 import GHC.Stack (HasCallStack)
@@ -59,6 +65,9 @@ data Pool = Pool
 data Core = Core
   { handleOf :: Ptr C.Pool,
     drainerOf :: Drainer,
+    recyclerOf :: Recycler,
+    throttleOf :: Throttle,
+    reportsLeaks :: Bool,
     isClosing :: IORef Bool,
     closeOutcome :: MVar (Maybe ClpoolException)
   }
@@ -66,30 +75,46 @@ data Core = Core
 instance Eq Pool where
   one == other = isClosing (core one) == isClosing (core other)
 
+instance Show Pool where
+  show pool = "<Pool on " ++ deviceName (poolDevice pool) ++ ">"
+
+poolRecycler :: Pool -> Recycler
+poolRecycler = recyclerOf . core
+
+poolThrottle :: Pool -> Throttle
+poolThrottle = throttleOf . core
+
 poolDrainer :: Pool -> Drainer
 poolDrainer = drainerOf . core
 
 -- | Opens a pool. 'withPool' also closes it.
 openPool :: HasCallStack => Config -> IO Pool
-openPool config = withConfig config $ \settings -> alloca $ \result -> mask_ $ do
+openPool config = withConfig config (openWith config)
+
+openWith :: HasCallStack => Config -> Ptr C.Config -> IO Pool
+openWith config settings = alloca $ \result -> mask_ $ do
   checked $ \record -> do
     let open = C.clpool_pool_open settings result record
     status <- open
     -- The dead children of a closed pool still hold its file descriptor.
     if status `elem` [C.CLPOOL_ERROR_LIMIT, C.CLPOOL_ERROR_OUT_OF_MEMORY] then collectGarbage >> open else pure status
-  peek result >>= adopt
+  peek result >>= adopt config
 
-adopt :: Ptr C.Pool -> IO Pool
-adopt raw = C.withStruct [] $ \info -> C.withStruct [] $ \deviceInfo -> do
+adopt :: Config -> Ptr C.Pool -> IO Pool
+adopt config raw = C.withStruct [] $ \info -> C.withStruct [] $ \deviceInfo -> do
   checked (C.clpool_pool_describe raw info deviceInfo)
   drainer <- C.peekField info C.pool_info_token_fd >>= startDrainer raw . fromIntegral
-  made <- Core raw drainer <$> newIORef False <*> newEmptyMVar
-  line <- Concurrent.newForeignPtr nullPtr (beginClosing made)
   device <- readDevice deviceInfo
   transfer <- C.peekField info C.pool_info_transfer
   debug <- C.peekField info C.pool_info_debug
   let (path, route) = readTransfer transfer
       checks = [check | check <- [minBound ..], debugFlag check .&. debug /= 0]
+      -- The library's report at exit would count the recycler's registrations as leaks.
+      registersOutputs = path == Staged && isNothing route && ReportLeaks `notElem` checks
+  recycler <- newRecycler ((raw, drainer) <$ guard registersOutputs)
+  throttle <- newThrottle (isNothing (configMaxLentBytes config))
+  made <- Core raw drainer recycler throttle (ReportLeaks `elem` checks) <$> newIORef False <*> newEmptyMVar
+  line <- Concurrent.newForeignPtr nullPtr (beginClosing made)
   Pool made line device path route checks <$> newCollector raw <*> newRoots raw drainer
 
 -- | The closing has a thread of its own, so that an exception cannot leave it half done.
@@ -100,10 +125,11 @@ beginClosing pool = mask_ $ do
     -- The close would wait too, but without -threaded it would stop every thread meanwhile.
     notified <- notify pool C.CLPOOL_WHEN_FINISHED nullPtr
     sequence_ notified
+    when (reportsLeaks pool) collectGarbage
     outcome <- try (checked (C.clpool_pool_close (handleOf pool)))
     case outcome of
       Left problem | errorKind problem == ProcessForked -> pure () -- the drainer is in the parent
-      _ -> awaitDrainer (drainerOf pool)
+      _ -> forgetBlocks (recyclerOf pool) >> closeThrottle (throttleOf pool) >> awaitDrainer (drainerOf pool)
     putMVar (closeOutcome pool) (either Just (const Nothing) outcome)
 
 -- | Waits for all work and frees the pool's memory, or throws what failed the pool. Afterwards jobs still give their
@@ -111,14 +137,13 @@ beginClosing pool = mask_ $ do
 -- interrupted, the closing goes on in the background.
 closePool :: HasCallStack => Pool -> IO ()
 closePool pool = do
-  when (ReportLeaks `elem` poolDebugChecks pool) collectGarbage
   beginClosing (core pool)
   readMVar (closeOutcome (core pool)) >>= mapM_ rethrow
 
 -- | Opens a pool for the action, and closes it afterwards. An exception of the action's wins over one from closing.
 withPool :: HasCallStack => Config -> (Pool -> IO a) -> IO a
-withPool config use = mask $ \restore -> do
-  pool <- openPool config
+withPool config use = withConfig config $ \settings -> mask $ \restore -> do
+  pool <- openWith config settings
   result <- restore (use pool) `onException` (closePool pool `catch` \(_ :: ClpoolException) -> pure ())
   result <$ closePool pool
 
@@ -126,7 +151,6 @@ withPool config use = mask $ \restore -> do
 keepingOpen :: Pool -> IO a -> IO a
 keepingOpen pool = withForeignPtr (lifeline pool) . const
 
--- | The C handle, valid during the action. Do not drain its tokens, and give it none without a release function.
 withPoolHandle :: HasCallStack => Pool -> (Ptr C.Pool -> IO a) -> IO a
 withPoolHandle pool use = keepingOpen pool $ requireOpen pool >> use (handleOf (core pool))
 
@@ -142,6 +166,10 @@ notify pool event record = do
   status <- withToken (drainerOf pool) (putMVar returned ()) $ \token ->
     C.clpool_pool_notify (handleOf pool) event token nullFunPtr record
   pure (if status == C.CLPOOL_OK then Right (takeMVar returned) else Left status)
+
+-- | Asks to hear when any work advances, and gives the action that sleeps until then. Look once more in between.
+expectProgress :: Pool -> IO (IO ())
+expectProgress pool = fromRight (threadDelay 1000) <$> notify (core pool) C.CLPOOL_WHEN_PROGRESS nullPtr
 
 -- | Repeats a call that does not wait until it succeeds or fails for good, sleeping as a green thread in between. In
 -- a masked caller, an asynchronous exception can arrive only while the call has been refused.
@@ -159,8 +187,8 @@ insist pool call = withErrorRecord $ \record ->
         status <- retryAfterCollecting (poolCollector pool) (call record)
         if status `elem` [C.CLPOOL_WOULD_BLOCK, C.CLPOOL_PENDING] then whenEarly else throwUnlessOk record status
       sleepAndRetry = do
-        notified <- notify (core pool) C.CLPOOL_WHEN_PROGRESS nullPtr
-        attempt $ fromRight (threadDelay 1000) notified >> attempt (pauseIfIdle pool >> sleepAndRetry)
+        progress <- expectProgress pool
+        attempt $ progress >> attempt (pauseIfIdle pool >> sleepAndRetry)
    in attempt sleepAndRetry
 
 -- | An idle pool notifies at once, although a copy may be waiting for its source's pool.
@@ -185,11 +213,12 @@ finish pool = withPoolHandle pool $ \raw -> withErrorRecord $ \record -> do
   status <- C.clpool_pool_finish raw 0 record
   unless (status == C.CLPOOL_PENDING) $ throwUnlessOk record status
 
--- | Collects garbage, and gives idle cached memory back to the driver until at most so many bytes are cached.
+-- | Collects garbage, lets go of the memory that is kept for output vectors, and gives idle cached memory back to the
+-- driver until at most so many bytes are cached.
 trim :: HasCallStack => Pool -> Int -> IO ()
 trim pool keep = do
   bytes <- natural "number of bytes to keep" keep
-  collectGarbage
+  forgetBlocks (poolRecycler pool) >> collectGarbage
   interruptibly . withPoolHandle pool $ \raw -> checked (C.clpool_pool_trim raw bytes)
 
 -- | @reserve pool count bytes@ sees to it that so many buffers of that size can be made without the driver.
@@ -197,4 +226,5 @@ reserve :: HasCallStack => Pool -> Int -> Int -> IO ()
 reserve pool count bytes = do
   buffers <- natural "count" count
   each <- natural "size" bytes
+  requireOpen pool
   interruptibly . withPoolHandle pool $ \raw -> persist pool (C.clpool_pool_reserve raw each buffers)

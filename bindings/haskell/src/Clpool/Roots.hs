@@ -1,3 +1,5 @@
+{-# LANGUAGE LambdaCase #-}
+
 -- | Keeping lent host memory alive while the device may use it.
 --
 -- A token for each operation would wake the drainer as often, and in the threaded runtime each waking takes the
@@ -6,16 +8,22 @@
 module Clpool.Roots
   ( Roots,
     newRoots,
+    LentArray (..),
     Root,
     newRoot,
+    attachOperation,
     dropRoot,
+    isDropped,
+    hasRetired,
+    hasRetiredWithin,
+    briefly,
     withRoot,
   )
 where
 
 import Clpool.Drainer
 import qualified Clpool.Raw as C
-import Control.Concurrent (forkIO, threadDelay)
+import Control.Concurrent (forkIO, rtsSupportsBoundThreads, threadDelay)
 import Control.Exception (mask_)
 import Control.Monad
 import Data.IORef
@@ -31,17 +39,55 @@ data Roots = Roots
 newRoots :: Ptr C.Pool -> Drainer -> IO Roots
 newRoots handle itsDrainer = Roots handle itsDrainer <$> newIORef []
 
--- | The memory that one operation is lent.
-data Root = NothingLent | Root (IORef [ForeignPtr ()])
+-- | Host memory, and its size in bytes.
+data LentArray = LentArray !(ForeignPtr ()) !Int
 
-newRoot :: [ForeignPtr ()] -> IO Root
+-- | The memory that one operation is lent.
+data Root = NothingLent | Root (IORef Hold)
+
+data Hold = Submitting [LentArray] | InFlight [LentArray] (ForeignPtr C.Op) | Dropped
+
+newRoot :: [LentArray] -> IO Root
 newRoot [] = pure NothingLent
-newRoot lent = Root <$> newIORef lent
+newRoot lent = Root <$> newIORef (Submitting lent)
+
+-- | Lets 'hasRetired' ask after the operation, also once its job has been dropped.
+attachOperation :: Root -> ForeignPtr C.Op -> IO ()
+attachOperation NothingLent _ = pure ()
+attachOperation (Root hold) operation = atomicModifyIORef' hold $ \case
+  Submitting lent -> (InFlight lent operation, ())
+  other -> (other, ())
 
 -- | Lets the memory go once the operation has retired, which a waiter may see before the token does.
 dropRoot :: Root -> IO ()
 dropRoot NothingLent = pure ()
-dropRoot (Root lent) = writeIORef lent []
+dropRoot (Root hold) = writeIORef hold Dropped
+
+operationOf :: Root -> IO (Maybe (ForeignPtr C.Op))
+operationOf NothingLent = pure Nothing
+operationOf (Root hold) = inFlight <$> readIORef hold
+  where
+    inFlight (InFlight _ operation) = Just operation
+    inFlight _ = Nothing
+
+-- | Whether the memory of an attached operation has been let go.
+isDropped :: Root -> IO Bool
+isDropped = fmap null . operationOf
+
+-- | As 'hasRetiredWithin', for an attached operation.
+hasRetired :: Word64 -> Root -> IO Bool
+hasRetired nanoseconds root = operationOf root >>= maybe (pure True) (hasRetiredWithin nanoseconds root)
+
+-- | Waits at most so many nanoseconds for the operation to end, and drops its root if it is complete.
+hasRetiredWithin :: Word64 -> Root -> ForeignPtr C.Op -> IO Bool
+hasRetiredWithin nanoseconds root operation = withForeignPtr operation $ \raw -> do
+  status <- C.clpool_op_wait raw nanoseconds nullPtr
+  when (status == C.CLPOOL_OK) (dropRoot root)
+  pure (status /= C.CLPOOL_PENDING)
+
+-- | With -threaded a token wakes three OS threads in turn, which takes longer than a short operation.
+briefly :: Word64
+briefly = if rtsSupportsBoundThreads then 200000 else 0
 
 -- | Roots the memory during a submission, and if that is accepted, until it has retired.
 withRoot :: Roots -> Root -> IO C.Status -> IO C.Status

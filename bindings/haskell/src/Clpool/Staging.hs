@@ -15,6 +15,7 @@ import Clpool.Access
 import Clpool.Element
 import Clpool.Error
 import Clpool.Handle
+import Clpool.Liveness (outlivingFinalizers)
 import Clpool.Pool
 import qualified Clpool.Raw as C
 import Control.Exception (throw)
@@ -28,21 +29,24 @@ import GHC.Stack (HasCallStack)
 type role Staging nominal
 
 -- | Pinned host memory, which transfers and launches use with no copy on the host. It is freed once it and all
--- vectors into it are unreachable, and outlives its pool if need be.
+-- vectors into it are unreachable, also for finalizers, and outlives its pool if need be.
 data Staging a = Staging (Handle C.Staging) (IOVector a)
+
+instance Element a => Show (Staging a) where
+  show region = "<Staging of " ++ showElements (stagingLength region) region ++ ">"
 
 -- | A region of so many elements, with undefined contents.
 newStaging :: forall a. (HasCallStack, Element a) => Pool -> Int -> IO (Staging a)
 newStaging pool count = alloca $ \result -> do
   code <- typeCode (Proxy :: Proxy a)
   elements <- natural "count" count
-  handle <- acquire pool $ \raw flags label staging ->
+  Handle _ original <- acquire pool $ \raw flags label staging ->
     C.clpool_staging_acquire raw code elements flags label staging result
   address <- peek result
   -- The vector points at the memory, but shares the handle's finalizer.
-  let owner = handlePointer handle
-      memory = owner `plusForeignPtr` (address `minusPtr` unsafeForeignPtrToPtr owner)
-  pure (Staging handle (MV.unsafeFromForeignPtr0 memory count))
+  owner <- outlivingFinalizers original
+  let memory = owner `plusForeignPtr` (address `minusPtr` unsafeForeignPtrToPtr owner)
+  pure (Staging (Handle pool owner) (MV.unsafeFromForeignPtr0 memory count))
 
 -- | The number of elements.
 stagingLength :: Element a => Staging a -> Int

@@ -14,6 +14,7 @@ import Clpool.Error
 import Clpool.Pool
 import Clpool.Query
 import qualified Clpool.Raw as C
+import Clpool.Times
 import Data.Version (Version, makeVersion)
 import GHC.Stack (HasCallStack)
 
@@ -98,7 +99,9 @@ data Stats = Stats
     -- | Bytes of host arrays that kernels used where they lay. They count as uploaded or downloaded too.
     statsWrappedBytes :: Int,
     -- | Launches that joined the transfers of an earlier one.
-    statsMergedLaunches :: Int
+    statsMergedLaunches :: Int,
+    -- | With 'Clpool.configTiming', the sum of 'Clpool.jobTimes' over all work that has ended, with no span.
+    statsDeviceTimes :: DeviceTimes
   }
   deriving (Eq, Show)
 
@@ -147,6 +150,13 @@ poolStats pool = withPoolHandle pool $ \raw -> C.withStruct [] $ \stats -> do
     <*> peekInt stats C.stats_pinned_bytes
     <*> peekInt stats C.stats_wrapped_bytes
     <*> peekInt stats C.stats_merged_launches
+    <*> ( DeviceTimes
+            <$> peekInt stats C.stats_upload_ns
+            <*> peekInt stats C.stats_kernel_ns
+            <*> peekInt stats C.stats_download_ns
+            <*> peekInt stats C.stats_copy_ns
+            <*> pure Nothing
+        )
 
 -- | The buffers of one size class.
 data SizeClass = SizeClass

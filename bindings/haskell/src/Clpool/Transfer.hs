@@ -27,11 +27,11 @@ import Clpool.Job
 import Clpool.Memory
 import Clpool.Pool
 import qualified Clpool.Raw as C
-import Control.Exception (bracketOnError)
+import Clpool.Recycler (newVector)
+import Control.Exception (evaluate, onException)
 import Control.Monad (when)
 import Data.Vector.Storable (Vector)
 import qualified Data.Vector.Storable as V
-import qualified Data.Vector.Storable.Mutable as MV
 import GHC.Stack (HasCallStack)
 
 -- | A new buffer with the vector's elements. It neither copies the vector on the host nor waits for the upload.
@@ -43,7 +43,9 @@ imageFromVector :: (HasCallStack, Element a) => Pool -> Channels -> Extent -> Ve
 imageFromVector pool channels extent vector = holding vector (newImage pool channels extent)
 
 holding :: (HasCallStack, DeviceMemory m, Resource (m a), Element a) => Vector a -> IO (m a) -> IO (m a)
-holding vector make = bracketOnError make release $ \memory -> memory <$ uploadAsync memory vector
+holding vector make = do
+  memory <- evaluate vector >> make
+  memory <$ uploadAsync memory vector `onException` release memory
 
 -- | @upload to from@ writes host memory to a buffer or image of the same length, and waits. For a part of a buffer,
 -- use 'withView'.
@@ -61,7 +63,7 @@ download = blocking . downloadAsync
 -- | 'download' without the wait. It gives the contents as of this call, whatever is submitted later.
 downloadAsync :: (HasCallStack, DeviceMemory from, Element a) => from a -> IO (Job (Vector a))
 downloadAsync from = do
-  to <- MV.unsafeNew (placeLength (place from))
+  to <- newVector (poolRecycler (devicePool (deviceArray from))) (placeLength (place from))
   yielding (V.unsafeFreeze to) <$> transfer to from
 
 -- | @downloadInto to from@ writes a buffer or image to a mutable vector or staging region of the same length, and
