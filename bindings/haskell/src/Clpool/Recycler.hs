@@ -58,8 +58,9 @@ data Blocks = Blocks
     -- than was alive then, so that a vector of a stream lives through one collection at most, and stays young.
     period :: !Int,
     takenBytes :: !Int,
-    -- | What the last major collection took, the bytes that survived it, and the bytes of new blocks since.
-    majorSeconds :: !Double,
+    -- | What the last two major collections took. The lesser counts, since one may have had much memory to give back.
+    majorSeconds :: ![Double],
+    -- | The bytes that survived the last of them, and the bytes of new blocks since.
     provenBytes :: !Int,
     freshBytes :: !Int,
     isTimerRunning :: !Bool
@@ -80,9 +81,7 @@ recyclerLabel :: String
 recyclerLabel = "(kept for output vectors)"
 
 newRecycler :: Maybe (Ptr C.Pool, Drainer) -> IO Recycler
-newRecycler pool = Recycler pool <$> newMVar (Blocks IntMap.empty [] leastPeriod 0 firstGuess 0 0 False)
-  where
-    firstGuess = faultSeconds * fromIntegral leastPeriod
+newRecycler pool = Recycler pool <$> newMVar (Blocks IntMap.empty [] leastPeriod 0 [] 0 0 False)
 
 -- | A vector with undefined contents.
 newVector :: forall a. Storable a => Recycler -> Int -> IO (IOVector a)
@@ -147,7 +146,8 @@ collect before = do
   let survivors = bytesTaken after
       areMany = survivors >= min (provenBytes after + leastPeriod) (bytesTaken before - takenBytes before `div` 2)
       saving = faultSeconds * fromIntegral (survivors + freshBytes after `div` 8)
-  blocks <- if not areMany then pure after else if saving >= majorSeconds after then major after else limit after
+      isWorthIt = null (majorSeconds after) || any (<= saving) (majorSeconds after)
+  blocks <- if not areMany then pure after else if isWorthIt then major after else limit after
   pure blocks {period = leastPeriod + bytesTaken blocks, takenBytes = 0}
   where
     bytesTaken = sum . map (size . takenBlock) . taken
@@ -155,7 +155,8 @@ collect before = do
       start <- getMonotonicTime
       end <- performMajorGC >> getMonotonicTime
       proven <- reclaim blocks
-      pure proven {majorSeconds = end - start, provenBytes = bytesTaken proven, freshBytes = 0}
+      let seconds = take 2 (end - start : majorSeconds blocks)
+      pure $! length seconds `seq` proven {majorSeconds = seconds, provenBytes = bytesTaken proven, freshBytes = 0}
     limit blocks = case splitAtBytes takenBlock mostUnproven (taken blocks) of
       (newest, others) -> blocks {taken = newest} <$ mapM_ (forget . takenBlock) others
 
