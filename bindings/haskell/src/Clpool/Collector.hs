@@ -1,8 +1,8 @@
 -- | Telling the garbage collector about memory that it cannot see.
 --
--- A collection is due when a pool's live bytes have doubled since the last, or have used up half of what was then
--- left of the budget. Temporaries die young, so a minor collection comes first: its cost does not grow with the heap.
--- All pools together spend at most a quarter of the time on those, and a twentieth on major ones.
+-- A collection is due when a pool's live bytes have doubled since the last. Temporaries die young, so a minor one comes
+-- first: its cost does not grow with the heap. A major one is also due once half of what was left of the budget is used
+-- up. All pools together spend at most a twentieth of the time on those.
 module Clpool.Collector
   ( Collector,
     newCollector,
@@ -20,9 +20,9 @@ import qualified Clpool.Raw as C
 import Clpool.Throttle (dropAllRetired)
 import Control.Concurrent
 import Control.Exception (mask_)
-import Control.Monad (forM_, unless, void, when)
+import Control.Monad (forM_, unless, when, (>=>))
 import Data.IORef
-import Foreign hiding (void)
+import Foreign
 import GHC.Clock (getMonotonicTime)
 import GHC.IOArray (IOArray, newIOArray, unsafeReadIOArray, unsafeWriteIOArray)
 import System.IO.Unsafe (unsafePerformIO)
@@ -77,35 +77,35 @@ usage collector = withStats (pool collector) $ \stats ->
 liveBytes :: Usage -> Word64
 liveBytes now = onDevice now + spilled now + inStaging now
 
-resetThreshold :: Collector -> IORef Word64 -> Word64 -> IO ()
-resetThreshold collector threshold leastMebibytes = do
+resetMinorThreshold, resetThresholds :: Collector -> IO ()
+resetMinorThreshold collector = do
+  live <- liveBytes <$> usage collector
+  writeIORef (minorThreshold collector) $! live + max (32 * bit 20) live
+resetThresholds collector = do
+  resetMinorThreshold collector
   now <- usage collector
   let left = budget now - min (budget now) (onDevice now)
-  writeIORef threshold $! liveBytes now + min (max (leastMebibytes * bit 20) (liveBytes now)) (left `div` 2)
+  writeIORef (majorThreshold collector) $! liveBytes now + min (max (64 * bit 20) (liveBytes now)) (left `div` 2)
 
-resetMinorThreshold, resetThresholds :: Collector -> IO ()
-resetMinorThreshold collector = resetThreshold collector (minorThreshold collector) 32
-resetThresholds collector = resetMinorThreshold collector >> resetThreshold collector (majorThreshold collector) 64
-
--- | The times before which pressure causes no collection of each kind. Each is empty during one.
+-- | The times before which 'withinShare' allows no collection of each kind. Each is empty during one.
 nextMinor, nextMajor :: MVar Double
 nextMinor = unsafePerformIO (newMVar 0)
 {-# NOINLINE nextMinor #-}
 nextMajor = unsafePerformIO (newMVar 0)
 {-# NOINLINE nextMajor #-}
 
--- | Runs a collection, unless that would spend more than one part in so many of the time, and says whether it did.
-withinShare :: Double -> MVar Double -> IO () -> IO Bool
-withinShare parts next collect = mask_ $ tryTakeMVar next >>= maybe (pure False) collectFrom
+-- | Runs a collection, unless that would spend more than one part in so many of the time.
+withinShare :: Double -> MVar Double -> IO () -> IO ()
+withinShare parts next collect = mask_ $ tryTakeMVar next >>= mapM_ (collectFrom >=> putMVar next)
   where
     collectFrom earliest = do
       start <- getMonotonicTime
       if start < earliest
-        then False <$ putMVar next earliest
+        then pure earliest
         else do
           collect
           end <- getMonotonicTime
-          True <$ (putMVar next $! start + parts * (end - start))
+          pure $! start + parts * (end - start)
 
 youngSlots :: Int
 youngSlots = 256
@@ -138,9 +138,9 @@ collectIfPressed collector = do
   isMinorDue <- (live >) <$> readIORef (minorThreshold collector)
   isMajorDue <- callsForMajor live
   when (isMinorDue || isMajorDue) $ do
-    hasRun <- withinShare 4 nextMinor (collectMinor collector)
+    collectMinor collector
     isStillDue <- usage collector >>= callsForMajor . liveBytes
-    when (hasRun && isStillDue) . void $ withinShare 20 nextMajor (collectMajor collector)
+    when isStillDue $ withinShare 20 nextMajor (collectMajor collector)
   where
     callsForMajor live = do
       most <- readIORef (majorThreshold collector)
@@ -151,7 +151,7 @@ collectIfPressed collector = do
 collectBeforeSpilling :: Collector -> Int -> IO ()
 collectBeforeSpilling collector bytes = when (spills collector) . whenFull $ do
   wasOverfull <- readIORef (isOverfull collector)
-  let run parts next collect = if wasOverfull then void (withinShare parts next collect) else collect
+  let run parts next collect = if wasOverfull then withinShare parts next collect else collect
   when (bytes > 0) $ run 4 nextMinor (collectMinor collector)
   whenFull . run 20 nextMajor $ collectMajor collector >> isFull >>= writeIORef (isOverfull collector)
   where
