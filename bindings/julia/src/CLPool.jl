@@ -6,8 +6,6 @@ Open a [`Pool`](@ref), build a [`Kernel`](@ref), [`launch`](@ref) it on `Array`s
 """
 module CLPool
 
-using FileWatching: FDWatcher
-
 export Pool, Kernel, launch, Operation, transfer!, free!
 export DeviceArray, DeviceVector, DeviceMatrix, StagingArray, Image, Sampler
 export In, Out, InOut, Lent, LocalMemory, ParentOf, OffsetOf
@@ -22,6 +20,7 @@ include("element_types.jl")
 include("handles.jl")
 include("devices.jl")
 include("tokens.jl")
+include("drainer.jl")
 include("pool.jl")
 include("pressure.jl")
 include("retry.jl")
@@ -50,6 +49,7 @@ VERSION >= v"1.11" && eval(Expr(:public, PUBLIC...))
 
 function __init__()::Nothing
     DRIVERS_STARTED[] = false # a system image may hold its builder's
+    reset_drainer()
     atexit(close_pools_at_exit)
     return nothing
 end

@@ -51,8 +51,8 @@ end
 @noinline function settle_open_pools()::Nothing
     for pool in open_pools()
         with_error_record(record -> finish(pool, record))
-        await_drainer(pool.tokens)
     end
+    foreach(_ -> drain_round(), 1:2) # A pool is let go in the round after its last token.
     return nothing
 end
 

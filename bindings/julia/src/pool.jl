@@ -44,11 +44,12 @@ mutable struct Pool <: Resource
 
     function Pool(config::Lib.Config)
         config.context == config.device_id == C_NULL && start_drivers()
+        start_drainer()
         pool = finalizer(release_when_idle, new(NO_HANDLE, false, 0, 0, 0, ReentrantLock()))
         checked(record -> Lib.pool_open(config, Into(pool), record))
         info, device_info = Lib.blank(Lib.PoolInfo), Lib.blank(Lib.DeviceInfo)
         checked(record -> Lib.pool_describe(pool, info, device_info, record))
-        pool.tokens = Tokens(pool.handle, RawFD(info[].token_fd))
+        pool.tokens = Tokens(; pool=pool.handle, descriptor=info[].token_fd)
         pool.device = Device(device_info[])
         pool.reports_leaks = info[].debug & Lib.DEBUG_LEAKS != 0
         return enrol(pool)
@@ -217,7 +218,7 @@ end
 function release_when_idle(pool::Pool)::Nothing
     (EXITING[] || pool.handle === NO_HANDLE) && return nothing
     is_busy = counters(pool).operations_in_flight > 0
-    is_busy |= isdefined(pool, :tokens) && pool.tokens.drainer !== nothing
+    is_busy |= isdefined(pool, :tokens) && pool.tokens.is_watched
     is_busy ? finalizer(release_when_idle, pool) : release(pool)
     return nothing
 end
@@ -233,6 +234,7 @@ function close_pools_at_exit(exit_code::Integer)::Nothing
         for (handle, _) in @atomic REGISTRY.pools
             Lib.pool_close(handle, C_NULL)
         end
+        stop_drainer()
     end
     EXITING[] = true
     return nothing

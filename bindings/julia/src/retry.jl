@@ -40,11 +40,9 @@ end
 
 is_too_early(status::Status)::Bool = status == Lib.WOULD_BLOCK || status == Lib.PENDING
 
-const IDLE_PAUSE_SECONDS = 0.001
-
 # An idle pool signals progress at once, although a copy may be waiting for its source's pool.
 function pause_if_idle(pool::Pool)::Nothing
-    counters(pool).operations_in_flight == 0 && sleep(IDLE_PAUSE_SECONDS)
+    counters(pool).operations_in_flight == 0 && pause()
     return nothing
 end
 

@@ -1,6 +1,6 @@
-# Tokens that are out with the library. A token's entry is either the host arrays that an operation
-# was lent, which it keeps from the collector, or a signal on which a task sleeps. While any are out,
-# one task per pool sleeps on the pool's descriptor and takes them back.
+# Tokens that are out with the library. A token's entry is either host memory that the library was
+# lent, which it keeps from the collector, or a signal on which a task sleeps. Whoever issues a token
+# takes back those that have returned, and the drainer takes back the rest.
 
 mutable struct Signal
     const event::Base.Event
@@ -15,104 +15,82 @@ end
 
 const RECORDS_AT_ONCE = 64
 
-mutable struct Tokens
+@kwdef mutable struct Tokens
     const pool::Handle
-    const descriptor::RawFD
-    const lock::ReentrantLock # guards the rest
-    const entries::Dict{UInt,Any}
-    const records::Vector{Lib.Record}
-    latest::UInt
-    # Accepted less returned. Below the truth, even negative, between an acceptance and its count.
-    outstanding::Int
-    drainer::Union{Task,Nothing}
-    # The pool, while the drainer runs. Not in the task, which an idle thread can hold long after its end.
-    owner::Union{Resource,Nothing}
-    closed::Bool
+    const descriptor::Cint
+    const lock::ReentrantLock = ReentrantLock() # It guards the rest.
+    const entries::Dict{UInt,Any} = Dict{UInt,Any}()
+    const records::Vector{Lib.Record} = Vector{Lib.Record}(undef, RECORDS_AT_ONCE)
+    latest::UInt = 0
+    sleepers::Int = 0 # This many entries are signals.
+    returned::Int = 0 # This many have come back since the drainer's last round.
+    is_watched::Bool = false # The drainer has the pool on its list, or is about to.
+    is_flowing::Bool = false # Some came back in the last round, so the drainer's alarm is set.
+    is_armed::Bool = false # The descriptor wakes the drainer.
+    closed::Bool = false
 end
 
-function Tokens(pool::Handle, descriptor::RawFD)
-    records = Vector{Lib.Record}(undef, RECORDS_AT_ONCE)
-    return Tokens(pool, descriptor, ReentrantLock(), Dict(), records, 0, 0, nothing, nothing, false)
+# In a stream, waking the drainer for each token would take time from the pool's thread.
+function update_arming!(tokens::Tokens)::Nothing
+    @assert islocked(tokens.lock)
+    wanted = tokens.is_watched && !tokens.closed && (tokens.sleepers > 0 || !tokens.is_flowing)
+    wanted == tokens.is_armed || wake_drainer_on(tokens.descriptor, wanted)
+    tokens.is_armed = wanted
+    return nothing
 end
 
-# Takes back up to `most` of the tokens that have returned. Needs the lock.
-function drain!(tokens::Tokens, most::Int)::Nothing
-    count = Ref{UInt32}(0)
-    while most > 0 && !tokens.closed
-        capacity = min(most, RECORDS_AT_ONCE)
-        status = Lib.pool_drain(tokens.pool, tokens.records, capacity, sizeof(Lib.Record), count, C_NULL)
+# Takes back the tokens that have returned.
+function drain!(tokens::Tokens)::Nothing
+    @assert islocked(tokens.lock)
+    count, stride = Ref{UInt32}(RECORDS_AT_ONCE), sizeof(Lib.Record)
+    while count[] == RECORDS_AT_ONCE && !tokens.closed
+        count[] = 0
+        status = Lib.pool_drain(tokens.pool, tokens.records, RECORDS_AT_ONCE, stride, count, C_NULL)
         tokens.closed = status != Lib.OK
         for record in view(tokens.records, 1:count[])
             entry = pop!(tokens.entries, UInt(record.token))
             if entry isa Signal
+                tokens.sleepers -= 1
                 entry.status = record.status
                 notify(entry.event)
             end
         end
-        tokens.outstanding -= count[]
-        most = count[] < capacity ? 0 : most - capacity
+        tokens.returned += count[]
     end
     return nothing
 end
 
-# For a task that may never yield to the drainer. It leaves one token, or the drainer would not wake.
-help_drain!(tokens::Tokens)::Nothing = drain!(tokens, tokens.outstanding - 1)
-
-needs_drainer(tokens::Tokens)::Bool = tokens.outstanding > 0 && !tokens.closed
-
-# Whether the drainer is to go on.
-function drain_round!(tokens::Tokens)::Bool
-    return disable_sigint() do
-        @lock tokens.lock begin
-            drain!(tokens, typemax(Int))
-            needs_drainer(tokens)
-        end
-    end
-end
-
-function drain_until_none_is_out(tokens::Tokens)::Nothing
-    watcher = FDWatcher(tokens.descriptor, true, false)
-    try
-        while drain_round!(tokens)
-            wait(watcher)
-        end
-    finally
-        close(watcher)
-    end
-    return nothing
-end
-
-function run_drainer(tokens::Tokens)::Nothing
-    while true
-        try
-            drain_until_none_is_out(tokens)
-            @lock tokens.lock needs_drainer(tokens) || return tokens.drainer = tokens.owner = nothing
-        catch error
-            # Ctrl-C lands in whichever task ran last, but it is meant for the main one.
-            error isa InterruptException || rethrow()
-            schedule(Base.roottask, error; error=true)
-        end
-    end
-end
-
-@noinline function issue!(tokens::Tokens, @nospecialize(entry::Any))::UInt
+# The drainer's visit. It tells whether the pool is to stay on the list.
+function visit!(tokens::Tokens)::Bool
     @lock tokens.lock begin
-        help_drain!(tokens)
+        drain!(tokens)
+        tokens.is_flowing, tokens.returned = tokens.returned > 0, 0
+        tokens.is_watched = !tokens.closed && (tokens.is_flowing || !isempty(tokens.entries))
+        update_arming!(tokens)
+        return tokens.is_watched
+    end
+end
+
+@noinline function issue!(pool::Resource, tokens::Tokens, @nospecialize(entry::Any))::UInt
+    token, was_watched = @lock tokens.lock begin
+        isempty(tokens.entries) || drain!(tokens)
         tokens.entries[tokens.latest += 1] = entry
-        return tokens.latest
+        tokens.sleepers += entry isa Signal
+        was_watched, tokens.is_watched = tokens.is_watched, true
+        update_arming!(tokens)
+        tokens.latest, was_watched
     end
+    was_watched || watch(pool)
+    return token
 end
 
-@noinline withdraw!(tokens::Tokens, token::UInt) = @lock tokens.lock delete!(tokens.entries, token)
-
-@noinline function note_accepted!(tokens::Tokens, pool::Resource)::Nothing
-    @lock tokens.lock begin
-        tokens.outstanding += 1
-        if tokens.drainer === nothing && needs_drainer(tokens)
-            tokens.owner = pool
-            tokens.drainer = errormonitor(Threads.@spawn :interactive run_drainer(tokens))
-        end
+@noinline function withdraw!(tokens::Tokens, token::UInt)::Nothing
+    is_last = @lock tokens.lock begin
+        tokens.sleepers -= pop!(tokens.entries, token) isa Signal
+        isempty(tokens.entries)
     end
+    # No token is left to wake the drainer, which would keep the pool alive.
+    is_last && request_round()
     return nothing
 end
 
@@ -121,33 +99,29 @@ end
 function with_token(call::F, pool::Resource, entry::E)::Status where {F,E}
     tokens = pool.tokens::Tokens
     return disable_sigint() do
-        token = issue!(tokens, entry)
+        token = issue!(pool, tokens, entry)
         accepted = false
         try
             status = call(Ptr{Cvoid}(token))
             accepted = status == Lib.OK
             status
         finally
-            accepted ? note_accepted!(tokens, pool) : withdraw!(tokens, token)
+            accepted || withdraw!(tokens, token)
         end
     end
 end
 
 @inline with_token(call::F, ::Resource, ::Tuple{}) where {F} = call(C_NULL)::Status
 
-function await_drainer(tokens::Tokens)::Nothing
-    drainer = @lock tokens.lock tokens.drainer
-    drainer === nothing || wait(drainer)
-    return nothing
-end
-
 # After the pool's close, when every token has returned. Nothing watches the descriptor afterwards.
 function close_tokens!(tokens::Tokens)::Nothing
     disable_sigint() do
         @lock tokens.lock begin
-            drain!(tokens, typemax(Int))
+            drain!(tokens)
             tokens.closed = true
+            update_arming!(tokens)
         end
+        drain_round()
     end
-    return await_drainer(tokens)
+    return nothing
 end

@@ -126,6 +126,25 @@ Threads.nthreads() > 1 && @testset "a collection does not wait for a thread insi
     end
 end
 
+Threads.nthreads() > 1 && @testset "a worker's waits end while the main thread computes" begin
+    source_pool, pool = Pool(; max_operations=1), Pool()
+    x, y = DeviceArray(source_pool, [3f0]), DeviceArray(pool, [0f0])
+    foreach(wait, (source_pool, pool))
+    with_gate(source_pool) do gate
+        op = transfer!(x, [4f0]; after=gate.event)
+        workers = [Threads.@spawn(wait(op)), Threads.@spawn(Array(copyto!(y, x)))]
+        @test eventually(() -> sleepers(source_pool) == 1 && stats(source_pool).stalls > 0)
+        # Nothing from here on yields, so the main thread runs neither tasks nor the event loop.
+        open_gate(gate)
+        deadline = time() + 60
+        while !all(istaskdone, workers) && time() < deadline
+            GC.safepoint()
+        end
+        @test all(istaskdone, workers) && fetch(workers[2]) == [4]
+    end
+    foreach(close, (source_pool, pool))
+end
+
 @testset "work that fails wakes its waiter, and gives its host array back" begin
     pool = Pool()
     x = DeviceArray(pool, ones(Float32, 4))
