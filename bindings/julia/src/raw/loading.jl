@@ -43,41 +43,52 @@ function named_place(setting::String)::String
     return isfile(inside) ? inside : joinpath(setting, "lib", SONAME)
 end
 
-function open_first(places::Vector{String}, failures::Vector{String})::Ptr{Cvoid}
+# Where deps/build.jl puts the library, or why it could not.
+built_prefix()::String = normpath(@__DIR__, "..", "..", "deps", "usr")
+build_failure_file()::String = normpath(@__DIR__, "..", "..", "deps", "failure.log")
+
+function version_problem(library::Ptr{Cvoid})::Union{String,Nothing}
+    path = Libdl.dlpath(library)
+    address = Libdl.dlsym(library, :clpool_version; throw_error=false)
+    address === nothing && return "$path is not clpool"
+    major, minor = divrem(ccall(address, UInt32, ()) ÷ 100, 100)
+    major == VERSION_MAJOR && minor >= VERSION_MINOR && return nothing
+    return "$path is clpool $major.$minor, not $VERSION_MAJOR.$VERSION_MINOR or a later $VERSION_MAJOR.x"
+end
+
+function open_first(places::Vector{String}, failures::Vector{String})::Union{Ptr{Cvoid},Nothing}
     for place in places
         try
-            return Libdl.dlopen(place)::Ptr{Cvoid}
+            library = Libdl.dlopen(place)::Ptr{Cvoid}
+            push!(failures, @something version_problem(library) return library)
         catch error
             error isa ErrorException || rethrow()
-            push!(failures, "  " * last(split(error.msg, '\n')))
+            push!(failures, last(split(error.msg, '\n')))
         end
     end
-    return C_NULL
+    return nothing
+end
+
+# The library that the user has named or installed.
+function open_installed(failures::Vector{String})::Union{Ptr{Cvoid},Nothing}
+    setting = get(ENV, SETTING, "")
+    isempty(setting) || return open_first([named_place(setting)], failures)
+    return @something open_first([SONAME], failures) Some(open_first(usual_places(), failures))
 end
 
 function open_library()::Ptr{Cvoid}
-    setting = get(ENV, SETTING, "")
-    failures = String[]
-    library = open_first([isempty(setting) ? SONAME : named_place(setting)], failures)
-    if library == C_NULL && isempty(setting)
-        library = open_first(usual_places(), failures)
+    setting, failures = get(ENV, SETTING, ""), String[]
+    built = isempty(setting) ? [joinpath(built_prefix(), "lib", SONAME)] : String[]
+    return @something open_installed(failures) open_first(built, failures) begin
+        log = build_failure_file()
+        isfile(log) && push!(failures, "and the package could not build it:\n" * readchomp(log))
+        throw(LibraryError("""
+            cannot load $SONAME$(isempty(setting) ? "" : " from $SETTING=$setting"):
+              $(join(failures, "\n  "))
+            `Pkg.build("CLPool")` builds it. Or install clpool's .deb, or run `./dev install --prefix DIR` in
+            its source and set the environment variable $SETTING to DIR. It also needs the OpenCL
+            loader, libOpenCL.so.1."""))
     end
-    library == C_NULL || return library
-    throw(LibraryError("""
-        cannot load $SONAME$(isempty(setting) ? "" : " from $SETTING=$setting"):
-        $(join(failures, '\n'))
-        Install clpool's .deb, or run `./dev install --prefix DIR` in its source and set the
-        environment variable $SETTING to DIR. It also needs the OpenCL loader, libOpenCL.so.1."""))
-end
-
-function check_version(library::Ptr{Cvoid})::Nothing
-    path = Libdl.dlpath(library)
-    address = Libdl.dlsym(library, :clpool_version; throw_error=false)
-    address === nothing && throw(LibraryError("$path is not clpool; check $SETTING"))
-    major, minor = divrem(ccall(address, UInt32, ()) ÷ 100, 100)
-    major == VERSION_MAJOR && minor >= VERSION_MINOR && return nothing
-    wanted = "$VERSION_MAJOR.$VERSION_MINOR or a later $VERSION_MAJOR.x"
-    throw(LibraryError("$path is clpool $major.$minor; install $wanted"))
 end
 
 # Nothing is kept from a failure, so the user may set the variable and try again.
@@ -85,7 +96,6 @@ end
     @lock LOADING begin
         if LIBRARY[] == C_NULL
             library = open_library()
-            check_version(library)
             for (index, (name, _)) in enumerate(FUNCTIONS)
                 ADDRESSES[index] = Libdl.dlsym(library, Symbol(:clpool_, name))
             end
