@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# [NAME...]: Pkg.test() on 1 and 4 threads: bindings/julia/test/NAME.jl, or all.
+# [NAME...]: Pkg.test(): bindings/julia/test/NAME.jl on 1 and 4 threads, or all, shared between the two.
 source "$(dirname "$0")/common.sh"
 
 for name; do
@@ -14,14 +14,24 @@ trap 'rm -rf "$scratch"' EXIT
 julia=(julia --startup-file=no --project="$scratch")
 "${julia[@]}" -e 'using Pkg; Pkg.develop(; path="bindings/julia", io=devnull); using CLPool'
 
+# Most files do the same on any number of threads, so a whole run gives each of those to one side. That side
+# counts no allocations, and so need not wait for Julia's optimiser.
+declare -A names=([1]=$* [4]=$*) optimisation=([1]=2 [4]=2)
+if (($# == 0)); then
+    on_one='header arrays copies images interface arithmetic functions'
+    names[1]="$on_one waiting collection" optimisation[1]=0
+    names[4]=$(basename -s .jl bindings/julia/test/*.jl | grep -vxE "runtests|support|lint|${on_one// /|}")
+fi
+
 # Side by side, since most of the time goes to compiling. Bounds checks stay as users have them, so that the
 # allocation counts and the precompiled code are theirs.
 declare -A runs
 for threads in 1 4; do
     CLPOOL_CACHE=$scratch/cache-$threads timeout -k 10 900 "${julia[@]}" -e '
         using Pkg
-        Pkg.test("CLPool"; julia_args=["--check-bounds=auto", "-t", ARGS[1]], test_args=ARGS[2:end])
-    ' "$threads" "$@" >"$scratch/$threads.log" 2>&1 &
+        julia_args = ["--check-bounds=auto", "-t", ARGS[1], "-O" * ARGS[2]]
+        Pkg.test("CLPool"; julia_args, test_args=String.(split(ARGS[3])))
+    ' "$threads" "${optimisation[$threads]}" "${names[$threads]}" >"$scratch/$threads.log" 2>&1 &
     runs[$threads]=$!
 done
 

@@ -1,7 +1,9 @@
-# Times the package beside baseline.c, which does the same work in the same process: in turn, after a
-# warm-up, with every result checked. The figures are medians.
+# Times the package beside a baseline that does the same work in the same process: in turn, after a
+# warm-up, with every result checked. The figures are medians. The baseline is baseline.c, but for the
+# solver it is the hand-written kernels of solver.jl.
 using CLPool
 using CLPool: Lib, checked
+using LinearAlgebra: dot
 using Libdl: dlopen, dlsym
 using Printf: @printf
 
@@ -53,7 +55,7 @@ function race(rig::Rig; prepare::Function, julia::Function, c::Function, check::
     for turn in -1:rig.turns, side in (isodd(turn) ? (1, 2) : (2, 1))
         prepare()
         elapsed = @elapsed (julia, c)[side]()
-        check() || error("wrong results from $(("Julia", "C")[side])")
+        check() || error("wrong results from $(("Julia", "the baseline")[side])")
         turn > 0 && push!(seconds[side], elapsed)
     end
     return map(median, seconds)
@@ -80,14 +82,18 @@ function c_stream(rig::Rig, spin::Kernel, flags::UInt32, inputs::Batches, rounds
     return outputs
 end
 
-function stream(rig::Rig, batch_mib::Int, lends::Bool)::Result
+# The arrays are `:copied`, `:lent`, or `:pinned` and lent.
+function stream(rig::Rig, batch_mib::Int, kind::Symbol)::Result
+    lends = kind != :copied
     total_mib, rounds = rig.is_gpu ? (512, Int32(1000)) : (64, Int32(4))
     spin = Kernel(rig.pool, SOURCE, "spin")
     inputs = [rand(Float32, batch_mib * MIB ÷ sizeof(Float32)) for _ in 1:(total_mib ÷ batch_mib)]
     outputs = similar.(inputs)
+    kind == :pinned && foreach(array -> CLPool.pin!(rig.pool, array), [inputs; outputs])
     decay = 0.999f0^rounds
     is_close(x::Float32, y::Float32) = abs(y - (1 + (x - 1) * decay)) < 1f-3
-    is_right(x::Vector{Float32}, y::Vector{Float32}) = all(i -> is_close(x[i], y[i]), eachindex(x, y))
+    is_right(x::Vector{Float32}, y::Vector{Float32}) =
+        count(i -> is_close(x[i], y[i]), eachindex(x, y)) == length(x)
     seconds = race(
         rig;
         prepare=() -> foreach(y -> fill!(y, NaN), outputs),
@@ -95,8 +101,9 @@ function stream(rig::Rig, batch_mib::Int, lends::Bool)::Result
         c=() -> c_stream(rig, spin, lends ? Lib.LENT : UInt32(0), inputs, rounds, outputs),
         check=() -> all(splat(is_right), zip(inputs, outputs)),
     )
+    foreach(array -> CLPool.unpin!(rig.pool, array), [inputs; outputs])
     rates = total_mib * MIB ./ seconds ./ 1e9
-    return Result("stream_$(lends ? "lent" : "copied")_$(batch_mib)m", "GB/s", rates..., >=, 0.9)
+    return Result("stream_$(kind)_$(batch_mib)m", "GB/s", rates..., >=, 0.9)
 end
 
 # ---- Launching ----
@@ -131,6 +138,15 @@ function launches(rig::Rig)::Result
     )
     return Result("launch_$WIDE_BUFFERS", "µs", (seconds ./ (BURSTS * BURST_LAUNCHES) .* 1e6)..., <=, 1.25)
 end
+
+# An `Operation`, and for host arrays the list that keeps them alive. The `Int` is converted.
+function allocations(rig::Rig)::Result
+    spin, x, y = Kernel(rig.pool, SOURCE, "spin"), zeros(Float32, 64), zeros(Float32, 64)
+    count = minimum(_ -> @allocations(spin(Lent(x), 1, Out(y); global_size=64)), 1:100)
+    return Result("launch_allocations", "count", count, 2, <=, 1.0)
+end
+
+include("solver.jl")
 
 # ---- Reporting ----
 
@@ -173,9 +189,11 @@ function main(options::Dict{String,String})::Nothing
         device = CLPool.device(pool)
         rig = Rig(pool, build_baseline(), device.kind == :gpu, haskey(options, "--quick") ? 7 : 41)
         println(device.name, ", Julia ", VERSION)
-        @printf("%-18s %-5s %8s %8s %6s  %s\n", "case", "unit", "Julia", "C", "ratio", "target")
-        results = [report(stream(rig, mib, lends)) for lends in (true, false) for mib in (1, 16)]
-        push!(results, report(launches(rig)))
+        @printf("%-18s %-5s %8s %8s %6s  %s\n", "case", "unit", "Julia", "baseline", "ratio", "target")
+        results = [report(stream(rig, mib, kind)) for kind in (:lent, :copied, :pinned) for mib in (1, 16)]
+        append!(results, [report(case(rig)) for case in (launches, allocations)])
+        append!(results, [report(solver(rig, mib)) for mib in (1, 16)])
+        push!(results, report(temporaries(rig)))
         haskey(options, "--json") && write_json(options["--json"], device, results)
     end
     return nothing

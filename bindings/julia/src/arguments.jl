@@ -4,7 +4,8 @@
     In(array)
 
 Marks an array as only read. For a [`DeviceArray`](@ref) that is your word for a kernel that omits
-`const`, and lets other readers overlap with it. A host array is an input even without it.
+`const`, and lets other readers overlap with it. A host array is an input even without it, but then draws
+a warning if the kernel may write it.
 """
 struct In{A<:AbstractArray}
     array::A
@@ -71,6 +72,7 @@ const Marked = Union{In,Out,InOut,Lent}
 
 unmarked(argument::Marked) = argument.array
 unmarked(argument::AbstractArray) = argument
+unmarked_type(type::Type)::Type = type <: Marked ? fieldtype(type, :array) : type
 
 # 0 leaves it to the library.
 access_of(::AbstractArray)::UInt32 = 0
@@ -78,11 +80,15 @@ access_of(::Union{In,Lent})::UInt32 = Lib.READ
 access_of(::Out)::UInt32 = Lib.WRITE
 access_of(::InOut)::UInt32 = Lib.READ_WRITE
 
-# Scalars, vectors and structs, which the library copies from an address.
+# Structs and the like, which the library copies from an address as they are.
 is_value(type::Type)::Bool =
-    isbitstype(type) && !(type <: Union{Nothing,LocalMemory,Marked,AbstractRange,Ptr})
+    isbitstype(type) && !(type <: Union{Convertible,Nothing,LocalMemory,Marked,AbstractRange,Ptr})
+is_number(type::Type)::Bool = type <: Convertible
+is_plain_host(type::Type)::Bool = type <: StridedArray
+is_on_host(type::Type)::Bool = unmarked_type(type) <: StridedArray
+is_view(type::Type)::Bool = unmarked_type(type) <: SubArray{<:Any,<:Any,<:DeviceArray}
 is_output(type::Type)::Bool = type <: Union{Out,InOut}
-is_lent(type::Type)::Bool = type <: Union{Out,InOut,Lent} && fieldtype(type, :array) <: StridedArray
+is_lent(type::Type)::Bool = type <: Union{Out,InOut,Lent} && is_on_host(type)
 
 @inline value_record(::T, address::Ptr{Cvoid}) where {T} =
     Lib.Arg(; kind=Lib.ARG_VALUE, type=element_code(T), data=address)
@@ -119,7 +125,17 @@ end
 
 array_record(array::AbstractArray, ::UInt32, ::UInt32) = refuse_scattered(array)
 
+# A `SubArray` has no handle, so one whose elements are contiguous gets one for the launch.
+function with_handle(part::SubArray)
+    is_linear(part) || refuse_scattered(part)
+    return buffer_view(parent(part), offset_of(parent(part), parentindices(part)), eltype(part), size(part))
+end
+
+for kind in (:In, :Out, :InOut)
+    @eval with_handle(argument::$kind) = $kind(with_handle(argument.array))
+end
+
 @noinline function refuse_scattered(array::AbstractArray)
-    remedy = array isa OnDevice ? "copy" : "collect"
+    remedy = array isa InPool ? "copy" : "collect"
     throw(ArgumentError("a $(summary(array)) is not contiguous memory; `$remedy` it for the kernel"))
 end

@@ -1,6 +1,5 @@
 # The geometry of transfers. The library moves boxes: contiguous rows, a pitch apart, in slices that
-# are a whole number of rows apart. Two strided arrays of one shape come to one box, or else to one
-# box repeated along the dimensions that do not fit it.
+# are a whole number of rows apart. Two strided arrays of one shape may or may not come to one box.
 
 # A dimension of a transfer, with its stride in elements at either end.
 struct Axis
@@ -15,12 +14,9 @@ struct Box
     width::Int
     rows::Axis
     slices::Axis
-    repeats::Vector{Axis}
 end
 
-const NO_REPEATS = Axis[]
-
-Box(width::Int) = Box(width, UNUSED_AXIS, UNUSED_AXIS, NO_REPEATS)
+Box(width::Int) = Box(width, UNUSED_AXIS, UNUSED_AXIS)
 
 extent(box::Box)::Lib.Triple = (box.width, box.rows.length, box.slices.length)
 
@@ -61,72 +57,56 @@ function fits_slices(axis::Axis, rows::Axis)::Bool
     return fits(axis.to, rows.to) && fits(axis.from, rows.from)
 end
 
-# Removes and returns the longest axis that `fits`, for the fewest repeats.
-function take_longest!(fits::F, candidates::Vector{Axis})::Axis where {F}
-    fitting = findall(fits, candidates)
-    return isempty(fitting) ? UNUSED_AXIS : popat!(candidates, argmax(i -> candidates[i].length, fitting))
-end
-
-@noinline function Box(dims::Dims{N}, to::Dims{N}, from::Dims{N}) where {N}
-    is_packed(dims, to) && is_packed(dims, from) && return Box(prod(dims))
-    rest = joined_axes(dims, to, from)
-    width = popfirst!(rest).length
-    if length(rest) == 2 && fits_rows(rest[1], width) && fits_slices(rest[2], rest[1])
-        return Box(width, rest[1], rest[2], NO_REPEATS)
-    end
-    rows = take_longest!(axis -> fits_rows(axis, width), rest)
-    slices = rows === UNUSED_AXIS ? rows : take_longest!(axis -> fits_slices(axis, rows), rest)
-    return Box(width, rows, slices, rest)
-end
-
-# Calls `f(to_offset, from_offset)` for each repeat of the box.
-function each_repeat(
-    f::F, box::Box, level::Int=length(box.repeats), to::Int=0, from::Int=0
-)::Nothing where {F}
-    if level == 0
-        f(to, from)
-    else
-        axis = box.repeats[level]
-        for step in 0:(axis.length - 1)
-            each_repeat(f, box, level - 1, to + step * axis.to, from + step * axis.from)
-        end
-    end
-    return nothing
+@noinline function pitched_box(dims::Dims{N}, to::Dims{N}, from::Dims{N})::Union{Box,Nothing} where {N}
+    any(iszero, dims) && return Box(0)
+    axes = joined_axes(dims, to, from)
+    width, rows, slices = axes[1].length, get(axes, 2, UNUSED_AXIS), get(axes, 3, UNUSED_AXIS)
+    length(axes) == 1 && return Box(width)
+    fits = fits_rows(rows, width) && (length(axes) == 2 || length(axes) == 3 && fits_slices(slices, rows))
+    return fits ? Box(width, rows, slices) : nothing
 end
 
 # ---- From arrays to boxes ----
 
-const InImage{T,N} = Union{Image{T,N},SubArray{T,N,<:Image}}
 const Transferable{T,N} = Union{OnDevice{T,N},StridedArray{T,N}}
 
-function strides_of(array::Transferable)::Dims{ndims(array)}
-    array isa InImage && return packed_strides(size(array))
-    array isa SubArray && !all(index -> index isa Union{Integer,AbstractRange}, parentindices(array)) &&
-        throw(ArgumentError("only a view with ranges and single indices can be copied or filled"))
-    return strides(array)
-end
+has_strides(array::Transferable)::Bool =
+    !(array isa SubArray) || parentindices(array) isa Tuple{Vararg{Union{Integer,AbstractRange{<:Integer}}}}
+
+# Whether the elements lie one after another in a buffer or in the host's memory.
+is_linear(::AbstractArray)::Bool = false
+is_linear(::Union{DeviceArray,Array})::Bool = true
+is_linear(array::Transferable)::Bool =
+    !(array isa InImage) && has_strides(array) && is_packed(size(array), strides(array))
 
 # The strides that step through `array`'s elements in order, as if it had the shape `dims`.
-function strides_as(array::Transferable, dims::Dims{N})::Dims{N} where {N}
-    steps = strides_of(array)
-    size(array) == dims && return steps
-    !(array isa InImage) && is_packed(size(array), steps) && return packed_strides(dims)
-    throw(DimensionMismatch("strided arrays and images need one size, not $(size(array)) and $dims"))
+strides_as(array::Transferable, dims::Dims) =
+    array isa InImage || is_linear(array) ? packed_strides(dims) : strides(array)
+
+function check_image_part(part::AbstractArray, count::Int)::Nothing
+    part isa InImage || return nothing
+    image_origin(part)
+    count == length(part) || throw(DimensionMismatch("cannot copy $count of an image's $(size(part)) pixels"))
+    return nothing
 end
 
-is_linear(array::Transferable)::Bool = !(array isa InImage) && is_packed(size(array), strides_of(array))
+# The box for `count` elements, if there is one. They are all of any array that is not linear.
+function box_between(to::Transferable, from::Transferable, count::Int)::Union{Box,Nothing}
+    is_linear(to) && is_linear(from) && return Box(count)
+    check_image_part(to, count)
+    check_image_part(from, count)
+    return is_linear(from) ? shaped_box(to, from, count, size(to)) : shaped_box(to, from, count, size(from))
+end
 
-function box_between(to::Transferable, from::Transferable)::Box
-    is_linear(to) && is_linear(from) && return Box(length(from))
-    is_linear(to) || length(to) == length(from) ||
-        throw(DimensionMismatch("a strided array or image of size $(size(to)) cannot take $(size(from))"))
-    dims = is_linear(from) ? size(to) : size(from)
-    to_steps, from_steps = strides_as(to, dims), strides_as(from, dims)
-    (to isa InImage || from isa InImage) || return Box(dims, to_steps, from_steps)
-    axes = map(Axis, dims, to_steps, from_steps)
-    axes[1].length == 1 || axes[1].to == axes[1].from == 1 ||
-        throw(ArgumentError("an array that is copied to or from an image needs contiguous columns"))
-    return Box(dims[1], get(axes, 2, UNUSED_AXIS), get(axes, 3, UNUSED_AXIS), NO_REPEATS)
+function shaped_box(to::Transferable, from::Transferable, count::Int, dims::Dims{N}) where {N}
+    fits(array::Transferable) = is_linear(array) || has_strides(array) && size(array) == dims
+    prod(dims) == count && fits(to) && fits(from) || return nothing
+    to_steps, from_steps = strides_as(to, dims)::Dims{N}, strides_as(from, dims)::Dims{N}
+    (to isa InImage || from isa InImage) || return pitched_box(dims, to_steps, from_steps)
+    columns, rows, slices = (map(Axis, dims, to_steps, from_steps)..., UNUSED_AXIS, UNUSED_AXIS)
+    columns.length == 1 || columns.to == columns.from == 1 || return nothing
+    fits_rows(rows, dims[1]) && (N == 2 || fits_slices(slices, rows)) || return nothing
+    return Box(dims[1], rows, slices)
 end
 
 # ---- One end of a box, for the library ----
@@ -139,32 +119,37 @@ function image_origin(part::InImage)::Lib.Triple
     return ntuple(axis -> axis <= length(indices) ? first(indices[axis]) - 1 : 0, Val(3))
 end
 
-# Calls `f(rect)` for the box that starts `shift` elements after the array's first.
-@inline function with_rect(f::F, array::InImage, ::Int, ::Dims{2}, ::UInt32) where {F}
-    return GC.@preserve array f(Lib.Rect(; image=root_of(array).handle, origin=image_origin(array)))
+# It has no pitches yet, and is the same type for all arrays, so that the rest is compiled once.
+@kwdef struct Side
+    buffer::Handle = NO_HANDLE
+    image::Handle = NO_HANDLE
+    origin::Lib.Triple = (0, 0, 0)
+    host::Union{Lib.Host,Nothing} = nothing
 end
 
-@inline function with_rect(f::F, array::OnDevice, shift::Int, pitches::Dims{2}, ::UInt32) where {F}
+# The end that starts `shift` elements after the array's first. The caller preserves the array.
+side_of(array::InImage, ::Int, ::Bool)::Side = Side(; image=root_of(array).handle, origin=image_origin(array))
+
+function side_of(array::OnDevice, shift::Int, ::Bool)::Side
     buffer = root_of(array)
     start = shift + (array isa SubArray ? offset_of(buffer, parentindices(array)) : 0)
-    rect = Lib.Rect(
-        ; buffer=buffer.handle, origin=(start, 0, 0), row_pitch=pitches[1], slice_pitch=pitches[2]
-    )
-    return GC.@preserve array f(rect)
+    return Side(; buffer=buffer.handle, origin=(start, 0, 0))
 end
 
-@inline function with_rect(
-    f::F, array::StridedArray{T}, shift::Int, pitches::Dims{2}, flags::UInt32
-) where {F,T}
-    # Up to the array's last element in memory.
-    reach = sum(map((count, step) -> (count - 1) * max(step, 0), size(array), strides(array)); init=1)
-    host = Ref(Lib.Host(;
-        flags, type=element_code(T), data=host_address(array) + shift * element_bytes(T),
-        count=isempty(array) ? 0 : reach - shift, staging=staging_of(array),
+function side_of(array::StridedArray{T}, shift::Int, is_lent::Bool)::Side where {T}
+    return Side(; host=Lib.Host(;
+        flags=is_lent ? Lib.LENT : 0, type=element_code(T), staging=staging_of(array),
+        data=host_address(array) + shift * element_bytes(T),
+        count=isempty(array) ? 0 : last_offset(array) + 1 - shift,
     ))
-    return GC.@preserve array host f(Lib.Rect(;
-        host=pointer_from_objref(host), row_pitch=pitches[1], slice_pitch=pitches[2]
-    ))
+end
+
+@inline function with_rect(f::F, side::Side, row_pitch::Int, slice_pitch::Int) where {F}
+    (; buffer, image, origin, host) = side
+    image === NO_HANDLE || return f(Lib.Rect(; image, origin))
+    host === nothing && return f(Lib.Rect(; buffer, origin, row_pitch, slice_pitch))
+    held = Ref(host)
+    return GC.@preserve held f(Lib.Rect(; host=pointer_from_objref(held), row_pitch, slice_pitch))
 end
 
 # An empty view may point outside its parent.

@@ -3,7 +3,8 @@
 
 An OpenCL device, with the fields `name`, `platform`, `driver`, `kind` (`:cpu`, `:gpu`, `:accelerator`
 or `:other`), `memory_bytes`, `max_buffer_bytes`, `alignment_bytes`, `shares_host_memory`,
-`has_images` and `id` (its `cl_device_id`).
+`has_images`, `id` (its `cl_device_id`), `compute_units`, `has_double`, `has_half` (for arithmetic),
+`has_spirv`, `local_bytes` (of a work-group), `constant_bytes` (of an argument) and `max_group_size`.
 """
 struct Device
     name::String
@@ -16,6 +17,13 @@ struct Device
     shares_host_memory::Bool
     has_images::Bool
     id::Ptr{Cvoid}
+    compute_units::Int
+    has_double::Bool
+    has_half::Bool
+    has_spirv::Bool
+    local_bytes::Int
+    constant_bytes::Int
+    max_group_size::Int
 end
 
 const DEVICE_KINDS =
@@ -27,6 +35,8 @@ function Device(info::Lib.DeviceInfo)
         get(DEVICE_KINDS, info.kind, :other),
         info.memory_bytes, info.max_buffer_bytes, info.alignment_bytes,
         info.shares_host_memory != 0, info.has_images != 0, info.id,
+        info.compute_units, info.has_double != 0, info.has_half != 0, info.has_spirv != 0,
+        info.local_bytes, info.constant_bytes, info.max_group_size,
     )
 end
 

@@ -12,6 +12,8 @@
     alarm::Cint = -1
     thread::UInt = 0
     is_stopping::Bool = false
+    # With nothing in its event loop, Julia would sleep through a Ctrl-C.
+    loop_keeper::Union{Base.AsyncCondition,Nothing} = nothing
 end
 
 const DRAINER = Drainer()
@@ -50,12 +52,12 @@ end
 
 @eval function sleep_until_woken(event::Ptr{EpollEvent})::Cint
     address, epoll, most, timeout = cglobal(:epoll_wait), DRAINER.epoll, Cint(1), Cint(-1)
-    $(Lib.gc_safe_call(Cint, (Cint, Ptr{EpollEvent}, Cint, Cint), [:epoll, :event, :most, :timeout]))
+    $(Lib.gc_safe_call(Cint, Any[Cint, Ptr{EpollEvent}, Cint, Cint], [:epoll, :event, :most, :timeout]))
 end
 
 @eval function join_thread(thread::UInt)::Cint
     address, result = cglobal(:pthread_join), C_NULL
-    $(Lib.gc_safe_call(Cint, (UInt, Ptr{Cvoid}), [:thread, :result]))
+    $(Lib.gc_safe_call(Cint, Any[UInt, Ptr{Cvoid}], [:thread, :result]))
 end
 
 # ---- Rounds ----
@@ -110,7 +112,7 @@ function start_drainer()::Nothing
         thread, start = Ref{UInt}(0), @cfunction(run_drainer, Ptr{Cvoid}, (Ptr{Cvoid},))
         code = @ccall pthread_create(thread::Ref{UInt}, C_NULL::Ptr{Cvoid}, start::Ptr{Cvoid}, 0::UInt)::Cint
         code == 0 || throw(SystemError("starting CLPool's thread", code))
-        DRAINER.thread = thread[]
+        DRAINER.thread, DRAINER.loop_keeper = thread[], Base.AsyncCondition()
     end
     return nothing
 end
@@ -123,13 +125,14 @@ function stop_drainer()::Nothing
         set_alarm(eps())
     end
     join_thread(DRAINER.thread)
+    close(DRAINER.loop_keeper)
     @lock DRAINER.lock DRAINER.thread, DRAINER.is_stopping = 0, false
     return nothing
 end
 
 # A system image may hold the state of the process that built it.
 function reset_drainer()::Nothing
-    DRAINER.epoll, DRAINER.thread = -1, 0
+    DRAINER.epoll, DRAINER.thread, DRAINER.loop_keeper = -1, 0, nothing
     empty!(DRAINER.pools)
     return nothing
 end

@@ -53,3 +53,11 @@ function element_count(dims::Dims)::Int
     end
     return count
 end
+
+# The library refuses a size that overflows, so this only has to stay large.
+total_bytes(count::Integer, each::Integer)::Int = min(widemul(UInt64(count), UInt64(each)), typemax(Int))
+
+# These are the types that the device can compute with.
+const Numeric = Union{Scalar,(Complex{T} for (T, _) in SCALAR_CODES if T != Float16)...}
+
+is_numeric(type::Type)::Bool = isconcretetype(type) && type <: Numeric

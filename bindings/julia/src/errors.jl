@@ -3,7 +3,7 @@
 
 The supertype of the library's errors, such as `CLPool.BuildError` and `CLPool.OutOfPoolMemoryError`.
 Each has the fields `message`, `status` (the C status), `cl_code` (the OpenCL error behind it, or 0)
-and `argument` (the kernel argument at fault, from 1, or `nothing`). Messages count arguments from 0.
+and `argument` (the kernel argument at fault, from 1, or `nothing`).
 """
 abstract type CLPoolError <: Exception end
 
@@ -53,7 +53,7 @@ end
     status, cl_code, argument = unsafe_load(Ptr{NTuple{3,Int32}}(record))
     message = unsafe_string(Ptr{UInt8}(record) + fieldoffset(Lib.Error, 4))
     type = get(ERROR_TYPES, status, UnknownStatusError)
-    return type(message, status, cl_code, argument < 0 ? nothing : argument + 1)
+    return type(in_julia_terms(message, status), status, cl_code, argument < 0 ? nothing : argument + 1)
 end
 
 # Makes a call, `call(record)::Status`, and throws if it is refused.

@@ -1,8 +1,8 @@
 # Arrays over host memory that the library owns.
 
 """
-    StagingArray{T}(pool, undef, dims...; label)
-    StagingArray(pool, array; label)
+    StagingArray{T}([pool], undef, dims...; label)
+    StagingArray([pool], array; label)
 
 A dense array in pinned host memory, which moves to and from the device with no copy in between. It
 keeps its memory until it is collected or [`free!`](@ref)d, even after the pool is closed.
@@ -23,15 +23,13 @@ mutable struct StagingArray{T,N} <: PinnedArray{T,N}
         type, count, site = element_code(T), element_count(dims), label_here(label, pool)
         array = owning(new{T,N}(NO_HANDLE, pool, dims, C_NULL))
         address = Ref(C_NULL)
-        GC.@preserve site acquire(pool) do record
+        GC.@preserve site acquire(pool, 0) do record
             Lib.staging_acquire(pool, type, count, Lib.NO_WAIT, c_string(site), Into(array), address, record)
         end
         array.address = address[]
         return array
     end
 end
-
-@array_constructors StagingArray
 
 free!(array::StagingArray)::Nothing = release(array)
 
@@ -96,10 +94,6 @@ Base.copyto!(to::Array, from::PinnedArray) = as_array(plain -> copyto!(to, plain
 
 # ---- Any host array ----
 
-# The array that owns the memory behind a view, a reshape or a reinterpretation.
-root_of(array::Union{SubArray,Base.ReshapedArray,Base.ReinterpretArray}) = root_of(parent(array))
-root_of(array::AbstractArray) = array
-
 staging_of(array::StridedArray)::Handle = root_of(array) isa StagingArray ? root_of(array).handle : NO_HANDLE
 
 # What has to stay rooted while the library uses the array. An operation keeps a staging region alive
@@ -109,4 +103,37 @@ staging_of(array::StridedArray)::Handle = root_of(array) isa StagingArray ? root
     root isa StagingArray && return ()
     root isa MappedArray && throw(ArgumentError("a mapped array may be copied, but not lent"))
     return root isa Array && hasfield(typeof(root), :ref) ? (root, root.ref) : (root,)
+end
+
+# The same for an array that the library is to write. On the library's threads, a write to read-only
+# memory would kill the process.
+@inline function destination_roots(array::StridedArray)::Tuple
+    roots, root = roots_of(array), root_of(array)
+    root isa Union{Array,PinnedArray} || check_mutable(typeof(root))
+    isempty(array) || GC.@preserve array begin
+        touch_for_writing(Ptr{UInt8}(pointer(array)))
+        touch_for_writing(Ptr{UInt8}(pointer(array)) + element_bytes(eltype(array)) * last_offset(array))
+    end
+    return roots
+end
+
+# In elements, from the first to the last in memory.
+function last_offset(array::StridedArray)::Int
+    return sum(map((count, step) -> (count - 1) * max(step, 0), size(array), strides(array)); init=0)
+end
+
+# Throws Base's `ReadOnlyMemoryError` if the page is read-only. It is atomic, since earlier work may be
+# writing the byte.
+@noinline function touch_for_writing(byte::Ptr{UInt8})::Nothing
+    found, was_stored = unsafe_replace!(byte, 0x00, 0x00, :monotonic)
+    was_stored || unsafe_replace!(byte, found, found, :monotonic)
+    return nothing
+end
+
+# A dense array such as `codeunits(text)` has an address, but only Base's fallback for `setindex!`.
+@noinline function check_mutable(type::Type{<:DenseArray})::Nothing
+    fallback = which(setindex!, Tuple{AbstractArray,Any,Vararg{Any}})
+    signatures = (Tuple{type,eltype(type),Vararg{Int,count}} for count in (1, ndims(type)))
+    any(signature -> which(setindex!, signature) !== fallback, signatures) && return nothing
+    throw(ArgumentError("a $type is read-only, so it cannot take a result"))
 end

@@ -1,6 +1,6 @@
 """
-    Image{T}(pool, undef, width, height[, depth]; normalized=false, label)
-    Image(pool, array; normalized=false, label)
+    Image{T}([pool], undef, width, height[, depth]; normalized=false, label)
+    Image([pool], array; normalized=false, label)
 
 A pooled 2D or 3D OpenCL image. The pixel `T` is an integer of 8 to 32 bits, `Float16` or `Float32`, or
 an `NTuple` of 2 or 4 of them. With `normalized`, kernels see 8- and 16-bit integers as floats.
@@ -19,7 +19,7 @@ mutable struct Image{T,N} <: ResourceArray{T,N}
     ) where {T,N}
         format, site = image_format(T, dims, normalized), label_here(label, pool)
         image = owning(new{T,N}(NO_HANDLE, pool, dims, normalized))
-        GC.@preserve site acquire(pool) do record
+        GC.@preserve site acquire(pool, total_bytes(element_count(dims), element_bytes(T))) do record
             Lib.image_acquire(pool, format, Lib.NO_WAIT, c_string(site), Into(image), record)
         end
         return image
@@ -36,8 +36,6 @@ function image_format(::Type{T}, dims::Dims, normalized::Bool)::Lib.ImageFormat 
     )
 end
 
-@array_constructors Image
-
 Base.similar(image::Image{T}) where {T} = Image{T}(image.pool, undef, size(image); image.normalized)
 
 const ADDRESSING_MODES = (
@@ -47,7 +45,7 @@ const ADDRESSING_MODES = (
 const FILTERS = (nearest=Lib.FILTER_NEAREST, linear=Lib.FILTER_LINEAR)
 
 """
-    Sampler(pool; normalized_coordinates=false, addressing=:clamp_to_edge, filter=:nearest, label)
+    Sampler([pool]; normalized_coordinates=false, addressing=:clamp_to_edge, filter=:nearest, label)
 
 How a kernel reads an [`Image`](@ref): the argument for a `sampler_t`. `filter` is `:nearest` or
 `:linear`. `addressing` is `:clamp_to_edge`, `:clamp` (to the border colour) or `:none`; with normalized
@@ -77,6 +75,8 @@ mutable struct Sampler <: Resource
         return sampler
     end
 end
+
+Sampler(; keywords...) = Sampler(default_pool(); keywords...)
 
 free!(sampler::Sampler)::Nothing = release(sampler)
 

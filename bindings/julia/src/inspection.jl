@@ -32,9 +32,8 @@ end
 See to it that `count` arrays of `bytes` each can be made without asking the driver for memory.
 """
 function reserve!(pool::Pool, bytes::Integer, count::Integer=1)::Pool
-    acquire(pool) do record
-        Lib.pool_reserve(pool, natural("`bytes`", bytes), natural("`count`", count), record)
-    end
+    each, number = natural("`bytes`", bytes), natural("`count`", count)
+    acquire(record -> Lib.pool_reserve(pool, each, number, record), pool, total_bytes(number, each))
     return pool
 end
 
@@ -48,9 +47,9 @@ brings it back to the device now, if it has been spilled. `:not_needed_soon` wri
 spilled before any other. A hint changes no result, never waits for work, and does nothing unless the pool
 has a `spill_budget`.
 """
-function hint!(array::Union{DeviceArray,SubArray{<:Any,<:Any,<:DeviceArray}}, hint::Symbol)
+function hint!(array::AnyDeviceArray, hint::Symbol)
     code = option_code(HINTS, "hint", hint)
-    persist(record -> Lib.buffer_hint(parent(array), code, record), pool_of(array))
+    persist(record -> Lib.buffer_hint(root_of(array), code, record), pool_of(array))
     return array
 end
 
@@ -66,6 +65,7 @@ validate(pool::Pool)::Nothing = persist(record -> Lib.pool_validate(pool, record
 
 The file of the C library, which is loaded at first use. If the environment variable `CLPOOL_LIBRARY`
 is set, it names that file, its folder or its prefix. Otherwise the search tries the system's loader,
-`pkg-config`, `~/.local/lib`, `/usr/local/lib`, and `build/prefix` in a checkout of clpool.
+`pkg-config`, `~/.local/lib`, `/usr/local/lib`, `build/prefix` in a checkout of clpool, and what
+`Pkg.build` has built. It passes over a library that is too old.
 """
 library_path()::String = Lib.library_path()

@@ -81,7 +81,7 @@ function with_loan(
     try
         GC.@preserve lent begin_loan!(loan, pool, items, label)
         result = f(loan)
-        release(submit(pool, nothing, (), label, loan.events) do options, op, record
+        discard(submit(pool, nothing, (), label, loan.events) do options, op, record
             Lib.loan_end(loan, options, op, record)
         end)
         return result
@@ -101,7 +101,7 @@ function adopt(
     pool::Pool, ::Type{T}, memory::Ptr; after::Ptr=C_NULL, label::AbstractString=""
 )::DeviceVector{T} where {T}
     type, site = element_code(T), label_here(label, pool)
-    array = DeviceVector{T}(pool, (0,), UInt(memory))
+    array = DeviceVector{T}(pool, (0,), UInt(memory), 0)
     GC.@preserve site persist(pool) do record
         Lib.buffer_adopt(pool, memory, type, after, c_string(site), Into(array), record)
     end
@@ -120,19 +120,4 @@ function cl_context(pool::Pool)::Ptr{Cvoid}
     info = Lib.blank(Lib.PoolInfo)
     persist(record -> Lib.pool_describe(pool, info, C_NULL, record), pool)
     return info[].context
-end
-
-"""
-    CLPool.cl_event(op) -> Ptr{Cvoid}
-
-A `cl_event`, which you release, for the end of an [`Operation`](@ref) on the device; or `C_NULL` if it
-is known to be done. A download's bytes may reach the host array later than the event.
-"""
-function cl_event(op::Operation)::Ptr{Cvoid}
-    event = Ref(C_NULL)
-    persist(op.pool) do record
-        status = Lib.op_event(op, 0, event, record)
-        (@atomic op.succeeded) ? Lib.OK : status
-    end
-    return event[]
 end

@@ -4,7 +4,8 @@
 const WorkSize = Union{Integer,Tuple{Vararg{Integer}}}
 
 """
-    launch(kernel, arguments...; global_size, local_size, global_offset, label, after) -> Operation
+    launch(kernel, arguments...; global_size, local_size, global_offset, round_up, label, after) -> Operation
+    kernel(arguments...; the same)
 
 Check the arguments against the [`Kernel`](@ref)'s signature, submit it and return. It runs after
 earlier work on the same memory, and may overlap with any other. `fetch` gives the arrays marked
@@ -12,26 +13,36 @@ earlier work on the same memory, and may overlap with any other. `fetch` gives t
 
 | Argument | Parameter |
 |:--|:--|
-| [`DeviceArray`](@ref) | a `global` or `constant` pointer |
+| [`DeviceArray`](@ref), or a contiguous view of one | a `global` or `constant` pointer |
 | `Array`, or a contiguous view of one | the same; copied before `launch` returns, and not written back |
 | `Lent(array)`, `Out(array)`, `InOut(array)` | the same; used in place and kept from the collector |
 | [`StagingArray`](@ref), marked or not | the same; always used in place |
-| a number, tuple or isbits struct | a value of exactly that type: `2f0` for `float`, `Int32(2)` for `int` |
+| a number, or a tuple of them | a scalar or a vector; converted as by `convert` |
+| an isbits struct | a struct of that size |
 | [`LocalMemory`](@ref), `nothing` | a `local` pointer, a null pointer |
 | [`Image`](@ref), [`Sampler`](@ref) | an image, a sampler |
 
-The sizes are integers, or tuples of up to three; `local_size` is chosen for you if left out. `label`
-names the work in traces and leak reports. `after` holds `cl_event`s of other OpenCL code to wait for.
+The sizes are integers, or tuples of up to three; `local_size` is chosen for you if left out. With
+`round_up=true` each global size is raised to a multiple of the local size, so the kernel must check its
+index. `label` names the work in traces and leak reports.
+
+`after` is an [`Operation`](@ref) or a `cl_event` to wait for, or a list of them. That wait is the device's,
+but the task's for another pool's operation that has a different context or writes a host array.
 
 At the pool's limits of work in flight, or if earlier work has yet to write a copied array, the task
 sleeps until the launch can be accepted.
 """
 launch(::Kernel, ::Vararg{Any,N}) where {N} = throw(UndefKeywordError(:global_size))
+(::Kernel)(::Vararg{Any,N}) where {N} = throw(UndefKeywordError(:global_size))
 
 # What keyword syntax would generate splats the arguments, which boxes them when there are over 32.
 function Core.kwcall(
     keywords::NamedTuple, ::typeof(launch), kernel::Kernel, arguments::Vararg{Any,N}
 ) where {N}
+    return launch_tuple(kernel, arguments; keywords...)
+end
+
+function Core.kwcall(keywords::NamedTuple, kernel::Kernel, arguments::Vararg{Any,N}) where {N}
     return launch_tuple(kernel, arguments; keywords...)
 end
 
@@ -41,14 +52,39 @@ end
     global_size::WorkSize,
     local_size::Union{WorkSize,Nothing}=nothing,
     global_offset::Union{WorkSize,Nothing}=nothing,
+    round_up::Bool=false,
     label::AbstractString="",
     after::Events=(),
 )
-    range = work_range(global_size, local_size, global_offset)
-    outputs, lent = outputs_of(arguments), lent_roots(arguments)
-    return submit(kernel.pool, outputs, lent, label, after) do options, op, record
-        call_launch(kernel, range, arguments, options, op, record)
+    range = work_range(global_size, local_size, global_offset, round_up)
+    outputs, lent, passed = outputs_of(arguments), lent_roots(arguments), with_handles(arguments)
+    bytes = host_bytes(arguments)
+    kernel.pool.may_spill && bytes > 0 && collect_before_spilling(kernel.pool, bytes)
+    op = submit(kernel.pool, outputs, lent, label, after) do options, into, record
+        status = call_launch(kernel, range, passed, options, into, record)
+        status == Lib.ERROR_TYPE && refuse_argument(typeof(arguments), record)
+        status
     end
+    end_launch(kernel, arguments, passed)
+    return op
+end
+
+@noinline function refuse_argument(@nospecialize(types::Type{<:Tuple}), record::ErrorRecord)
+    (; message, status, cl_code, argument) = exception_from(record)
+    argument === nothing || (message = naming_argument(message, fieldtype(types, argument)))
+    throw(ElementTypeError(message, status, cl_code, argument))
+end
+
+@noinline function check_dropped_result(kernel::Kernel, position::Int)::Nothing
+    parameter = kernel.parameters[position]
+    parameter.is_writable && !kernel.has_warned[position] || return nothing
+    kernel.has_warned[position] = true
+    message = "kernel $(kernel.name) may write argument $position ($(parameter.name)), but what it writes " *
+        "to a plain host array is dropped. Pass `Out(array)` or `InOut(array)` to keep it, or else " *
+        "`In(array)`, or declare the parameter `const`."
+    # The identity also covers a kernel that is built again.
+    @warn message _id = Symbol(kernel.name, :/, position) maxlog = 1
+    return nothing
 end
 
 @inline function triple(what::String, sizes::WorkSize, dimensions::Int)::Lib.Triple
@@ -63,13 +99,15 @@ triple(::String, ::Nothing, ::Int)::Lib.Triple = (0, 0, 0)
 end
 
 @inline function work_range(
-    global_size::WorkSize, local_size::Union{WorkSize,Nothing}, offset::Union{WorkSize,Nothing}
+    global_size::WorkSize, local_size::Union{WorkSize,Nothing}, offset::Union{WorkSize,Nothing},
+    round_up::Bool,
 )::Lib.Range
     dimensions = length(global_size)
     1 <= dimensions <= 3 || refuse_dimensions("`global_size`", dimensions, "1 to 3")
     return Lib.Range(
         sizeof(Lib.Range), dimensions, triple("`global_size`", global_size, dimensions),
         triple("`local_size`", local_size, dimensions), triple("`global_offset`", offset, dimensions),
+        round_up ? Lib.ROUND_UP : 0, 0,
     )
 end
 
@@ -82,23 +120,50 @@ positions(wanted::Function, types::Type{<:Tuple})::Vector{Int} =
 end
 
 @generated function lent_roots(arguments::Tuple)
-    return :(($((:(roots_of(arguments[$i].array)...) for i in positions(is_lent, arguments))...),))
+    roots = map(positions(is_lent, arguments)) do i
+        :($(is_output(fieldtype(arguments, i)) ? destination_roots : roots_of)(arguments[$i].array)...)
+    end
+    return :(($(roots...),))
+end
+
+@generated function host_bytes(arguments::Tuple)
+    arrays = [:(unmarked(arguments[$i])) for i in positions(is_on_host, arguments)]
+    return foldl((sum, x) -> :($sum + length($x) * element_bytes(eltype($x))), arrays; init=0)
+end
+
+@generated function with_handles(arguments::Tuple)
+    views = positions(is_view, arguments)
+    passed = [i in views ? :(with_handle(arguments[$i])) : :(arguments[$i]) for i in 1:fieldcount(arguments)]
+    return isempty(views) ? :arguments : :(($(passed...),))
+end
+
+@generated function end_launch(kernel::Kernel, arguments::Tuple, passed::Tuple)
+    return quote
+        $((:(free!(unmarked(passed[$i]))) for i in positions(is_view, arguments))...)
+        $((:(check_dropped_result(kernel, $i)) for i in positions(is_plain_host, arguments))...)
+        return nothing
+    end
 end
 
 @generated function call_launch(
     kernel::Kernel, range::Lib.Range, arguments::Tuple, options::Lib.Submit, op::Into, record::ErrorRecord
 )
     count = fieldcount(arguments)
-    values = positions(is_value, arguments)
-    layout = Tuple{(fieldtype(arguments, i) for i in values)...}
-    records = map(1:count) do i
-        slot = findfirst(==(i), values)
-        slot === nothing && return :(argument_record(arguments[$i]))
-        return :(value_record(arguments[$i], pointer_from_objref(values) + $(fieldoffset(layout, slot))))
+    values, numbers = positions(is_value, arguments), positions(is_number, arguments)
+    value_layout = Tuple{(fieldtype(arguments, i) for i in values)...}
+    number_layout = Tuple{(room_for(fieldtype(arguments, i)) for i in numbers)...}
+    records = Any[:(argument_record(arguments[$i])) for i in 1:count]
+    for (slot, i) in enumerate(values)
+        address = :(pointer_from_objref(values) + $(fieldoffset(value_layout, slot)))
+        records[i] = :(value_record(arguments[$i], $address))
+    end
+    for (slot, i) in enumerate(numbers)
+        room = :(pointer_from_objref(rooms) + $(fieldoffset(number_layout, slot)))
+        records[i] = :(number_record(kernel, $i, arguments[$i], $room))
     end
     return quote
-        values = Ref{$layout}(($((:(arguments[$i]) for i in values)...),))
-        GC.@preserve arguments values begin
+        values, rooms = Ref{$value_layout}(($((:(arguments[$i]) for i in values)...),)), Ref{$number_layout}()
+        GC.@preserve arguments values rooms begin
             records = Ref{NTuple{$count,Lib.Arg}}(($(records...),))
             GC.@preserve records Lib.launch(
                 kernel, range, pointer_from_objref(records), $count, sizeof(Lib.Arg), options, op, record

@@ -47,10 +47,11 @@ function leak_report(checkpoint::UInt64)::Vector{String}
     return split(String(resize!(text, needed[])), '\n'; keepempty=false)
 end
 
-# Work in flight holds its host arrays, and the drainer its pool.
+# Work in flight holds its host arrays, the drainer its pool, and a pool its generated kernels.
 @noinline function settle_open_pools()::Nothing
     for pool in open_pools()
         with_error_record(record -> finish(pool, record))
+        forget_generated!(pool)
     end
     foreach(_ -> drain_round(), 1:2) # A pool is let go in the round after its last token.
     return nothing
@@ -61,7 +62,7 @@ end
 
 Call `f`, wait for the work in all pools, collect garbage, and return a line for each array, kernel,
 pool or other object that was made meanwhile and is still alive. Each line ends with the file and line
-that made it. Objects made by other tasks in that time count too.
+that made it. Objects made by other tasks in that time count too, but not the default pool.
 
 ```julia
 @testset "solver" begin
@@ -82,7 +83,8 @@ function find_leaks(f::Function)::Vector{String}
     end
     settle_open_pools()
     collect_all_garbage()
-    return leak_report(checkpoint)
+    settle_open_pools() # The pins of collected arrays end.
+    return filter(line -> !occursin(PROCESS_POOL_LABEL, line), leak_report(checkpoint))
 end
 
 # In a frame of its own, so that no stack slot keeps the result.

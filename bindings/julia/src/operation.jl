@@ -15,40 +15,12 @@ mutable struct Operation{R} <: Resource
     const result::R
 end
 
-const NO_EVENTS = Ptr{Cvoid}[]
-
-event_list(::Tuple{})::Vector{Ptr{Cvoid}} = NO_EVENTS
-event_list(event::Ptr)::Vector{Ptr{Cvoid}} = Ptr{Cvoid}[event]
-event_list(events::Union{Tuple,AbstractVector})::Vector{Ptr{Cvoid}} = Ptr{Cvoid}[event for event in events]
-
-const Events = Union{Ptr,Tuple,AbstractVector}
-
-# Makes a submitting call, `call(options, op, record)::Status`, which is lent the host arrays in `lent`.
-@inline function submit(
-    call::F, pool::Pool, result::R, lent::Tuple, label::AbstractString, after::Events
-)::Operation{R} where {F,R}
-    note_operation!(pool)
-    op = owning(Operation{R}(NO_HANDLE, false, pool, result))
-    site = label_here(label, pool)
-    events = event_list(after)
-    GC.@preserve site events persist(pool) do record
-        with_token(pool, lent) do token
-            options = Lib.Submit(;
-                flags=Lib.NO_WAIT, token, label=c_string(site),
-                wait_events=pointer(events), wait_event_count=length(events),
-            )
-            call(options, Into(op), record)
-        end
-    end
-    return op
-end
-
 function outcome(op::Operation, timeout_ns::Int, record::ErrorRecord)::Status
     (@atomic op.succeeded) && return Lib.OK
     status = Lib.op_wait(op, timeout_ns, record)
     if status == Lib.OK
         @atomic op.succeeded = true
-        release(op)
+        is_timed(op) || release(op)
     end
     return (@atomic op.succeeded) ? Lib.OK : status
 end

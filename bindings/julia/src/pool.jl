@@ -7,7 +7,7 @@ and then closes the pool. Any task on any thread may use a pool.
 
 `wait(pool)` waits for all work submitted so far. `close(pool)` does that and frees the device's memory;
 the pool's arrays then throw `CLPool.ClosedError`. A pool left open is closed when it is collected,
-or at exit.
+or at exit. Calls that name no pool use [`CLPool.default_pool`](@ref).
 
 A setting that is left out takes its environment variable, and failing that the library's default.
 
@@ -18,13 +18,14 @@ A setting that is left out takes its environment variable, and failing that the 
 | `budget` | bytes of device memory; 90% of the device's | `CLPOOL_BUDGET` |
 | `staging_budget` | bytes of [`StagingArray`](@ref)s; a quarter of host memory | `CLPOOL_STAGING_BUDGET` |
 | `spill_budget` | bytes of host memory for arrays that the device cannot hold; none | `CLPOOL_SPILL_BUDGET` |
-| `registered_budget` | bytes for `clpool_host_register`; half of host memory | `CLPOOL_REGISTERED_BUDGET` |
+| `registered_budget` | bytes for [`CLPool.pin!`](@ref); half of host memory | `CLPOOL_REGISTERED_BUDGET` |
 | `trim_delay_ms` | until unneeded memory goes back to the driver, or `:off`; 4000 | `CLPOOL_TRIM_DELAY` |
 | `transfer` | `:auto`, `:staged`, `:direct`, `:pinned`, `:merged` or `:wrapped` | `CLPOOL_TRANSFER` |
 | `workers` | most copy threads | `CLPOOL_WORKERS` |
 | `compute_streams` | most unrelated kernels that run at once; 8 | `CLPOOL_STREAMS` |
 | `ring_bytes` | largest size of each pinned ring | `CLPOOL_RING` |
-| `max_operations`, `max_copied_bytes` | in flight before a submission waits | |
+| `max_operations`, `max_copied_bytes`, `max_lent_bytes` | in flight before a submission waits | |
+| `timing` | `true` for [`CLPool.@elapsed`](@ref) and [`CLPool.times`](@ref) | `CLPOOL_TIMING` |
 | `debug` | any of `:leaks`, `:guard`, `:poison` and `:lent` | `CLPOOL_DEBUG` |
 | `cache` | folder for compiled programs, or `"off"` | `CLPOOL_CACHE` |
 | `trace` | file for a Perfetto timeline | `CLPOOL_TRACE` |
@@ -36,22 +37,35 @@ mutable struct Pool <: Resource
     @atomic closed::Bool
     @atomic survivors::Int # bytes live after the last collection
     @atomic old_survivors::Int # and after the last full one
+    @atomic acquisitions::Int # since the last collection
+    @atomic is_overcommitted::Bool # Even a full collection left too little room, so it spills.
     @atomic operations::Int
     const reclaiming::ReentrantLock # held from running out of memory until the retry
+    const pinning::ReentrantLock # It guards `pins`.
+    const pins::Vector{Resource}
+    const generating::ReentrantLock # It guards `generated`.
+    const generated::Dict{Vector{UInt},Any} # These are the kernels of array expressions, by signature.
     tokens::Tokens
     device::Device
     reports_leaks::Bool
+    may_spill::Bool
+    reduction_group::Int # This many work-items share local memory in a reduction.
 
     function Pool(config::Lib.Config)
         config.context == config.device_id == C_NULL && start_drivers()
         start_drainer()
-        pool = finalizer(release_when_idle, new(NO_HANDLE, false, 0, 0, 0, ReentrantLock()))
+        pool = finalizer(release_when_idle, new(
+            NO_HANDLE, false, 0, 0, 0, false, 0, ReentrantLock(),
+            ReentrantLock(), Resource[], ReentrantLock(), Dict{Vector{UInt},Any}(),
+        ))
         checked(record -> Lib.pool_open(config, Into(pool), record))
         info, device_info = Lib.blank(Lib.PoolInfo), Lib.blank(Lib.DeviceInfo)
         checked(record -> Lib.pool_describe(pool, info, device_info, record))
         pool.tokens = Tokens(; pool=pool.handle, descriptor=info[].token_fd)
         pool.device = Device(device_info[])
         pool.reports_leaks = info[].debug & Lib.DEBUG_LEAKS != 0
+        pool.may_spill = counters(pool).spill_budget > 0
+        pool.reduction_group = reduction_group(pool.device)
         return enrol(pool)
     end
 end
@@ -91,6 +105,8 @@ function Pool(;
     ring_bytes::Integer=0,
     max_operations::Integer=0,
     max_copied_bytes::Integer=0,
+    max_lent_bytes::Integer=0,
+    timing::Bool=false,
     debug::Union{Symbol,Tuple,AbstractVector}=(),
     cache::AbstractString="",
     trace::AbstractString="",
@@ -114,6 +130,7 @@ function Pool(;
         ring_bytes=natural("`ring_bytes`", ring_bytes),
         max_operations=natural("`max_operations`", max_operations),
         max_copied_bytes=natural("`max_copied_bytes`", max_copied_bytes),
+        max_lent_bytes=natural("`max_lent_bytes`", max_lent_bytes), timing,
         debug=flags, cache=c_string(folder), trace=c_string(file), label=c_string(site),
         allocation_trace=c_string(allocations),
     ))
@@ -179,6 +196,7 @@ function Base.close(pool::Pool)::Nothing
     with_error_record() do record
         # The library's close would keep the thread, and could not be interrupted.
         finish(pool, record)
+        forget_generated!(pool)
         pool.reports_leaks && isopen(pool) && collect_all_garbage()
         status = Lib.pool_close(pool, record)
         @atomic pool.closed = true
@@ -230,7 +248,9 @@ const KILLED_BY_SIGNAL = 128
 # Drivers can crash if they are torn down with work in flight.
 function close_pools_at_exit(exit_code::Integer)::Nothing
     if exit_code != KILLED_BY_SIGNAL
-        any(pool -> pool.reports_leaks, open_pools()) && GC.gc()
+        reporting = filter(pool -> pool.reports_leaks, open_pools())
+        foreach(forget_generated!, reporting)
+        isempty(reporting) || GC.gc()
         for (handle, _) in @atomic REGISTRY.pools
             Lib.pool_close(handle, C_NULL)
         end

@@ -21,6 +21,15 @@ precompile(fill!, (DeviceVector{Float32}, Float32))
 precompile(fetch, (Operation{Vector{Float32}},))
 precompile(release_in_finalizer, (DeviceVector{Float32},))
 
+precompile(copy_in_steps!, (Any, Int, Any, Int, Int))
+precompile(assign!, (Any, Any))
+precompile(reduce_parts, (Any, Any, Any, Pool, Vector{Int}, Vector{Int}, Bool))
+
+# Writing a kernel's source needs no device either.
+let walk = Walk([1], [1]), tree = Call(*, Node[Input(1f0), Call(+, Node[Affine(0, [1]), Input(1f0)])])
+    Translation.reduction_source(walk, tree, +, Float32, 1)
+end
+
 # One launch, which also compiles the generators that every other one runs.
 let Host = Vector{Float32}
     precompile(Core.kwcall, (@NamedTuple{global_size::Int}, typeof(launch), Kernel, Host, Float32, Out{Host}))

@@ -17,15 +17,16 @@ end
     return nothing
 end
 
-# For calls that take memory.
-function acquire(call::F, pool::Pool)::Nothing where {F}
-    make_room(pool)
+# For calls that take memory, of which `bytes` are the device's.
+function acquire(call::F, pool::Pool, bytes::Int)::Nothing where {F}
+    make_room(pool, bytes)
     return persist(call, pool)
 end
 
-@noinline function make_room(pool::Pool)::Nothing
+@noinline function make_room(pool::Pool, bytes::Int)::Nothing
     # Queue behind a task that has run out, or this one would take what it frees.
     islocked(pool.reclaiming) && @lock pool.reclaiming nothing
+    pool.may_spill && bytes > 0 && collect_before_spilling(pool, bytes)
     return relieve_pressure(pool)
 end
 

@@ -1,23 +1,28 @@
-# Copies and fills.
+# Copies and fills. What makes one box is one operation of the library. Anything else is packed or
+# converted where it lies: on the host by Base, and on the device by a generated kernel.
 
 @noinline function submit_copy(
-    to::Transferable, from::Transferable, box::Box, shifts::Dims{2}, lends::Bool,
-    label::AbstractString, after::Events,
-)::Operation
-    pool = pool_of(to isa OnDevice ? to : from)
-    lent = to isa StridedArray ? roots_of(to) : from isa StridedArray && lends ? roots_of(from) : ()
-    flags = lends ? Lib.LENT : UInt32(0)
-    return submit(pool, to, lent, label, after) do options, op, record
-        with_rect(to, shifts[1], (box.rows.to, box.slices.to), flags) do to_rect
-            with_rect(from, shifts[2], (box.rows.from, box.slices.from), flags) do from_rect
+    pool::Pool, to::Side, from::Side, box::Box, result::R, lent::Tuple, label::AbstractString, after::Events
+)::Operation{R} where {R}
+    return submit(pool, result, lent, label, after) do options, op, record
+        with_rect(to, box.rows.to, box.slices.to) do to_rect
+            with_rect(from, box.rows.from, box.slices.from) do from_rect
                 Lib.copy_rect(to_rect, from_rect, extent(box), options, op, record)
             end
         end
     end
 end
 
-@noinline function refuse_element_types(to::AbstractArray, from::AbstractArray)
-    throw(ArgumentError("the element types differ: $(eltype(to)) and $(eltype(from))"))
+@noinline function submit_fill(pool::Pool, to::Side, box::Box, pattern::Ptr{Cvoid}, bytes::Int)::Nothing
+    return discard(submit(pool, nothing, (), "", ()) do options, op, record
+        with_rect(to, box.rows.to, box.slices.to) do rect
+            Lib.fill_rect(rect, extent(box), pattern, bytes, options, op, record)
+        end
+    end)
+end
+
+@noinline function refuse_element_types(to::Type, from::Type)
+    throw(ArgumentError("the element types differ: $to and $from"))
 end
 
 """
@@ -30,91 +35,106 @@ different pools, and may not overlap. Strided views go as one pitched copy of up
 A host array is used in place and kept from the collector. Until the operation is done, do not change
 it, nor read it if it is `to`. Later work in the same pool may use it at once.
 
-`copyto!` is the form with no such rules: the host array is yours again when it returns. See
-[`launch`](@ref) for the keywords.
+`copyto!` is the form with no such rules: it takes any arrays, and the host's is yours again when it
+returns. See [`launch`](@ref) for the keywords.
 """
 function transfer!(to::Transferable, from::Transferable; label::AbstractString="", after::Events=())
     to isa OnDevice || from isa OnDevice || throw(ArgumentError("both arrays are on the host; use `copyto!`"))
-    eltype(to) == eltype(from) || refuse_element_types(to, from)
+    eltype(to) == eltype(from) || refuse_element_types(eltype(to), eltype(from))
     length(to) == length(from) ||
         throw(DimensionMismatch("cannot transfer $(length(from)) elements to $(length(to))"))
-    box = box_between(to, from)
-    isempty(box.repeats) ||
-        throw(ArgumentError("these strides take more than one pitched copy; use `copyto!`"))
-    return submit_copy(to, from, box, (0, 0), true, label, after)
+    is_linear(to) || is_linear(from) || size(to) == size(from) ||
+        throw(DimensionMismatch("strided arrays and images need one size, not $(size(to)) and $(size(from))"))
+    box = box_between(to, from, length(from))
+    box === nothing && throw(ArgumentError("these strides take more than one pitched copy; use `copyto!`"))
+    lent = to isa StridedArray ? destination_roots(to) : from isa StridedArray ? roots_of(from) : ()
+    pool, sides = pool_of(to isa OnDevice ? to : from), (side_of(to, 0, true), side_of(from, 0, true))
+    return GC.@preserve to from submit_copy(pool, sides..., box, to, lent, label, after)
 end
 
-# Returns once the caller may use its host array again.
-function copy_box!(to::Transferable, from::Transferable, box::Box, to_start::Int, from_start::Int)::Nothing
-    uses_in_place = to isa StridedArray || root_of(from) isa StagingArray
-    pending = Operation[]
-    each_repeat(box) do to_shift, from_shift
-        op = submit_copy(to, from, box, (to_start + to_shift, from_start + from_shift), false, "", ())
-        uses_in_place ? push!(pending, op) : release(op)
-    end
-    return foreach(wait, pending)
+shares_memory(to::AbstractArray, from::AbstractArray)::Bool =
+    to isa InPool && from isa InPool && Base.dataids(root_of(to)) == Base.dataids(root_of(from))
+
+# The library can neither convert, nor be lent a mapped array, nor copy between overlapping ranges.
+function direct_box(to::AbstractArray, from::AbstractArray, count::Int)::Union{Box,Nothing}
+    to isa Transferable && from isa Transferable && eltype(to) == eltype(from) || return nothing
+    root_of(to) isa MappedArray || shares_memory(to, from) ? nothing : box_between(to, from, count)
 end
 
-# Calls `f` on the elements of `from` in a form that can be copied to `to` as they are.
-function with_plain_source(f::F, to::Transferable, from::Transferable)::Nothing where {F}
-    if eltype(from) != eltype(to)
-        from isa StridedArray || refuse_element_types(to, from)
-        f(Array{eltype(to)}(from))
-    elseif to isa OnDevice && from isa OnDevice && Base.dataids(root_of(to)) == Base.dataids(root_of(from))
-        spare = copy(from)
+# Copies `count` elements, which follow each side's shift. The host's array is free again on return.
+function copy_elements!(
+    to::AbstractArray, to_shift::Int, from::AbstractArray, from_shift::Int, count::Int
+)::Nothing
+    box = direct_box(to, from, count)
+    box === nothing && return copy_in_steps!(to, to_shift, from, from_shift, count)
+    lent = to isa StridedArray ? (Ref{Any}(destination_roots(to)),) : ()
+    sides = side_of(to, to_shift, false), side_of(from, from_shift, false)
+    pool = pool_of(to isa OnDevice ? to : from)
+    op = GC.@preserve to from submit_copy(pool, sides..., box, nothing, lent, "", ())
+    return to isa StridedArray || root_of(from) isa StagingArray ? wait(op) : discard(op)
+end
+
+shape_of(array::AbstractArray, count::Int) = count == length(array) ? size(array) : (count,)
+
+# Each branch leaves copies that are simpler than the one asked for, and moves only the elements asked for.
+Base.@nospecializeinfer @noinline function copy_in_steps!(
+    @nospecialize(to::Any), to_shift::Int, @nospecialize(from::Any), from_shift::Int, count::Int
+)::Nothing
+    T, S, copy_part! = eltype(to), eltype(from), Base.inferencebarrier(copy_elements!)
+    check_image_part(to, count)
+    check_image_part(from, count)
+    if !(from isa InPool) && !(S == T && is_linear(from))
+        packed = copyto!(Array{T}(undef, shape_of(to, count)), 1, from, firstindex(from) + from_shift, count)
+        copy_part!(to, to_shift, packed, 0, count)
+    elseif !(to isa InPool) && !(S == T && is_linear(to) && !(root_of(to) isa MappedArray))
+        packed = Array{S}(undef, shape_of(from, count))
+        copy_part!(packed, 0, from, from_shift, count)
+        copyto!(to, firstindex(to) + to_shift, packed, 1, count)
+    elseif can_copy_by_kernel(to, from)
+        S == T || is_numeric(S) && is_numeric(T) || refuse_element_types(T, S)
+        copy_by_kernel!(to, to_shift, from, from_shift, count)
+    else
+        packs_source = from isa InPool && !is_linear(from)
+        near, type = packs_source || !(to isa InPool) ? (from, S) : (to, to isa InImage ? T : S)
+        spare = DeviceArray{type}(pool_of(near), undef, shape_of(near, count))
         try
-            f(spare)
+            copy_part!(spare, 0, from, from_shift, count)
+            copy_part!(to, to_shift, spare, 0, count)
         finally
             free!(spare)
         end
-    else
-        f(from)
     end
     return nothing
 end
 
-# Such a destination takes its elements from an `Array` in between.
-needs_detour(to::Transferable, from::Transferable)::Bool =
-    to isa StridedArray && (eltype(to) != eltype(from) || root_of(to) isa MappedArray)
+can_copy_by_kernel(to::AbstractArray, from::AbstractArray)::Bool =
+    (to, from) isa NTuple{2,AnyDeviceArray} && pool_of(to) === pool_of(from) && !shares_memory(to, from)
 
-# Packing such an array on the host is cheaper than an operation for each of its pieces.
-is_too_scattered(array::StridedArray)::Bool = !isempty(box_between(array, array).repeats)
-is_too_scattered(::OnDevice)::Bool = false
-
-function copy_whole!(to::Transferable, from::Transferable)
+function copy_whole!(to::AbstractArray, from::AbstractArray)
     length(from) <= length(to) || throw(BoundsError(to, 1:length(from)))
-    if needs_detour(to, from) || is_too_scattered(to) || is_too_scattered(from)
-        return copyto!(to, Array(from))
-    end
-    with_plain_source(source -> copy_box!(to, source, box_between(to, source), 0, 0), to, from)
+    copy_elements!(to, 0, from, 0, length(from))
     return to
 end
 
-function copy_range!(to::Transferable, to_start::Int, from::Transferable, from_start::Int, count::Int)
+function copy_range!(to::AbstractArray, to_start::Int, from::AbstractArray, from_start::Int, count::Int)
     count >= 0 || throw(ArgumentError("cannot copy $count elements"))
     count == 0 && return to
     checkbounds(to, range(to_start; length=count))
     checkbounds(from, range(from_start; length=count))
-    is_linear(to) && is_linear(from) ||
-        throw(ArgumentError("a range of elements can only be copied between contiguous arrays; use views"))
-    needs_detour(to, from) && return copyto!(to, to_start, Array(from), from_start, count)
-    with_plain_source(source -> copy_box!(to, source, Box(count), to_start - 1, from_start - 1), to, from)
+    copy_elements!(to, to_start - firstindex(to), from, from_start - firstindex(from), count)
     return to
 end
 
 function copy_block!(
-    to::Transferable, to_block::CartesianIndices, from::Transferable, from_block::CartesianIndices
+    to::AbstractArray, to_block::CartesianIndices, from::AbstractArray, from_block::CartesianIndices
 )
     size(to_block) == size(from_block) ||
         throw(ArgumentError("the blocks' sizes differ: $(size(to_block)) and $(size(from_block))"))
-    # Base's views, which unlike a contiguous `DeviceArray` hold no handle.
-    part(array::AbstractArray, block::CartesianIndices) =
-        invoke(view, Tuple{AbstractArray,Vararg{Any,ndims(block)}}, array, block.indices...)
-    copy_whole!(part(to, to_block), part(from, from_block))
+    copy_whole!(subarray(to, to_block.indices...), subarray(from, from_block.indices...))
     return to
 end
 
-for (To, From) in ((OnDevice, OnDevice), (OnDevice, StridedArray), (StridedArray, OnDevice))
+for (To, From) in ((InPool, InPool), (InPool, AbstractArray), (AbstractArray, InPool))
     @eval begin
         Base.copyto!(to::$To, from::$From) = copy_whole!(to, from)
         function Base.copyto!(to::$To, to_start::Integer, from::$From, from_start::Integer, count::Integer)
@@ -126,18 +146,16 @@ for (To, From) in ((OnDevice, OnDevice), (OnDevice, StridedArray), (StridedArray
     end
 end
 
-Base.copyto!(to::OnDevice, from::AbstractRange) = copyto!(to, collect(from))
+Base.copyto!(to::PermutedDimsArray, from::InPool) = copy_whole!(to, from)
 
-function Base.fill!(array::OnDevice{T}, value::Any) where {T}
-    pattern = T[value]
-    box = box_between(array, array)
-    each_repeat(box) do shift, _
-        op = submit(pool_of(array), nothing, (), "", ()) do options, into, record
-            with_rect(array, shift, (box.rows.to, box.slices.to), UInt32(0)) do rect
-                Lib.fill_rect(rect, extent(box), pattern, sizeof(pattern), options, into, record)
-            end
-        end
-        release(op)
+function Base.fill!(array::InPool, value::Any)
+    pattern = eltype(array)[value]
+    box = array isa OnDevice ? box_between(array, array, length(array)) : nothing
+    if box === nothing
+        assign!(array, Ref(only(pattern)))
+    else
+        side, address = side_of(array, 0, false), Ptr{Cvoid}(pointer(pattern))
+        GC.@preserve array pattern submit_fill(pool_of(array), side, box, address, sizeof(pattern))
     end
     return array
 end

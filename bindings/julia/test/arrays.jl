@@ -66,7 +66,7 @@ Pool() do pool
         @test_throws DimensionMismatch x[1:2] = Float32[1]
         @test_throws "Array(x)" x[1]
         @test_throws "Array(x)" x[1] = 0
-        @test_throws "Array(x)" sum(x)
+        @test_throws "Array(x)" collect(value for value in x)
     end
 
     @testset "copies are independent" begin

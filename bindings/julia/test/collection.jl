@@ -1,9 +1,5 @@
 # The pool and the garbage collector.
 
-const MIB = 2^20
-
-collected(condition) = eventually(() -> (GC.gc(); condition()))
-
 @noinline function start_and_drop(pool, gate, finalized)
     watched(array) = finalizer(array -> (push!(finalized, first(array)); nothing), array)
     scale = Kernel(pool, SOURCE, "scale")
@@ -49,8 +45,6 @@ end
     end
 end
 
-@noinline litter(Kind, pool, count, bytes) = foreach(_ -> Kind{UInt8}(pool, undef, bytes), 1:count)
-
 @testset "out of memory" begin
     Pool(; budget=8MIB, staging_budget=32MIB) do pool
         litter(DeviceArray, pool, 100, MIB)
@@ -78,6 +72,24 @@ end
         end
         @test stats(pool).peak_requested_bytes <= 128MIB
     end
+end
+
+@testset "many small temporaries bring a quick collection ahead of its turn" begin
+    pace = CLPool.INCREMENTAL_PACE
+    function peak(recent_ns)
+        return Pool() do pool
+            for _ in 1:200
+                @atomic pace.not_before = typemax(UInt64) - 1
+                pace.recent_ns = recent_ns
+                litter(DeviceArray, pool, 1, MIB)
+            end
+            stats(pool).peak_reserved_bytes
+        end
+    end
+    @test peak((10^9, 10^6, 10^9)) < 128MIB
+    GC.gc(false) # Julia's own next collection is then far off.
+    @test peak((10^9, 10^9, 10^9)) > 128MIB
+    @atomic pace.not_before = 0
 end
 
 @testset "collections keep to their share of the time" begin

@@ -1,4 +1,5 @@
 # Each copy is also made between host arrays, and the results are compared.
+using Mmap: Mmap
 
 const STRIDED = [
     (2:4, 2:5, 2:2),
@@ -61,8 +62,6 @@ Pool() do pool
         @test_throws BoundsError copyto!(x, 7, host, 1, 3)
         @test_throws BoundsError copyto!(x, zeros(Float32, 9))
         @test_throws ArgumentError copyto!(x, 1, host, 1, -1)
-        @test_throws "element types differ" copyto!(similar(x, Int32), x)
-        @test_throws "ranges and single indices" Array(view(x, [1, 3]))
     end
 
     @testset "refused transfers" begin
@@ -72,6 +71,25 @@ Pool() do pool
         @test_throws "on the host" transfer!(zeros(Float32, 8), zeros(Float32, 8))
         @test_throws "more than one pitched copy" transfer!(view(x, 8:-1:1), zeros(Float32, 8))
         @test_throws CLPool.RangeError transfer!(view(x, 1:4), view(x, 3:6))
+        @test eventually(() -> isempty(pool.tokens.entries))
+    end
+
+    @testset "read-only destinations are refused" begin
+        text, bytes = join(["hello", " world"]), DeviceArray(pool, fill(UInt8('x'), 5))
+        @test_throws "read-only" copyto!(codeunits(text), bytes)
+        @test_throws "read-only" transfer!(view(codeunits(text), 1:5), bytes)
+        @test text == "hello world" && Array(DeviceArray(pool, codeunits(text))) == codeunits(text)
+
+        x, increment = DeviceArray(pool, ones(Float32, MIB)), Kernel(pool, SOURCE, "increment")
+        mktemp() do path, io
+            write(path, fill(2f0, MIB))
+            mapped = open(file -> Mmap.mmap(file, Vector{Float32}, MIB), path)
+            @test_throws ReadOnlyMemoryError copyto!(mapped, x)
+            @test_throws ReadOnlyMemoryError transfer!(view(mapped, 1:2:8), view(x, 1:4))
+            @test_throws ReadOnlyMemoryError increment(InOut(mapped); global_size=MIB)
+            @test Array(fetch(transfer!(x, mapped))) == fill(2, MIB)
+            @test copyto!(Mmap.mmap(io, Vector{Float32}, MIB), fill!(x, 3)) == fill(3, MIB)
+        end
         @test eventually(() -> isempty(pool.tokens.entries))
     end
 

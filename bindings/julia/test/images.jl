@@ -18,6 +18,10 @@ Pool() do pool
         host[1:2, 1] .= 0
         @test Array(copy(image)) == Array(DeviceArray(pool, image)) == host
 
+        @test @allowscalar(image[2, 3]) == host[2, 3]
+        @test Array(copyto!(image, DeviceArray(pool, 2host')')) == 2host
+        @test Array(copyto!(image, view(host, :, 4:-1:1))) == host[:, 4:-1:1]
+
         volume = map(first -> UInt8.(first .+ (0, 1, 2, 3)), 4 .* pattern(Int, 3, 2, 4))
         @test Array(Image(pool, volume; normalized=true)) == volume
     end

@@ -30,6 +30,23 @@ Pool() do pool
         @test_throws CLPoolError CLPool.adopt(pool, Float32, C_NULL)
     end
 
+    @testset "a cl_kernel of the caller's own" begin
+        context = CLPool.cl_context(pool)
+        program = @ccall OPENCL.clCreateProgramWithSource(
+            context::Address, 1::Cuint, [SOURCE]::Ptr{Cstring}, C_NULL::Address, C_NULL::Address
+        )::Address
+        @test 0 == @ccall OPENCL.clBuildProgram(
+            program::Address, 0::Cuint, C_NULL::Address, "-cl-kernel-arg-info"::Cstring, C_NULL::Address,
+            C_NULL::Address,
+        )::Cint
+        own = @ccall OPENCL.clCreateKernel(program::Address, "scale"::Cstring, C_NULL::Address)::Address
+        scale = Kernel(pool, own)
+        @ccall OPENCL.clReleaseKernel(own::Address)::Cint
+        @ccall OPENCL.clReleaseProgram(program::Address)::Cint
+        @test scale.name == "scale" && fetch(scale([3f0], 2, Out([0f0]); global_size=1)) == [6]
+        @test_throws CLPoolError Kernel(pool, C_NULL)
+    end
+
     @testset "a loan takes its place in the order" begin
         x, y = DeviceArray(pool, pattern(Float32, 4)), DeviceArray(pool, zeros(Float32, 4))
         with_gate(pool) do gate
@@ -54,8 +71,9 @@ Pool() do pool
                 event = CLPool.cl_event(op)
                 later = transfer!([0f0], DeviceArray(second, [7f0]); after=event)
                 release_event(event)
+                direct = transfer!([0f0], DeviceArray(second, [8f0]); after=op)
                 sleep(0.05)
-                @test !isready(later)
+                @test !isready(later) && !isready(direct)
                 later
             end
             @test fetch(later) == [7]

@@ -20,6 +20,9 @@ end
             push!(KEPT, x, similar(x, Int32, 3))
             push!(KEPT, Kernel(pool, SOURCE, "scale"))
         end
+        counts = Lib.blank(Lib.Leaks)
+        @test Lib.leak_check(pool, 0, counts, C_NULL) == Lib.ERROR_LEAK
+        @test (counts[].buffers, counts[].kernels) == (2, 1)
         @test sort(leaks) == [
             "buffer of 10 float (40 bytes): weights at $(@__FILE__):$(line + 2)",
             "buffer of 3 int (12 bytes): $(@__FILE__):$(line + 3)",

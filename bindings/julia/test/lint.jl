@@ -1,6 +1,7 @@
 # What `./dev lint julia` runs, on the package and on the files in ARGS. It needs no library or device.
 using CLPool
 using CLPool: Lib
+using LinearAlgebra: dot, norm
 using Test
 
 const MAX_COLUMNS = 110
@@ -43,7 +44,7 @@ end
         @test detect_unbound_args(CLPool; recursive=true) == []
     end
 
-    @testset "every global that $owner uses is defined" for owner in (CLPool, Lib)
+    @testset "every global that $owner uses is defined" for owner in (CLPool, Lib, CLPool.Translation)
         undefined = Set{GlobalRef}()
         visit(node) = node isa GlobalRef ? isdefined(node.mod, node.name) || push!(undefined, node) :
             node isa Expr && foreach(visit, node.args)
@@ -74,6 +75,8 @@ end
         (reshape, (vector, Int, Colon)), (reinterpret, (Type{Int16}, matrix)),
         (copyto!, (vector, host)), (copyto!, (host, vector)), (copyto!, (vector, vector)),
         (transfer!, (host, vector)), (fetch, (Operation{host},)), (CLPool.stats, (Pool,)),
+        (+, (vector, vector)), (sum, (matrix,)), (dot, (vector, vector)), (norm, (vector,)),
+        (getindex, (vector, Int)), (getindex, (matrix, Vector{Int}, Colon)), (DeviceArray, (host,)),
     ]
         @test isconcretetype(only(Base.return_types(f, types)))
     end

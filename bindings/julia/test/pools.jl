@@ -1,13 +1,37 @@
 @testset "devices" begin
     device = first(CLPool.devices())
     @test device.memory_bytes > 0 && device.kind in (:cpu, :gpu, :accelerator, :other)
+    @test device.compute_units >= 1 && device.max_group_size >= 1
+    @test min(device.local_bytes, device.constant_bytes) >= 16 * 1024
     for choice in (device, device.id, device.name)
         @test Pool(pool -> CLPool.device(pool).name; device=choice) == device.name
     end
     @test_throws CLPool.NoDeviceError Pool(; device="no such device")
 end
 
+@testset "the default pool" begin
+    process = CLPool.default_pool()
+    x = DeviceArray([1f0])
+    @test x.pool === process === fetch(Threads.@spawn CLPool.default_pool())
+    @test fetch(Kernel(SOURCE, "scale")(x, 2, Out([0f0]); global_size=1)) == [2]
+    Pool() do pool
+        with_pool(pool) do
+            made = Any[similar(typeof(x), 2), convert(DeviceArray, [1f0]), StagingArray{Int}(undef, 1)]
+            @test all(item -> item.pool === pool, push!(made, Kernel(SOURCE, "scale")))
+            @test similar(x).pool === DeviceArray(x).pool === process
+            @test with_pool(CLPool.default_pool, process) === process
+            VERSION >= v"1.11" && @test fetch(Threads.@spawn CLPool.default_pool()) === pool
+        end
+        @test_throws "mine" with_pool(() -> error("mine"), pool)
+        @test isopen(pool) && CLPool.default_pool() === process
+    end
+    close(process)
+    @test find_leaks(() -> Array(DeviceArray([1f0])[1:-1:1])) == []
+    @test isopen(CLPool.default_pool())
+end
+
 @testset "settings" begin
+    @test_throws "`max_lent_bytes` must be from 0" Pool(; max_lent_bytes=-1)
     @test Pool(pool -> stats(pool).budget; budget=2^20) == 2^20
     @test_throws "`budget` must be from 0" Pool(; budget=-1)
     @test_throws "compute_streams" Pool(; compute_streams=65)
@@ -56,24 +80,6 @@ end
     end
 end
 
-@testset "registration through the raw layer" begin
-    Pool(; transfer=:staged, registered_budget=2^21) do pool
-        host, handle, is_pinned = pattern(Float32, 2^18), Ref(Lib.NO_HANDLE), Ref{UInt32}(0)
-        GC.@preserve host begin
-            @test Lib.host_register(pool, host, 2^20, Lib.Submit(), handle, is_pinned, C_NULL) == Lib.OK
-            x = DeviceArray{Float32}(pool, undef, length(host))
-            wait(transfer!(x, host))
-            @test Array(x) == host
-            counts = stats(pool)
-            @test (counts.registered_budget, counts.registered_bytes) == (2^21, 2^20)
-            @test counts.pinned_bytes == is_pinned[] * 2^20
-            Lib.release(handle[])
-            @test Lib.pool_finish(pool, Lib.FOREVER, C_NULL) == Lib.OK
-            @test stats(pool).registered_bytes == 0
-        end
-    end
-end
-
 @testset "host data and device times through the raw layer" begin
     pool, buffer, op = Ref(Lib.NO_HANDLE), Ref(Lib.NO_HANDLE), Ref(Lib.NO_HANDLE)
     host, found, times = pattern(Float32, 2^16), zeros(Float32, 2^16), Lib.blank(Lib.Times)
@@ -114,6 +120,18 @@ end
         @test counts.host_bytes >= counts.spill_reserved_bytes >= 12 * 2^20
         @test counts.device_allocations > 0
         @test all(Array(x) == before .+ 1 for (x, before) in zip(arrays, contents))
+    end
+end
+
+@testset "dead arrays are collected rather than spilled" begin
+    Pool(; budget=8MIB, spill_budget=64MIB) do pool
+        old = Any[fill!(DeviceArray{UInt8}(pool, undef, 4MIB), 1)]
+        foreach(_ -> GC.gc(false), 1:2)
+        old[1] = nothing
+        kept = fill!(DeviceArray{UInt8}(pool, undef, 5MIB), 2)
+        litter(DeviceArray, pool, 50, MIB)
+        @test fetch(Kernel(pool, SOURCE, "increment")(InOut(zeros(Float32, MIB ÷ 2)); global_size=1))[1] == 1
+        @test stats(pool).written_back_bytes == stats(pool).spilled_bytes == 0 && all(==(2), Array(kept))
     end
 end
 

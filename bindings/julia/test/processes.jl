@@ -33,10 +33,9 @@ churn = Kernel(pool, $(repr(SOURCE)), "churn")
     @test outcome_of(julia_command(example)) == cleanly("64 batches scaled correctly\n")
 end
 
-@testset "the solver leaves 100 times its budget in dead temporaries" begin
-    outcome = outcome_of(julia_command(joinpath(PACKAGE, "examples", "solver.jl")))
-    @test outcome == cleanly(outcome.output)
-    @test parse(Int, match(r"solved with (\d+) times", outcome.output)[1]) >= 100
+@testset "the solver example runs" begin
+    example = joinpath(PACKAGE, "examples", "solver.jl")
+    @test outcome_of(julia_command(example)) == cleanly("solved for 262144 unknowns\n")
 end
 
 # Threads stop for a collection by taking SIGSEGV, whose handler the driver replaces as it starts.
@@ -80,7 +79,9 @@ end
     start_and_drop(Pool(; cache="off"))
     GC.gc()
     exit(3)"""
-    @test outcome_of(julia_command("-e", script)) == cleanly("Float32[2.0]"; exitcode=3)
+    for threads in unique([1, Threads.nthreads()])
+        @test outcome_of(julia_command("-t$threads", "-e", script)) == cleanly("Float32[2.0]"; exitcode=3)
+    end
 end
 
 # A process that is compiling, or waiting for a core, is in another state.

@@ -1,4 +1,5 @@
 using CLPool: Lib, stats
+using LinearAlgebra
 
 const SOURCE = """
 typedef struct { float mass; int id; short charge; } particle;
@@ -82,3 +83,49 @@ end
 sleepers(pool) = @lock pool.tokens.lock count(entry -> entry isa CLPool.Signal, values(pool.tokens.entries))
 
 pattern(T, dims...) = reshape(T.(1:prod(dims)), dims)
+
+const MIB = 2^20
+
+collected(condition) = eventually(() -> (GC.gc(); condition()))
+
+@noinline litter(Kind, pool, count, bytes) = foreach(_ -> Kind{UInt8}(pool, undef, bytes), 1:count)
+
+# How much a counter of the pool rises during `f`.
+function rise(f, pool, counter)
+    before = stats(pool)[counter]
+    f()
+    wait(pool)
+    return stats(pool)[counter] - before
+end
+
+# Whether `found`, from the device, is `wanted`. Floats may differ by rounding.
+is_like(found, wanted) = typeof(found) == typeof(wanted) && (isequal(found, wanted) || is_near(found, wanted))
+is_like(found, wanted::Tuple) = all(map(is_like, found, wanted))
+function is_like(found, wanted::AbstractArray)
+    found isa CLPool.AnyDeviceArray && (eltype(found), size(found)) == (eltype(wanted), size(wanted)) ||
+        return false
+    return all(map(is_like, vec(Array(found)), vec(Array(wanted))))
+end
+is_near(found, wanted) = wanted isa Union{AbstractFloat,Complex{<:AbstractFloat}} && found ≈ wanted
+
+# Evaluates each line twice: with the named arrays as they are, and with copies of them on the device. The
+# results must agree, and so must the arrays afterwards.
+macro test_as_array(names, block)
+    variables = names isa Symbol ? [names] : names.args
+    tests = map(filter(line -> line isa Expr, block.args)) do line
+        used = filter(name -> mentions(line, name), variables)
+        :(@test agrees($(QuoteNode(line)), (; $(used...))))
+    end
+    return esc(Expr(:block, tests...))
+end
+
+mentions(node, name) = node === name || node isa Expr && any(part -> mentions(part, name), node.args)
+
+function agrees(line, @nospecialize(arrays))
+    wanted, found = map([copy, DeviceArray]) do place
+        copies = Any[place(array) for array in arrays]
+        bindings = [:($name = $array) for (name, array) in zip(keys(arrays), copies)]
+        Any[eval(Expr(:let, Expr(:block, bindings...), line)), copies...]
+    end
+    return all(i -> is_like(found[i], wanted[i]), eachindex(wanted))
+end

@@ -58,8 +58,8 @@ Pool() do pool
     end
 end
 
-@testset "at the limit of work in flight only the task waits" begin
-    Pool(; max_operations=2) do pool
+@testset "at $limit only the task waits" for limit in (:max_operations => 2, :max_lent_bytes => 32)
+    Pool(; (limit,)...) do pool
         increment, host = Kernel(pool, SOURCE, "increment"), zeros(Float32, 4)
         with_gate(pool) do gate
             launch(increment, InOut(host); global_size=4, after=gate.event)

@@ -4,12 +4,13 @@
 const Address = Ptr{Cvoid}
 const Out = Ptr{Handle}
 
-fallible(parameters::Type...) = (Status, (parameters..., Ptr{Error}))
-submitting(parameters::Type...) = fallible(parameters..., Ref{Submit}, Out)
+fallible(@nospecialize(parameters::Type...)) = (Status, (parameters..., Ptr{Error}))
+submitting(@nospecialize(parameters::Type...)) = fallible(parameters..., Ref{Submit}, Out)
 
 # name => (result, parameters)
 const FUNCTIONS = Pair{Symbol,Tuple{Type,Tuple}}[
     :release => (Cvoid, (Handle,)),
+    :type_size => (UInt64, (ElementType,)),
     :device_list => fallible(Ptr{DeviceInfo}, UInt32, UInt32, Ref{UInt32}),
     :pool_open => fallible(Ref{Config}, Out),
     :pool_close => fallible(Handle),
@@ -51,12 +52,13 @@ const FUNCTIONS = Pair{Symbol,Tuple{Type,Tuple}}[
     :pool_stats => fallible(Handle, Ptr{Stats}),
     :pool_validate => fallible(Handle),
     :leak_checkpoint => (UInt64, ()),
+    :leak_check => fallible(Handle, UInt64, Ptr{Leaks}),
     :leak_report => fallible(Handle, UInt64, Ptr{UInt8}, UInt64, Ref{UInt64}),
 ]
 
 const ADDRESSES = fill(C_NULL, length(FUNCTIONS))
 
-function gc_safe_call(result::Type, parameters::Tuple, values::Vector{Symbol})::Expr
+function gc_safe_call(@nospecialize(result::Type), parameters::Vector{Any}, values::Vector{Symbol})::Expr
     typed = [:($value::$type) for (value, type) in zip(values, parameters)]
     call = :($(Expr(:$, :address))($(typed...))::$result)
     VERSION >= v"1.12" && return :(@ccall gc_safe = true $call)
@@ -69,9 +71,10 @@ function gc_safe_call(result::Type, parameters::Tuple, values::Vector{Symbol})::
 end
 
 # Arguments are converted first, since no Julia object may be touched while the collector is free to run.
-for (index, (name, (result, parameters))) in enumerate(FUNCTIONS)
+for (index, (name, (result, declared))) in enumerate(FUNCTIONS)
+    parameters = Any[declared...]
     given, held, raw = ([Symbol(role, i) for i in eachindex(parameters)] for role in (:given, :held, :raw))
-    raw_types = map(type -> type <: Ref ? Ptr{eltype(type)} : type, parameters)
+    raw_types = Any[type <: Ref ? Ptr{eltype(type)} : type for type in parameters]
     @eval @inline function $name($(given...))::$result
         address = address_of($index)
         $((:($h = Base.cconvert($type, $g)) for (h, type, g) in zip(held, parameters, given))...)
@@ -81,3 +84,6 @@ for (index, (name, (result, parameters))) in enumerate(FUNCTIONS)
         end
     end
 end
+
+# For what `op_event` gives. The function comes from the OpenCL loader that the library is linked with.
+release_event(event::Address)::Cint = ccall(Libdl.dlsym(load(), :clReleaseEvent), Cint, (Address,), event)

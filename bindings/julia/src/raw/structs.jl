@@ -187,9 +187,6 @@ struct Range
     reserved::UInt32
 end
 
-Range(size::Integer, dimensions::Integer, global_size::Tuple, local_size::Tuple, offset::Tuple) =
-    Range(size, dimensions, global_size, local_size, offset, 0, 0)
-
 struct Times
     size::UInt32
     reserved::UInt32
@@ -261,6 +258,23 @@ struct Stats
     kernel_ns::UInt64
     download_ns::UInt64
     copy_ns::UInt64
+end
+
+struct Leaks
+    size::UInt32
+    reserved::UInt32
+    pools::UInt64
+    buffers::UInt64
+    images::UInt64
+    samplers::UInt64
+    staging_regions::UInt64
+    kernels::UInt64
+    operations::UInt64
+    mappings::UInt64
+    loans::UInt64
+    tokens::UInt64
+    registrations::UInt64
+    mems::UInt64
 end
 
 # A zeroed struct with its size set.
