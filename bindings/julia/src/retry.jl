@@ -17,15 +17,16 @@ end
     return nothing
 end
 
-# For calls that take memory.
-function acquire(call::F, pool::Pool)::Nothing where {F}
-    make_room(pool)
+# For calls that take memory, of which `bytes` are the device's.
+function acquire(call::F, pool::Pool, bytes::Int)::Nothing where {F}
+    make_room(pool, bytes)
     return persist(call, pool)
 end
 
-@noinline function make_room(pool::Pool)::Nothing
+@noinline function make_room(pool::Pool, bytes::Int)::Nothing
     # Queue behind a task that has run out, or this one would take what it frees.
     islocked(pool.reclaiming) && @lock pool.reclaiming nothing
+    pool.may_spill && bytes > 0 && collect_before_spilling(pool, bytes)
     return relieve_pressure(pool)
 end
 
@@ -40,11 +41,9 @@ end
 
 is_too_early(status::Status)::Bool = status == Lib.WOULD_BLOCK || status == Lib.PENDING
 
-const IDLE_PAUSE_SECONDS = 0.001
-
 # An idle pool signals progress at once, although a copy may be waiting for its source's pool.
 function pause_if_idle(pool::Pool)::Nothing
-    counters(pool).operations_in_flight == 0 && sleep(IDLE_PAUSE_SECONDS)
+    counters(pool).operations_in_flight == 0 && pause()
     return nothing
 end
 

@@ -58,8 +58,8 @@ Pool() do pool
     end
 end
 
-@testset "at the limit of work in flight only the task waits" begin
-    Pool(; max_operations=2) do pool
+@testset "at $limit only the task waits" for limit in (:max_operations => 2, :max_lent_bytes => 32)
+    Pool(; (limit,)...) do pool
         increment, host = Kernel(pool, SOURCE, "increment"), zeros(Float32, 4)
         with_gate(pool) do gate
             launch(increment, InOut(host); global_size=4, after=gate.event)
@@ -126,6 +126,25 @@ Threads.nthreads() > 1 && @testset "a collection does not wait for a thread insi
     end
 end
 
+Threads.nthreads() > 1 && @testset "a worker's waits end while the main thread computes" begin
+    source_pool, pool = Pool(; max_operations=1), Pool()
+    x, y = DeviceArray(source_pool, [3f0]), DeviceArray(pool, [0f0])
+    foreach(wait, (source_pool, pool))
+    with_gate(source_pool) do gate
+        op = transfer!(x, [4f0]; after=gate.event)
+        workers = [Threads.@spawn(wait(op)), Threads.@spawn(Array(copyto!(y, x)))]
+        @test eventually(() -> sleepers(source_pool) == 1 && stats(source_pool).stalls > 0)
+        # Nothing from here on yields, so the main thread runs neither tasks nor the event loop.
+        open_gate(gate)
+        deadline = time() + 60
+        while !all(istaskdone, workers) && time() < deadline
+            GC.safepoint()
+        end
+        @test all(istaskdone, workers) && fetch(workers[2]) == [4]
+    end
+    foreach(close, (source_pool, pool))
+end
+
 @testset "work that fails wakes its waiter, and gives its host array back" begin
     pool = Pool()
     x = DeviceArray(pool, ones(Float32, 4))
@@ -152,6 +171,8 @@ end
 @testset "many tasks, with collections during the transfers: $transfer" for transfer in (:direct, :staged)
     Pool(; transfer, max_operations=8) do pool
         scale = Kernel(pool, SOURCE, "scale")
+        # PoCL can abort if a kernel starts with its largest grid yet while another launch of it runs.
+        @test scale_and_check(scale, pool, 4999)
         workers = map(1:8) do worker
             Threads.@spawn all(1:150) do round
                 round % 30 == worker && GC.gc(round == 61)
