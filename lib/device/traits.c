@@ -34,7 +34,8 @@ static const struct {
       .copies_within_images = true,
       .queues_bare_reads = true}},
     {"Portable Computing Language", SHARING_MEMORY, 7, {POCL_ON_CPU, .walks_sub_buffers = true}},
-    {"Portable Computing Language", SHARING_MEMORY, 0, {POCL_ON_CPU}},
+    {"Portable Computing Language", SHARING_MEMORY, 6, {POCL_ON_CPU}},
+    {"Portable Computing Language", SHARING_MEMORY, 0, {POCL_ON_CPU, .miscounts_kernel_variants = true}},
     /* PoCL also drives GPUs and remote devices, between which it moves whole buffers. */
     {"Portable Computing Language",
      ANY_DEVICE,

@@ -15,6 +15,8 @@ struct driver_traits {
     /* A command on a buffer goes through all its sub-buffers with no lock. It crashes if one is freed
      * meanwhile, which the driver's own threads may do at any time after its release. */
     bool walks_sub_buffers;
+    /* It aborts if launches of one kernel and group size overlap while it needs new code for one of them. */
+    bool miscounts_kernel_variants;
     /* A failed command makes every later event of its queue fail, so not every command needs an event. */
     bool spreads_failure;
     /* A command starts soon without a flush. The flush is still made, but need not be made at once. */

@@ -134,6 +134,7 @@ struct node {
     struct group *group; /* The last node of a group owns that. */
 
     uint32_t operations;   /* It is the last node of so many. */
+    bool is_novel;         /* See variant.h. */
     bool has_handle;       /* The caller may wait for it. */
     bool is_watched;       /* A token, a sleeper or another pool waits for it. */
     struct host_load load; /* This is their share of the limits. */

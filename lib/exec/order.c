@@ -1,4 +1,9 @@
 #include "lib/exec/state.h"
+#include "lib/exec/variant.h"
+
+static bool has_variants(const struct engine *engine, const struct node *node) {
+    return engine->parts.device->traits.miscounts_kernel_variants && node->command->kind == COMMAND_KERNEL;
+}
 
 /* ---- Device memory ---- */
 
@@ -130,6 +135,8 @@ void order_add_host_use(struct engine *engine, struct node *node, struct host_us
 void order_forget(struct engine *engine, struct node *node) {
     ASSERT_HELD(RANK_ENGINE);
     struct order *order = &engine->order;
+    if (has_variants(engine, node))
+        variant_forget(node);
     for (struct host_use_range *used = node->host_uses; used; used = used->next) {
         ASSERT(order->host_uses > 0);
         range_tree_remove(&node->stream->host_ranges[used->use], &used->range);
@@ -183,7 +190,8 @@ clpool_status order_prepare(struct engine *engine, struct node *node, clpool_err
     bool has_memory = !follows_last_launch(engine, node) ||
                       dependencies_add(&node->dependencies, engine->parts.scratch,
                                        *last_launch_for(engine, node), WAIT_ON_DEVICE);
-    has_memory = has_memory && prepare_references(engine, node);
+    has_memory = has_memory && prepare_references(engine, node) &&
+                 (!has_variants(engine, node) || variant_prepare(engine, node));
     for (const struct host_use_range *used = node->host_uses; used && has_memory; used = used->next)
         has_memory = prepare_host_use(engine, node, used);
     if (has_memory && node->command->kind == COMMAND_UPLOAD && node->next)
@@ -196,6 +204,8 @@ void order_record(struct engine *engine, struct node *node) {
     ASSERT(node->state == NODE_QUEUED);
     if (follows_last_launch(engine, node))
         *last_launch_for(engine, node) = node_timepoint(node);
+    if (has_variants(engine, node))
+        variant_record(node);
     order_record_references(engine, node, node->command);
     for (struct host_use_range *used = node->host_uses; used; used = used->next)
         record_host_use(&engine->order, node, used);

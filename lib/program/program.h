@@ -5,7 +5,20 @@
 #include "lib/base/list.h"
 #include "lib/base/timeline.h"
 #include "lib/device/compiler.h"
+#include "lib/device/enqueue.h"
 #include "lib/program/program_key.h"
+
+enum { KNOWN_VARIANTS = 8 };
+
+/* This is what the engine knows of a driver's variants of a kernel's code. The engine's lock guards it. */
+struct variants {
+    struct work_size known[KNOWN_VARIANTS]; /* Launches of these sizes have completed. */
+    struct work_size latest;
+    uint32_t learnt;
+    uint32_t count, novel_count; /* So many launches are in flight. */
+    uint32_t alike_count;        /* At least so many of them have the latest size. */
+    bool has_used_offset[2];     /* These tell of launches without one, and with one. */
+};
 
 struct kernel {
     struct program *program;
@@ -14,6 +27,7 @@ struct kernel {
     clpool_parameter_info *parameters;
     /* For each parameter that is of no built-in type, this is a size that the driver has taken, or else 0. */
     _Atomic uint32_t *known_sizes;
+    struct variants variants;
 };
 
 enum program_state { PROGRAM_BUILDING, PROGRAM_BUILT };

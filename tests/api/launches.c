@@ -227,3 +227,39 @@ TEST(a_kernel_may_have_many_parameters_or_none) {
     finish(pool);
     EXPECT_EQ(sum, expected);
 }
+
+PROGRAM(overlap_launches_that_grow_and_take_offsets) {
+    enum { AT_ONCE = 6, TURNS = 4, ROUNDS = 2000000 };
+    const char *source = "kernel void count(global uint *tally, uint rounds) {\n"
+                         "    if (get_global_id(0) != get_global_offset(0)) return;\n"
+                         "    float slow = *tally;\n"
+                         "    while (rounds--) slow = slow * 0.5f + 1;\n"
+                         "    *tally += slow < 3;\n"
+                         "}";
+    clpool_pool *pool = open_pool(NULL);
+    clpool_kernel *count = kernel_from(pool, source, "count");
+    clpool_buffer *tallies[AT_ONCE];
+    for (size_t i = 0; i < AT_ONCE; i++)
+        tallies[i] = buffer_with(pool, CLPOOL_UINT, 1, &(uint32_t){0});
+    for (uint32_t i = 0; i < AT_ONCE * TURNS; i++) {
+        bool grows = i < AT_ONCE * (TURNS - 1), is_last = (i + 1) % AT_ONCE == 0;
+        const clpool_range *range =
+            CLPOOL_RANGE(.global = {grows ? i + 1 : 1}, .local = {1}, .offset = {!grows && is_last});
+        OK(clpool_launch(count, range, CLPOOL_ARGS(buffer_arg(tallies[i % AT_ONCE]), UINT_ARG(ROUNDS)), NULL,
+                         NULL, ERR));
+        if (is_last)
+            finish(pool);
+    }
+    for (size_t i = 0; i < AT_ONCE; i++)
+        EXPECT_HOLDS(tallies[i], &(uint32_t){TURNS});
+    return 0;
+}
+
+/* PoCL before 6 makes new code for each wider grid and for an offset, and miscounts its references if other
+ * launches run meanwhile. That takes more threads than a small host gives it. */
+TEST(unrelated_launches_of_one_kernel_may_grow_and_take_offsets) {
+    if (!on_pocl_cpu())
+        skip_test("only PoCL is known to make code for each grid");
+    set_variable("POCL_MAX_PTHREAD_COUNT", "8");
+    run_program("overlap_launches_that_grow_and_take_offsets");
+}

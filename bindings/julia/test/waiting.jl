@@ -171,8 +171,6 @@ end
 @testset "many tasks, with collections during the transfers: $transfer" for transfer in (:direct, :staged)
     Pool(; transfer, max_operations=8) do pool
         scale = Kernel(pool, SOURCE, "scale")
-        # PoCL can abort if a kernel starts with its largest grid yet while another launch of it runs.
-        @test scale_and_check(scale, pool, 4999)
         workers = map(1:8) do worker
             Threads.@spawn all(1:150) do round
                 round % 30 == worker && GC.gc(round == 61)
