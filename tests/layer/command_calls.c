@@ -54,9 +54,19 @@ static cl_int command_check_memory(struct command *command, cl_mem memory) {
     return refusal == LAYER_AT_FIRST_EXECUTION ? CL_SUCCESS : command->failure;
 }
 
+/* A real GPU with memory of its own is discrete under any pose. */
+static bool is_integrated(cl_command_queue queue) {
+    cl_device_id device = NULL;
+    cl_bool shares_memory = CL_FALSE;
+    real()->clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &device, NULL);
+    real()->clGetDeviceInfo(device, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof shares_memory, &shares_memory,
+                            NULL);
+    return shares_memory && !poses_as_discrete();
+}
+
 static bool intel_would_block(const struct command *command) {
     if (command->function == LAYER_clEnqueueMapBuffer)
-        return command->given_count > 0 && !poses_as_discrete();
+        return command->given_count > 0 && is_integrated(command->queue);
     return hold_kind_of(command->function) == LAYER_DOWNLOADS && command->given_count == 0;
 }
 
