@@ -259,9 +259,21 @@ static const char *driver_name(enum layer_driver driver) {
     return driver == LAYER_REAL_DRIVER ? device.platform : layer_driver_name(driver);
 }
 
+static bool device_is_nvidia(void) {
+    return strcmp(device.platform, layer_driver_name(LAYER_NVIDIA_DRIVER)) == 0;
+}
+
+/* NVIDIA's own driver refuses a box that runs out of a wrapper, which the library cannot know under a pose.
+ */
+static const struct route *route_of(uint64_t seed, uint64_t pool) {
+    uint64_t turn = seed / driver_count() * options.pools + pool;
+    bool must_not_wrap = device_is_nvidia() && driver_of(seed) != LAYER_REAL_DRIVER;
+    return route_in_turn(turn + (must_not_wrap && route_in_turn(turn)->transfer == CLPOOL_TRANSFER_WRAPPED));
+}
+
 /* Under an unknown driver's pose the library asks for callbacks, which can hang NVIDIA's own driver. */
 static enum layer_callbacks callback_mode(uint64_t seed) {
-    if (strcmp(device.platform, layer_driver_name(LAYER_NVIDIA_DRIVER)) == 0)
+    if (device_is_nvidia())
         return LAYER_CALLBACKS_NEVER;
     return options.delay_us > 0 ? (enum layer_callbacks)(seed % LAYER_CALLBACK_MODES)
                                 : LAYER_CALLBACKS_DRIVER;
@@ -305,7 +317,7 @@ static void round_run(uint64_t seed) {
     struct world leader = {.random = seed, .place = {.seed = seed, .action = "opening"}};
     layer_prepare(seed);
     for (uint64_t pool = 0; pool < options.pools; pool++) {
-        const struct route *route = route_in_turn(seed / driver_count() * options.pools + pool);
+        const struct route *route = route_of(seed, pool);
         device_pose(&leader, route, seed, pool);
         site_open(&leader, &sites[pool], route, &device, (uint32_t)options.threads);
         site_begin_alone(&leader, &sites[pool]);
