@@ -301,17 +301,26 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl
                   statuses);
 }
 
+typedef cl_program spirv_creator(cl_context context, const void *module, size_t bytes, cl_int *code);
+
+/* The thread that looks this up calls it next. */
+static _Thread_local spirv_creator *real_spirv_creator;
+
 static cl_program create_from_spirv(cl_context context, const void *module, size_t bytes, cl_int *code) {
     const char *source = source_for_spirv();
+    if (!source)
+        return track(LAYER_PROGRAM, real_spirv_creator(context, module, bytes, code));
     return module && bytes ? clCreateProgramWithSource(context, 1, &source, NULL, code)
                            : refuse(code, CL_INVALID_VALUE);
 }
 
 /* This has no way to report a failure, so it is neither counted nor failed. */
 void *clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *name) {
-    if (source_for_spirv() && strcmp(name, "clCreateProgramWithILKHR") == 0)
-        return __extension__(void *) create_from_spirv;
-    return real()->clGetExtensionFunctionAddressForPlatform(platform, name);
+    void *entry = real()->clGetExtensionFunctionAddressForPlatform(platform, name);
+    if (strcmp(name, "clCreateProgramWithILKHR") != 0 || (!entry && !source_for_spirv()))
+        return entry;
+    real_spirv_creator = __extension__(spirv_creator *) entry;
+    return __extension__(void *) create_from_spirv;
 }
 
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
