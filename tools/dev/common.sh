@@ -21,6 +21,11 @@ die() {
     exit 1
 }
 
+# check_choice KIND NAME CHOICE...: fails, listing the choices, unless NAME is one of them.
+check_choice() {
+    [[ " ${*:3} " == *" $2 "* ]] || die "no $1 '$2'; choose from: ${*:3}"
+}
+
 # from_caller PATH: the absolute form of a path that the caller typed.
 from_caller() {
     (cd "$CALLER_DIR" && realpath -ms -- "$1")

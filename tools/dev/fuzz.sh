@@ -6,7 +6,7 @@ source tests/layer/sanitizer_options.sh
 TARGETS=(calls cache)
 seconds=${2:-180}
 if (($# > 0)); then
-    [[ " ${TARGETS[*]} " == *" $1 "* ]] || die "no fuzz target '$1'; choose from: ${TARGETS[*]}"
+    check_choice 'fuzz target' "$1" "${TARGETS[@]}"
     TARGETS=("$1")
 fi
 [[ $seconds =~ ^[1-9][0-9]*$ ]] || die "'$seconds' is not a number of seconds"

@@ -4,7 +4,7 @@ source "$(dirname "$0")/common.sh"
 
 DRIVERS=(pocl7 intel rusticl oclgrind)
 for driver; do
-    [[ " ${DRIVERS[*]} " == *" $driver "* ]] || die "no driver '$driver'; choose from: ${DRIVERS[*]}"
+    check_choice driver "$driver" "${DRIVERS[@]}"
 done
 if (($# > 0)); then DRIVERS=("$@"); fi
 

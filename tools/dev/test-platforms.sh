@@ -4,7 +4,7 @@ source "$(dirname "$0")/common.sh"
 
 PLATFORMS=(musl aarch64)
 for platform; do
-    [[ " ${PLATFORMS[*]} " == *" $platform "* ]] || die "no platform '$platform'; choose from: ${PLATFORMS[*]}"
+    check_choice platform "$platform" "${PLATFORMS[@]}"
 done
 if (($# > 0)); then PLATFORMS=("$@"); fi
 

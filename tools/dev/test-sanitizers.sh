@@ -5,7 +5,7 @@ source tests/layer/sanitizer_options.sh
 
 SANITIZERS=(asan tsan)
 if (($# > 0)); then
-    [[ " ${SANITIZERS[*]} " == *" $1 "* ]] || die "no sanitizer '$1'; choose from: ${SANITIZERS[*]}"
+    check_choice sanitizer "$1" "${SANITIZERS[@]}"
     SANITIZERS=("$1")
 fi
 
