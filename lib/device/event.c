@@ -44,7 +44,10 @@ bool events_confirm(const struct device *device, const cl_event *events, size_t 
             at_least = probe + 1;
         else
             at_most = probe;
-        probe = device->profiles ? at_least : at_most == count ? count - 1 : (at_least + at_most) / 2;
+        if (device->profiles)
+            probe = at_least;
+        else
+            probe = at_most == count ? count - 1 : (at_least + at_most) / 2;
     }
     /* This also tells if one that was not queried has failed. */
     if (at_least && !device->traits.spreads_failure &&

@@ -14,7 +14,6 @@
 
 #define LEAST_LARGE_REGION (256 * KIB)
 
-#define LEAST_SHARED_SLAB (16 * arena_page_bytes()) /* This has room for a run of any small class. */
 #define USUAL_SHARED_SLAB (2 * MIB)
 #define MOST_SHARED_SLAB (32 * MIB)
 
@@ -230,10 +229,11 @@ struct slab_plan {
 
 /* Returns a power of two, or 0 if there is no room for one. Slabs grow with their total, so they stay few. */
 static uint64_t shared_slab_bytes(const struct staging *staging, uint64_t room) {
+    uint64_t least = 16 * arena_page_bytes(); /* This has room for a run of any small class. */
     uint64_t wanted = larger(USUAL_SHARED_SLAB, staging->used_bytes[STAGING_SHARED] / 4);
-    uint64_t share = larger(LEAST_SHARED_SLAB, staging->budget / SLACK_SHARE);
+    uint64_t share = larger(least, staging->budget / SLACK_SHARE);
     uint64_t most = smaller(smaller(wanted, share), smaller(room, largest_slab(staging) / 2));
-    return most < LEAST_SHARED_SLAB ? 0 : smaller((uint64_t)1 << (bit_length(most) - 1), MOST_SHARED_SLAB);
+    return most < least ? 0 : smaller((uint64_t)1 << (bit_length(most) - 1), MOST_SHARED_SLAB);
 }
 
 /* A cached slab that is only just too small shows that sizes vary. The new one then suits its whole class. */

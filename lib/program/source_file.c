@@ -80,8 +80,7 @@ static clpool_status refuse_unreadable(int failure, clpool_error *error) {
     case EAGAIN:
         return FAIL(error, CLPOOL_ERROR_FILE, "it changed while it was being read");
     default:
-        errno = failure;
-        return FAIL(error, CLPOOL_ERROR_FILE, "%m");
+        return FAIL(error, CLPOOL_ERROR_FILE, "%s", strerror(failure));
     }
 }
 

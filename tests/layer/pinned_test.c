@@ -157,7 +157,7 @@ START_TEST(bounce_buffers_are_counted_reused_and_given_back) {
     upload(pool, buffer, MIB);
     for (int tick = 0; tick <= AGE_TICKS; tick++) {
         upload(pool, buffer, 32 * KIB);
-        keeps_cache_after_tick(record_of(pool)->engine, true);
+        engine_age(record_of(pool)->engine, true);
     }
     ck_assert_msg(stats_of(pool).bounce_bytes < sizeof source, "a trickle has kept a spike's memory");
     rig_close(pool, CLPOOL_OK);

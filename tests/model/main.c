@@ -263,8 +263,7 @@ static bool device_is_nvidia(void) {
     return strcmp(device.platform, layer_driver_name(LAYER_NVIDIA_DRIVER)) == 0;
 }
 
-/* NVIDIA's own driver refuses a box that runs out of a wrapper, which the library cannot know under a pose.
- */
+/* NVIDIA's own driver refuses a box that runs out of a wrapper, which a pose hides from the library. */
 static const struct route *route_of(uint64_t seed, uint64_t pool) {
     uint64_t turn = seed / driver_count() * options.pools + pool;
     bool must_not_wrap = device_is_nvidia() && driver_of(seed) != LAYER_REAL_DRIVER;
