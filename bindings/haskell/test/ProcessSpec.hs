@@ -1,3 +1,4 @@
+{-# LANGUAGE CPP #-}
 {-# OPTIONS_GHC -O0 #-}
 
 -- | What needs a process of its own. Each case starts this program again as a child.
@@ -31,7 +32,9 @@ spec = do
     runChild [] "return" `shouldReturn` (ExitSuccess, "saw 5\n", "")
   it "does so on an exit while other threads submit" $
     runChild [] "exit" `shouldReturn` (ExitFailure 3, "saw 5\n", "")
-  it "does so while the driver still compiles" $
+  it "says nothing when its threads go to sleep during the exit" $
+    runChild [] "shutdown" `shouldReturn` (ExitSuccess, "saw 5\n", "")
+  it "finishes the work in flight while the driver still compiles" $
     runChild [("POCL_KERNEL_CACHE", "0"), ("CLPOOL_CACHE", "off")] "compile" `shouldReturn` (ExitSuccess, "ran\n", "")
   it "waits on a descriptor beyond select's reach" $
     runChild [] "descriptors" `shouldReturn` (ExitSuccess, "[0,1,2,3]\n", "")
@@ -64,6 +67,19 @@ leaveWork pool = do
   _ <- downloadIntoAsync target buffer
   void (launchAsync report (range1 1) buffer (fromIntegral (count - 1) :: Int32))
 
+-- | The first step of an exit, after which threads run a moment longer.
+stopEventManagers :: IO ()
+#ifdef THREADED
+foreign import ccall "ioManagerDie" stopEventManagers' :: IO ()
+stopEventManagers = stopEventManagers' >> letOthersRun
+#else
+stopEventManagers = pure ()
+#endif
+
+-- | It needs no event manager.
+letOthersRun :: IO ()
+letOthersRun = replicateM_ 20 (yield >> usleep 5000)
+
 child :: String -> IO ()
 child "return" = openPool defaultConfig >>= leaveWork
 child "exit" = do
@@ -72,6 +88,14 @@ child "exit" = do
   replicateM_ 4 . forkIO . handle (\(_ :: ClpoolException) -> pure ()) . forever $
     bufferFromVector pool (counting 1000) >>= downloadAsync >> yield
   threadDelay 10000 >> exitWith (ExitFailure 3)
+child "shutdown" = do
+  pool <- openPool defaultConfig
+  stopEventManagers
+  leaveWork pool
+  buffer <- newBuffer pool mebibyte :: IO (Buffer Word8)
+  _ <- downloadAsync buffer
+  _ <- forkIO (finish pool)
+  letOthersRun
 child "compile" = do
   pool <- openPool defaultConfig
   say <- kernelFromSource pool "kernel void say() { printf(\"ran\\n\"); }" "say"

@@ -14,7 +14,7 @@ where
 import qualified Clpool.Raw as C
 import Control.Concurrent
 import Control.Concurrent.STM
-import Control.Exception (mask_)
+import Control.Exception (IOException, catch, mask_)
 import Control.Monad
 import Foreign hiding (void)
 import System.Posix.Types (Fd)
@@ -60,11 +60,15 @@ serve drainer descriptor drain = do
   mayHaveMore <- drain
   when mayHaveMore $ serve drainer descriptor drain
 
--- | The non-threaded runtime waits with select, and dies of a descriptor from FD_SETSIZE up.
+-- | Where the runtime cannot watch the descriptor, this only pauses, and the drainer polls. The non-threaded runtime
+-- waits with select, and dies of a descriptor from FD_SETSIZE up. The threaded one throws when epoll has no room, and
+-- during an exit, which closes its event managers before it kills the threads.
 awaitReadable :: Fd -> IO ()
 awaitReadable descriptor
-  | rtsSupportsBoundThreads || descriptor < 1024 = threadWaitRead descriptor
-  | otherwise = threadDelay 200
+  | rtsSupportsBoundThreads || descriptor < 1024 = threadWaitRead descriptor `catch` \(_ :: IOException) -> pause
+  | otherwise = pause
+  where
+    pause = threadDelay 200
 
 runTokens :: Drainer -> Ptr C.Record -> Int -> IO ()
 runTokens drainer records count = do
