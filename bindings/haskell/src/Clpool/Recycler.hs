@@ -86,13 +86,14 @@ newRecycler pool = Recycler pool <$> newMVar (Blocks IntMap.empty [] leastPeriod
 -- | A vector with undefined contents.
 newVector :: forall a. Storable a => Recycler -> Int -> IO (IOVector a)
 newVector recycler count
-  | bytes < leastBlock || alignment (undefined :: a) > pageBytes = MV.unsafeNew count
+  | bytes < leastBlock || alignment (undefined :: a) > mostAlignment = MV.unsafeNew count
   | otherwise = (`MV.unsafeFromForeignPtr0` count) . castForeignPtr <$> takeBlock recycler bytes
   where
     bytes = count * sizeOf (undefined :: a)
 
-pageBytes :: Int
-pageBytes = 4096
+-- | That of a block of GHC's heap, which is a page on most systems. The collector loses arrays with a larger one.
+mostAlignment :: Int
+mostAlignment = 4096
 
 takeBlock :: Recycler -> Int -> IO (ForeignPtr ())
 takeBlock recycler@(Recycler _ state) bytes = modifyMVarMasked state $ \before -> do
@@ -123,7 +124,7 @@ newBlock bytes blocks = do
       spare = concat (idle blocks)
       (kept, evicted) = splitAtBytes id (max (period blocks) (sum (map size spare) - rounded)) spare
   mapM_ forget evicted
-  array <- mallocPlainForeignPtrAlignedBytes rounded pageBytes
+  array <- mallocPlainForeignPtrAlignedBytes rounded mostAlignment
   pure (Block array rounded Nothing 0, blocks {idle = bySize kept, freshBytes = freshBytes blocks + rounded})
 
 -- | A block that cannot be registered, as beyond the budget for that, takes the usual routes.
