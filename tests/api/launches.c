@@ -111,6 +111,12 @@ TEST(a_range_that_rounds_up_is_checked_like_any_other) {
         GIVES(refused[i].status, clpool_launch(stir, refused[i].range, CLPOOL_ARRAY(args), NULL, NULL, ERR));
         MENTIONS(refused[i].cause);
     }
+
+    /* A driver whose grids have 32 bits refuses this size before it is rounded. */
+    const clpool_range *largest = ROUNDED(.global = {INT64_MAX}, .local = {4});
+    clpool_status status = clpool_launch(stir, largest, CLPOOL_ARRAY(args), NULL, NULL, ERR);
+    EXPECT(status == CLPOOL_ERROR_RANGE || status == CLPOOL_ERROR_LIMIT);
+    MENTIONS(status == CLPOOL_ERROR_RANGE ? "overflow" : "exceeds the driver's limit");
 }
 
 ROUTES_TEST(constant_local_vector_record_typedef_and_null_arguments_arrive) {

@@ -225,7 +225,7 @@ TEST(an_empty_range_is_not_pinned_and_has_a_token_like_any_other) {
     }
 }
 
-HEAVY_TEST(a_range_beyond_the_largest_buffer_is_not_pinned) {
+SPARSE_TEST(a_range_beyond_the_largest_buffer_is_not_pinned) {
     uint64_t bytes = test_device()->max_buffer_bytes + 1;
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.registered_budget = bytes));
     void *data = new_pages(bytes);

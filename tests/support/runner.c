@@ -112,7 +112,7 @@ static TCase *case_of(const TTest *test, int traits) {
     /* Without forking, a failed test gets no teardown: the next setup clears up after it. */
     tcase_add_checked_fixture(test_case, scope_abandon, scope_end);
     tcase_set_timeout(test_case, seconds_allowed(traits));
-    tcase_set_tags(test_case, traits & TEST_HEAVY ? "heavy" : "");
+    tcase_set_tags(test_case, traits & TEST_HEAVY ? "heavy" : traits & TEST_SPARSE ? "sparse" : "");
     tcase_add_loop_test(test_case, test, 0, rounds_of(traits));
     return test_case;
 }

@@ -1,6 +1,6 @@
 /* Declaring tests. Each file is a Check suite and each test a case, so CK_RUN_SUITE=fills and
- * CK_RUN_CASE=NAME select them, and CK_EXCLUDE_TAGS=heavy drops the large ones. CK_TIMEOUT_MULTIPLIER scales
- * every deadline. */
+ * CK_RUN_CASE=NAME select them, and CK_EXCLUDE_TAGS drops those with a tag: `heavy` tests are large, and
+ * `sparse` ones map gigabytes that they never touch. CK_TIMEOUT_MULTIPLIER scales every deadline. */
 #ifndef TESTS_SUPPORT_RUNNER_H
 #define TESTS_SUPPORT_RUNNER_H
 
@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { TEST_PLAIN = 0, TEST_BOTH_PATHS = 1, TEST_HEAVY = 2, TEST_ALL_ROUTES = 4 };
+enum { TEST_PLAIN = 0, TEST_BOTH_PATHS = 1, TEST_HEAVY = 2, TEST_ALL_ROUTES = 4, TEST_SPARSE = 8 };
 
 void runner_add_test(const TTest *test, int traits);
 void runner_run_body(void (*body)(void), const char *name, int traits, int round);
@@ -29,6 +29,7 @@ void runner_set_prologue(void (*before)(void));
 
 #define TEST(name) TEST_WITH(TEST_PLAIN, name)
 #define HEAVY_TEST(name) TEST_WITH(TEST_HEAVY, name)
+#define SPARSE_TEST(name) TEST_WITH(TEST_SPARSE, name)
 
 /* Runs twice: pools take the staged transfer path in round 0 and the direct one in round 1. */
 #define PATHS_TEST(name) TEST_WITH(TEST_BOTH_PATHS, name)

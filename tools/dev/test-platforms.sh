@@ -62,7 +62,7 @@ emulate() {
     export QEMU_LD_PREFIX=$ARM_ROOT COMPILER_PATH=/usr/aarch64-linux-gnu/bin LIBRARY_PATH
     LIBRARY_PATH=$(dirname "$(aarch64-linux-gnu-gcc -print-libgcc-file-name)"):/usr/aarch64-linux-gnu/lib
     for suite in "${EMULATED_SUITES[@]}"; do
-        CK_FORK=no CK_EXCLUDE_TAGS=heavy CK_RUN_SUITE=$suite CK_TIMEOUT_MULTIPLIER=5 \
+        CK_FORK=no CK_EXCLUDE_TAGS='heavy sparse' CK_RUN_SUITE=$suite CK_TIMEOUT_MULTIPLIER=5 \
             POCL_CACHE_DIR=$DEV_CACHE/pocl-arm64 OCL_ICD_VENDORS=libpocl.so.2 \
             qemu-aarch64 -cpu cortex-a72 -p "$1" -E LD_LIBRARY_PATH="$ARM_LIBRARIES" \
             "$WORK/aarch64/api_test" || status=1
