@@ -18,11 +18,13 @@ static bool precedes(const struct range *a, const struct range *b) {
 static void absorb(struct range *parent, const struct range *child) {
     if (!child)
         return;
+    parent->first_begin = smaller(parent->first_begin, child->first_begin);
     parent->furthest_end = larger(parent->furthest_end, child->furthest_end);
     parent->newest_stamp = larger(parent->newest_stamp, child->newest_stamp);
 }
 
 static struct range *refreshed(struct range *range) {
+    range->first_begin = range->begin;
     range->furthest_end = range->end;
     range->newest_stamp = range->stamp;
     absorb(range, range->left);
@@ -53,16 +55,18 @@ static struct range *joined(struct range *before, struct range *after) {
     return refreshed(after);
 }
 
+/* The ranges on the way down only gain one, so their other children need no visit. */
 void range_tree_insert(struct range **root, struct range *range) {
-    struct range *top = *root;
     ASSERT(range->begin < range->end && range->stamp > 0);
-    if (!top || priority_of(range) > priority_of(top)) {
-        split(top, range, &range->left, &range->right);
-        *root = refreshed(range);
-        return;
+    uint64_t priority = priority_of(range);
+    range->left = range->right = NULL;
+    refreshed(range);
+    for (struct range *top; (top = *root) && priority <= priority_of(top);) {
+        absorb(top, range);
+        root = precedes(range, top) ? &top->left : &top->right;
     }
-    range_tree_insert(precedes(range, top) ? &top->left : &top->right, range);
-    refreshed(top);
+    split(*root, range, &range->left, &range->right);
+    *root = refreshed(range);
 }
 
 void range_tree_remove(struct range **root, struct range *range) {
@@ -77,7 +81,8 @@ void range_tree_remove(struct range **root, struct range *range) {
 }
 
 static struct range *newer_than(struct range *best, struct range *root, uintptr_t begin, uintptr_t end) {
-    if (!root || root->furthest_end <= begin || (best && root->newest_stamp <= best->stamp))
+    if (!root || root->furthest_end <= begin || root->first_begin >= end ||
+        (best && root->newest_stamp <= best->stamp))
         return best;
     if (root->begin < end) {
         if (root->end > begin && (!best || root->stamp > best->stamp))

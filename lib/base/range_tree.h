@@ -1,5 +1,5 @@
 /* A set of address ranges that finds the newest one overlapping a query in logarithmic time, also when all
- * overlap. A treap threaded through its items, each subtree knowing its furthest end and newest stamp. */
+ * overlap. A treap threaded through its items, each subtree knowing its span and newest stamp. */
 #ifndef LIB_BASE_RANGE_TREE_H
 #define LIB_BASE_RANGE_TREE_H
 
@@ -9,7 +9,7 @@ struct range {
     uintptr_t begin, end;
     uint64_t stamp; /* This is above 0. */
     struct range *left, *right;
-    uintptr_t furthest_end;
+    uintptr_t first_begin, furthest_end;
     uint64_t newest_stamp;
 };
 
