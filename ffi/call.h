@@ -36,11 +36,12 @@ static inline clpool_status require_unforked(clpool_error *error) {
 static inline clpool_status lock_handle(const void *handle, enum handle_kind kind, struct pool **locked,
                                         struct handle_slot **slot, clpool_error *error) {
     TRY(require_unforked(error));
-    struct anchor *anchor = anchor_of(handle);
+    *slot = handle_slot_of(handle);
+    struct anchor *anchor = anchor_of_slot(*slot);
     if (anchor && handle_kind_of(handle) == kind) {
         spin_lock(&anchor->lock);
         *locked = anchor->pool;
-        if ((*slot = handle_find(&anchor->shard, handle)) && (*slot)->value.object)
+        if (handle_is_live(&anchor->shard, *slot, handle) && (*slot)->value.object)
             return CLPOOL_OK;
         spin_unlock(&anchor->lock);
     }

@@ -36,13 +36,13 @@ NOINLINE static void release_other(struct pool *pool, enum handle_kind kind, voi
 
 /* Calls would be a fifth of the price of releasing a buffer. */
 FLATTEN void clpool_release(void *handle) {
-    struct anchor *anchor = anchor_of(handle);
+    struct handle_slot *slot = handle_slot_of(handle);
+    struct anchor *anchor = anchor_of_slot(slot);
     enum handle_kind kind = handle_kind_of(handle);
     if (!anchor || kind >= HANDLE_MEM || process_was_forked())
         return;
     spin_lock(&anchor->lock);
-    struct handle_slot *slot = handle_find(&anchor->shard, handle);
-    if (!slot || !slot->value.object) {
+    if (!handle_is_live(&anchor->shard, slot, handle) || !slot->value.object) {
         spin_unlock(&anchor->lock);
         return;
     }

@@ -51,10 +51,13 @@ struct handle_slot {
     uint16_t label_capacity;
     bool has_label;
     struct handle_value value;
-    uint64_t checkpoint; /* This was the latest checkpoint when the handle was made. */
-    char *label;         /* The memory stays for the slot's next use. */
-    struct handle_slot *next_free;
+    union {
+        uint64_t checkpoint; /* A live handle was made when this was the latest. */
+        struct handle_slot *next_free;
+    };
+    char *label; /* The memory stays for the slot's next use. */
 };
+_Static_assert(sizeof(struct handle_slot) == 64, "a slot is found with a shift");
 
 enum { HANDLE_PAGE_SLOTS = 256, HANDLE_MOST_SPARE = 1024, HANDLE_INDEX_BITS = 24, HANDLE_KIND_BITS = 4 };
 #define HANDLE_LIVE ((uintptr_t)1 << 63)
@@ -63,8 +66,8 @@ enum { HANDLE_PAGE_SLOTS = 256, HANDLE_MOST_SPARE = 1024, HANDLE_INDEX_BITS = 24
 _Static_assert(CLPOOL_MAX_HANDLES == 1 << HANDLE_INDEX_BITS, "the index covers the stated limit");
 
 struct handle_page {
-    counter taken; /* So many of the slots belong to a shard. A search skips a page with none. */
     struct handle_slot slots[HANDLE_PAGE_SLOTS];
+    counter taken; /* So many of the slots belong to a shard. A search skips a page with none. */
 };
 
 struct handle_shard {
@@ -116,11 +119,18 @@ COLD void handle_explain(const struct handle_shard *shard, const void *handle, e
 
 /* ---- These need the pool's lock ---- */
 
+/* Whether the handle, which leads to this slot, is live and the shard's. */
+static inline bool handle_is_live(const struct handle_shard *shard, const struct handle_slot *slot,
+                                  const void *handle) {
+    ASSERT_HELD(RANK_POOL);
+    ASSERT(slot == handle_slot_of(handle));
+    return handle_slot_shard(slot) == shard->number && handle_of(slot) == handle;
+}
+
 /* Returns the slot of a live handle of this shard, or null. */
 static inline struct handle_slot *handle_find(const struct handle_shard *shard, const void *handle) {
-    ASSERT_HELD(RANK_POOL);
     struct handle_slot *slot = handle_slot_of(handle);
-    return slot && handle_slot_shard(slot) == shard->number && handle_of(slot) == handle ? slot : NULL;
+    return slot && handle_is_live(shard, slot, handle) ? slot : NULL;
 }
 
 /* Sees to it that the shard has a spare slot, and gives that the label. */

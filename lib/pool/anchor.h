@@ -29,11 +29,14 @@ void anchor_abandon(struct anchor *anchor);
  * end. */
 struct anchor *anchor_next(struct anchor *anchor);
 
-/* Returns the anchor whose lock guards the handle, or null if that cannot be live. */
-static inline struct anchor *anchor_of(const void *handle) {
-    const struct handle_slot *slot = handle_slot_of(handle);
+/* Returns the anchor whose lock guards the slot, or null if that is null or unused. */
+static inline struct anchor *anchor_of_slot(const struct handle_slot *slot) {
     uint32_t number = slot ? handle_slot_shard(slot) : 0;
     return number ? &anchors[number] : NULL;
+}
+
+static inline struct anchor *anchor_of(const void *handle) {
+    return anchor_of_slot(handle_slot_of(handle));
 }
 
 #endif
