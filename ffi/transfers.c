@@ -6,16 +6,24 @@
 
 #include <inttypes.h>
 
-/* Gives the operand `offset` elements into the view, if `count` fit there. */
-static clpool_status locate(const char *role, struct view view, uint64_t offset, uint64_t count,
-                            struct operand *operand, struct box *box, clpool_error *error) {
+/* Gives the byte of the view's buffer that is `offset` elements into the view, if `count` fit there. */
+static clpool_status find_start(const char *role, struct view view, uint64_t offset, uint64_t count,
+                                uint64_t *start, clpool_error *error) {
     uint64_t element = type_size(view.type);
     if (saturating_add(offset, count) > view.bytes / element)
         return FAIL(error, CLPOOL_ERROR_RANGE,
                     "%" PRIu64 " elements from element %" PRIu64 " do not fit the %s, which has %" PRIu64,
                     count, offset, role, view.bytes / element);
-    *box = box_of_bytes(count * element);
-    *operand = operand_in_buffer(view.buffer, view.offset + offset * element, box_packed(*box));
+    *start = view.offset + offset * element;
+    return CLPOOL_OK;
+}
+
+static clpool_status locate(const char *role, struct view view, uint64_t offset, uint64_t count,
+                            struct operand *operand, struct box *box, clpool_error *error) {
+    uint64_t start;
+    TRY(find_start(role, view, offset, count, &start, error));
+    *box = box_of_bytes(count * type_size(view.type));
+    *operand = operand_in_buffer(view.buffer, start, box_packed(*box));
     return CLPOOL_OK;
 }
 
@@ -23,13 +31,12 @@ static clpool_status record_with_host(struct submission *submission, struct view
                                       const clpool_host *given, enum command_kind kind) {
     struct recording *recording = &submission->operation.recording;
     struct host_array array;
-    struct operand device;
-    struct box box;
+    uint64_t start;
     TRY(submission_host(submission, given, view.type, &array));
     TRY(type_check_equal("host array", array.type, "buffer", view.type, recording->error));
-    TRY(locate("buffer", view, offset, array.bytes / type_size(array.type), &device, &box, recording->error));
-    return kind == COMMAND_UPLOAD ? record_upload(recording, view.buffer, device.position.offset, &array)
-                                  : record_download(recording, &array, view.buffer, device.position.offset);
+    TRY(find_start("buffer", view, offset, array.bytes / type_size(array.type), &start, recording->error));
+    return kind == COMMAND_UPLOAD ? record_upload(recording, view.buffer, start, &array)
+                                  : record_download(recording, &array, view.buffer, start);
 }
 
 static clpool_status transfer(clpool_buffer *buffer, uint64_t offset, const clpool_host *host,

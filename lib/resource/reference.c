@@ -3,11 +3,7 @@
 struct operand operand_on_host(const struct host_array *array, uint64_t offset, struct pitches pitches,
                                bool as_source) {
     ASSERT(offset <= array->bytes);
-    enum resource_kind kind = array->region                  ? RESOURCE_STAGING
-                              : array->store                 ? RESOURCE_PRIVATE
-                              : as_source && !array->is_lent ? RESOURCE_COPIED
-                                                             : RESOURCE_LENT;
-    return (struct operand){{.kind = kind, .region = array->region},
+    return (struct operand){{.kind = resource_kind_on_host(array, as_source), .region = array->region},
                             position_at((uintptr_t)array->address + offset, pitches)};
 }
 

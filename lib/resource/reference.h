@@ -35,6 +35,14 @@ static inline struct resource resource_of_buffer(struct buffer *buffer) {
     return (struct resource){.kind = buffer->format ? RESOURCE_IMAGE : RESOURCE_BUFFER, .buffer = buffer};
 }
 
+/* `as_source` says whether the array is read. Only then can it be a copied one. */
+static inline enum resource_kind resource_kind_on_host(const struct host_array *array, bool as_source) {
+    return array->region                  ? RESOURCE_STAGING
+           : array->store                 ? RESOURCE_PRIVATE
+           : as_source && !array->is_lent ? RESOURCE_COPIED
+                                          : RESOURCE_LENT;
+}
+
 struct reference {
     struct resource resource;
     uint64_t offset; /* On the host, this is an address. */
@@ -59,7 +67,6 @@ static inline struct operand operand_in_buffer(struct buffer *buffer, uint64_t o
     return (struct operand){{.kind = RESOURCE_BUFFER, .buffer = buffer}, position_at(offset, pitches)};
 }
 
-/* `as_source` says whether the array is read. Only then can it be a copied one. */
 struct operand operand_on_host(const struct host_array *array, uint64_t offset, struct pitches pitches,
                                bool as_source);
 
