@@ -728,8 +728,9 @@ CLPOOL_API clpool_status clpool_mem_acquire(clpool_pool *pool, uint64_t bytes, s
 
 /* Gives it back, in the place of clReleaseMemObject. Nothing else writes the memory until all that is on `queue` now
  * has ended, but later commands of that queue may have it at once. Null is the queue that it was acquired on. Release any
- * sub-buffers of it first. The call never waits for work, ignores a null `memory`, and works on a failed or closed
- * pool. After a refusal the memory is still the caller's. */
+ * sub-buffers of it first. The call ignores a null `memory`, and works on a failed or closed pool. After a refusal the
+ * memory is still the caller's. It waits for no work, unless the caller has released an earlier queue unfinished: this
+ * call and clpool_mem_acquire may drop the last reference to that, at which some drivers wait for it. */
 CLPOOL_API clpool_status clpool_mem_release(clpool_pool *pool, struct _cl_mem *memory, struct _cl_command_queue *queue,
                                             clpool_error *error);
 
