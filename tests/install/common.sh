@@ -16,6 +16,12 @@ expect_refusal() {
     [[ $output =~ $1 ]] || die "${*:2} printed nothing like '$1':"$'\n'"$output"
 }
 
+# built_jemalloc: prints the folder of Bazel's jemalloc. A build takes over a minute, and route-make.sh does one by
+# the same recipe from the same sources, so the bindings' routes reuse this.
+built_jemalloc() (
+    cd "$ROOT" && build_quietly @clpool_jemalloc//:copy && realpath bazel-bin/external/clpool_jemalloc/public
+)
+
 # run_stream PROGRAM: the stream example, or a program like it, must succeed, and nothing inside the library may print.
 run_stream() {
     local complaints

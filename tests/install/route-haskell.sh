@@ -10,13 +10,12 @@ export PKG_CONFIG_LIBDIR=/nonexistent
 archive=$("$ROOT/dev" package-haskell .)
 (cd "$ROOT/bindings/haskell" && cabal check) 2>&1 | grep 'No errors or warnings' || die "cabal check is not clean"
 
-# jemalloc takes over a minute to build, and route-make.sh does that by the same recipe from the same sources. So each
-# build folder here starts with Bazel's, dated so that make leaves it alone. All else is built, with no optimisation.
-(cd "$ROOT" && build_quietly //third_party:jemalloc)
+# Each build folder starts with Bazel's jemalloc, dated so that make leaves it alone. All else is built, with no
+# optimisation.
+jemalloc=$(built_jemalloc)
 seed_build_folder() {
-    local built=$ROOT/bazel-bin/external/clpool_jemalloc/public
     mkdir -p "$1/jemalloc"
-    cp "$built/libjemalloc_pic.a" "$built/jemalloc/jemalloc.h" "$1/jemalloc"
+    cp "$jemalloc/libjemalloc_pic.a" "$jemalloc/jemalloc/jemalloc.h" "$1/jemalloc"
     touch -d tomorrow "$1"/jemalloc/*
 }
 

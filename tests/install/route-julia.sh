@@ -12,8 +12,7 @@ need_julia
 use_julia_depot "$PWD/the depot"
 julia=(julia --startup-file=no --project=. -O0) # It then precompiles sooner.
 
-# route-make.sh builds jemalloc, which takes most of the recipe's time. Here it is Bazel's.
-jemalloc=$(cd "$ROOT" && build_quietly @clpool_jemalloc//:copy && realpath bazel-bin/external/clpool_jemalloc/public)
+jemalloc=$(built_jemalloc)
 git clone -q "$SOURCE_URL" source
 printf 'cp -f %q %q "$%s"\n' "$jemalloc/jemalloc/jemalloc.h" "$jemalloc/libjemalloc_pic.a" 2 \
     >source/third_party/build-jemalloc.sh
