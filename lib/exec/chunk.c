@@ -14,8 +14,12 @@
  * That takes each worker longer, so it pays only with this many, and while the link is kept full. */
 enum { LEAST_WORKERS_FOR_CACHE = 14 };
 
-/* A larger ring would not stay in the cache. */
-#define MOST_CACHED_BYTES (32 * MIB)
+/* A larger ring loses more of its lines from the cache before they are read. */
+#define MOST_CACHED_BYTES (16 * MIB)
+#define LEAST_CACHE_BYTES (64 * MIB)
+
+/* An upload of more than this fills the link by itself. */
+#define MOST_LONE_BYTES (32 * MIB)
 
 /* This is enough for a transfer behind a gate to start at once when that opens. */
 enum { MOST_GATED_CHUNKS = 2 };
@@ -27,7 +31,7 @@ static void channel_init(struct channel *channel, uint64_t ring_bytes) {
 
 void chunks_init(struct chunks *chunks, uint64_t ring_bytes, uint32_t workers) {
     chunks->fills_into_cache =
-        workers >= LEAST_WORKERS_FOR_CACHE && cores_cache_bytes() >= 2 * MOST_CACHED_BYTES;
+        workers >= LEAST_WORKERS_FOR_CACHE && cores_cache_bytes() >= LEAST_CACHE_BYTES;
     list_init(&chunks->fill_queue);
     list_init(&chunks->draining);
     channel_init(&chunks->up, chunks->fills_into_cache ? smaller(ring_bytes, MOST_CACHED_BYTES) : ring_bytes);
@@ -74,7 +78,7 @@ static struct chunk *spare_record(struct channel *channel) {
 static enum copy_style style_for(const struct chunks *chunks, const struct node *node) {
     if (node_transfer_bytes(node) < LEAST_STREAMED_BYTES)
         return COPY_PLAINLY;
-    bool fills_link = chunks->incomplete_uploads > 2 || node_transfer_bytes(node) > MOST_CACHED_BYTES;
+    bool fills_link = chunks->incomplete_uploads > 2 || node_transfer_bytes(node) > MOST_LONE_BYTES;
     return is_upload(node) && chunks->fills_into_cache && fills_link ? COPY_INTO_CACHE : COPY_PAST_CACHE;
 }
 

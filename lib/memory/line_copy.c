@@ -10,8 +10,12 @@
 /* The processor's own prefetcher stops at the end of each page. */
 enum { LINE = 64, LEAST_BYTES = 8 * LINE, READ_AHEAD = 32 * LINE, WRITE_AHEAD = 16 * LINE };
 
-__attribute__((target("avx2,prfchw"))) static void copy_lines(enum copy_style style, char *to,
-                                                              const char *from, size_t bytes) {
+/* A device reads much more slowly from a core's own cache than from the shared one, so each line is sent on
+ * once its store is well past. A processor that does not know the instruction ignores it. */
+enum { DEMOTE_BEHIND = 32 * LINE };
+
+__attribute__((target("avx2,prfchw,cldemote"))) static void copy_lines(enum copy_style style, char *to,
+                                                                       const char *from, size_t bytes) {
     for (size_t at = 0; at < bytes; at += LINE) {
         _mm_prefetch((const char *)((uintptr_t)from + at + READ_AHEAD), _MM_HINT_T1);
         __m256i low = _mm256_loadu_si256((const void *)(from + at));
@@ -23,6 +27,8 @@ __attribute__((target("avx2,prfchw"))) static void copy_lines(enum copy_style st
             __builtin_prefetch((const char *)((uintptr_t)to + at + WRITE_AHEAD), 1);
             _mm256_store_si256((void *)(to + at), low);
             _mm256_store_si256((void *)(to + at + LINE / 2), high);
+            if (at >= DEMOTE_BEHIND)
+                _cldemote(to + at - DEMOTE_BEHIND);
         }
     }
 }

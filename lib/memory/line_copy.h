@@ -8,7 +8,7 @@ enum copy_style {
     COPY_PLAINLY,
     /* A streaming store does not read the line that it overwrites, which saves a third of the traffic. */
     COPY_PAST_CACHE,
-    /* The source comes from memory, and the copy stays in the cache for the device to read. */
+    /* The source comes from memory, and the copy stays in the shared cache for the device to read. */
     COPY_INTO_CACHE
 };
 
