@@ -2,7 +2,7 @@
 #include "lib/exec/state.h"
 
 struct tally {
-    uint64_t nodes, operations, watched, open_chunks, gates, host_uses;
+    uint64_t nodes, operations, watched, open_chunks, gates, host_uses, parked_calls;
     struct host_load load;
 };
 
@@ -38,6 +38,8 @@ static void audit_node(struct audit *audit, struct tally *tally, const struct en
         "no transfer is issued before it has a route");
     for (const struct host_use_range *used = node->host_uses; used; used = used->next)
         tally->host_uses++;
+    for (const struct token *token = node->tokens; token; token = token->next)
+        tally->parked_calls += token->release != NULL;
     tally->nodes++;
     tally->operations += node->operations;
     host_load_add(&tally->load, node->load);
@@ -100,6 +102,8 @@ void engine_audit(struct engine *engine, struct audit *audit) {
                   "each open chunk has a node");
     audit_require(audit, tally.gates == engine->gates.shut, "each shut gate has a node");
     audit_require(audit, tally.host_uses == engine->order.host_uses, "each use of host memory has a node");
+    audit_require(audit, tally.parked_calls == engine->retirement.parked_calls,
+                  "parked release functions are counted");
     registry_audit(engine, audit);
     engine_unlock(engine);
 }

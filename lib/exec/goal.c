@@ -127,7 +127,9 @@ static bool sleep_until_callback(struct engine *engine, struct node *node, const
     return poll_reaches(engine, goal);
 }
 
-static bool sleep_until_reached(struct engine *engine, const struct goal *goal, uint64_t deadline) {
+/* Leaves the work to the progress thread. The caller stays awake until `spin_end`, and then sleeps. */
+static bool watch_until_reached(struct engine *engine, const struct goal *goal, uint64_t spin_end,
+                                uint64_t deadline) {
     struct waiters *waiters = &engine->waiters;
     for (size_t i = 0; i < goal->point_count; i++)
         waiters_watch_point(engine, goal->points[i]);
@@ -139,11 +141,19 @@ static bool sleep_until_reached(struct engine *engine, const struct goal *goal, 
     while (!(reached = goal->is_reached(engine, goal)) && clock_now() < deadline) {
         uint32_t seen = event_count_read(engine->parts.advanced);
         engine_unlock(engine);
-        event_count_sleep(engine->parts.advanced, seen, deadline);
+        if (!event_count_spin(engine->parts.advanced, seen, smaller(spin_end, deadline)))
+            event_count_sleep(engine->parts.advanced, seen, deadline);
         engine_lock(engine);
     }
     waiters->for_every_advance -= goal->interest == INTEREST_EVERY_ADVANCE;
     return reached;
+}
+
+/* A caller that keeps a window of operations waits between its submissions. If it drove each time, it and the
+ * progress thread would spend the stream handing the driver to and fro. */
+static bool waits_within_stream(const struct engine *engine, const struct goal *goal) {
+    return goal->point_count && !pace_has_few_operations(engine) && !progress_is_driving(engine) &&
+           pace_expects_delegation(&engine->pace, clock_now());
 }
 
 clpool_status goal_await(struct engine *engine, const struct goal *goal, uint64_t deadline,
@@ -155,7 +165,8 @@ clpool_status goal_await(struct engine *engine, const struct goal *goal, uint64_
         return CLPOOL_OK;
     if (deadline)
         engine_release_holds(engine);
-    if (poll_reaches(engine, goal))
+    bool drives = !waits_within_stream(engine, goal);
+    if (drives && poll_reaches(engine, goal))
         return CLPOOL_OK;
     if (deadline == 0)
         return CLPOOL_PENDING;
@@ -163,9 +174,10 @@ clpool_status goal_await(struct engine *engine, const struct goal *goal, uint64_
         TRY(progress_check_may_wait(error));
     struct node *node = node_to_sleep_on(engine, goal);
     copier_begin_hurry(&engine->copier);
-    bool reached =
-        node ? sleep_until_callback(engine, node, goal, deadline) : poll_briefly(engine, goal, deadline);
-    reached = reached || sleep_until_reached(engine, goal, deadline);
+    bool reached = drives && (node ? sleep_until_callback(engine, node, goal, deadline)
+                                   : poll_briefly(engine, goal, deadline));
+    reached = reached ||
+              watch_until_reached(engine, goal, drives ? 0 : deadline_after(POLLS_IN_A_STREAM), deadline);
     copier_end_hurry(&engine->copier);
     return reached ? CLPOOL_OK : CLPOOL_PENDING;
 }

@@ -1,7 +1,8 @@
 /* How a caller waits. It drives the work itself, and polls briefly before it sleeps, because a callback takes
  * several times as long as a poll to tell of a short command's end. While it sleeps, the progress thread
- * drives the work. Where the driver runs on the host's cores, polling would only take time from the work, so
- * a wait for one node sleeps at once, until that node's callback.
+ * drives the work, as it does throughout a wait in the middle of a stream. Where the driver runs on the
+ * host's cores, polling would only take time from the work, so a wait for one node sleeps at once, until that
+ * node's callback.
  *
  * All of it needs the engine's lock, which is dropped while waiting. */
 #ifndef LIB_EXEC_GOAL_H

@@ -10,6 +10,9 @@
 /* Submissions this close together spend most of their time in the driver. */
 #define DENSE_GAP (15 * MICROSECOND)
 
+/* A stream of smaller transfers is bound by the driver, and a second thread only slows that down. */
+#define LEAST_BULK_BYTES MIB
+
 enum { FLUSH_EVERY = 8, ISSUE_EVERY = 16, LONG_DENSE_RUN = 64, FEW_OPERATIONS = 3, FEW_CHUNKS = 8 };
 
 /* ---- The submitter's share ---- */
@@ -55,6 +58,22 @@ static bool is_bound_by_launches(const struct engine *engine) {
            !engine->admission.load.copied;
 }
 
+/* A batch's upload, kernel and download take the driver nearly as long as a megabyte takes the link. So a
+ * submitter that issued them itself would starve the device whenever it did anything else. It must all the
+ * same to learn that a move is refused, to free the ring of copied sources in time, or while release
+ * functions may keep the progress thread busy. */
+static bool feeds_deep_pipeline(const struct engine *engine, const struct node *first) {
+    if (!engine->may_spin || !engine->pace.bulk || first->is_move || engine->admission.load.copied ||
+        retirement_expects_calls(&engine->retirement))
+        return false;
+    return pace_is_long_burst(&engine->pace) || counter_read(&engine->admission.in_flight) > LONG_BURST;
+}
+
+static bool is_bulk_transfer(const struct node *node) {
+    return node->transfer && !node->is_move && !node->is_merged &&
+           node_transfer_bytes(node) >= LEAST_BULK_BYTES;
+}
+
 /* A driver's host threads would go to sleep after each brief kernel, and waking them costs more than the
  * kernel. So a long run of such kernels is issued in batches. */
 static bool is_batching(const struct engine *engine) {
@@ -83,7 +102,9 @@ void pace_submission(struct engine *engine, const struct node *first) {
     pace->burst = gap < BURST_GAP ? pace->burst + 1 : 0;
     pace->dense = gap < DENSE_GAP ? pace->dense + 1 : 0;
     pace->brief = gap < BURST_GAP && is_lone_brief_kernel(first) ? pace->brief + 1 : 0;
-    bool delegates = pace->in_driver || is_streaming(engine) || is_bound_by_launches(engine);
+    pace->bulk = is_bulk_transfer(first) ? FEW_OPERATIONS : pace->bulk - (pace->bulk > 0);
+    bool delegates = pace->in_driver || is_streaming(engine) || is_bound_by_launches(engine) ||
+                     feeds_deep_pipeline(engine, first);
     atomic_store_explicit(&pace->is_delegated, delegates, memory_order_relaxed);
     if (delegates || pace->burst == 0)
         pace->polled_at = now;

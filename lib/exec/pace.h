@@ -1,8 +1,8 @@
 /* Who goes to the driver, and when. Two threads in a driver slow each other down more than the second helps,
  * so in a burst of submissions only one goes there. That is the progress thread if data is streaming through
- * the rings or the submitter does little but submit, and else the submitter, which then also polls now and
- * then, and may issue brief kernels in batches. What a long burst leaves undone, the next wait or the
- * progress thread sees to.
+ * the rings or a deep pipeline, or the submitter does little but submit, and else the submitter, which then
+ * also polls now and then, and may issue brief kernels in batches. What a long burst leaves undone, the next
+ * wait or the progress thread sees to.
  *
  * When the progress thread makes the calls for a submitter, it drops the engine's lock for each and sets
  * `in_driver`. Meanwhile others may queue nodes, but may neither issue nor complete any.
@@ -27,6 +27,7 @@ struct pace {
     uint64_t burst;           /* So many submissions have come in quick succession. */
     uint64_t dense;           /* So many have come with hardly anything between them, not even a wait. */
     uint64_t brief; /* So many of the burst's latest are brief kernels, with no wait between them. */
+    uint32_t bulk;  /* For so many more submissions, a large transfer counts as recent. */
     uint64_t polled_at, flushed_at;
     uint64_t thread_wakes_at; /* This is NO_DEADLINE while the progress thread sleeps until it is woken. */
 };

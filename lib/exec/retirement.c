@@ -92,6 +92,7 @@ void token_park(struct engine *engine, struct token *token, struct node *node) {
     ASSERT(node->state >= NODE_QUEUED && node->state != NODE_COMPLETE);
     token->next = node->tokens;
     node->tokens = token;
+    engine->retirement.parked_calls += token->release != NULL;
     waiters_watch(engine, node);
 }
 
@@ -104,6 +105,7 @@ void tokens_give_back(struct engine *engine, struct token *parked) {
     }
     for (struct token *next; oldest; oldest = next) {
         next = oldest->next;
+        engine->retirement.parked_calls -= oldest->release != NULL;
         token_give_back(engine, oldest);
     }
 }

@@ -27,6 +27,7 @@ struct retirement {
     struct token_queue awaiting_all, awaiting_progress;
     struct token_queue to_call;
     atomic_bool has_calls; /* This shows whether `to_call` has any, to a reader with no lock. */
+    uint64_t parked_calls; /* So many tokens with release functions are parked on nodes. */
     bool is_calling;
 
     int descriptor;
@@ -55,6 +56,10 @@ void token_discard(struct engine *engine, struct token *token);
 
 static inline bool retirement_is_done(const struct retirement *retirement) {
     return !retirement->to_call.first && !retirement->is_calling;
+}
+
+static inline bool retirement_expects_calls(const struct retirement *retirement) {
+    return retirement->parked_calls || !retirement_is_done(retirement);
 }
 
 void token_park(struct engine *engine, struct token *token, struct node *node);
