@@ -128,7 +128,8 @@ firstPending (Job operations _) = foldr look (pure Nothing) (Seq.reverse operati
 
 outcome :: HasCallStack => Job a -> IO a
 outcome (Job operations result) = do
-  forM_ operations $ \operation -> withHandle (operationHandle operation) (checked . C.clpool_op_poll)
+  forM_ operations $ \(Operation handle _ root) ->
+    hasSucceeded root >>= (`unless` withHandle handle (checked . C.clpool_op_poll))
   result
 
 -- | Waits for the job's result. Only the calling green thread blocks, 'System.Timeout.timeout' can interrupt it, and

@@ -12,8 +12,8 @@ module Clpool.Roots
     Root,
     newRoot,
     attachOperation,
-    dropRoot,
     isDropped,
+    hasSucceeded,
     hasRetired,
     hasRetiredWithin,
     briefly,
@@ -45,7 +45,8 @@ data LentArray = LentArray !(ForeignPtr ()) !Int
 -- | The memory that one operation is lent.
 data Root = NothingLent | Root (IORef Hold)
 
-data Hold = Submitting [LentArray] | InFlight [LentArray] (ForeignPtr C.Op) | Dropped
+-- | A waiter may see the operation succeed before the token returns, which does not tell its outcome.
+data Hold = Submitting [LentArray] | InFlight [LentArray] (ForeignPtr C.Op) | Dropped | Succeeded
 
 newRoot :: [LentArray] -> IO Root
 newRoot [] = pure NothingLent
@@ -58,10 +59,21 @@ attachOperation (Root hold) operation = atomicModifyIORef' hold $ \case
   Submitting lent -> (InFlight lent operation, ())
   other -> (other, ())
 
--- | Lets the memory go once the operation has retired, which a waiter may see before the token does.
-dropRoot :: Root -> IO ()
+-- | These let the memory go, once the operation has retired.
+dropRoot, noteSuccess :: Root -> IO ()
 dropRoot NothingLent = pure ()
-dropRoot (Root hold) = writeIORef hold Dropped
+dropRoot root@(Root hold) = hasSucceeded root >>= (`unless` writeIORef hold Dropped)
+noteSuccess NothingLent = pure ()
+noteSuccess (Root hold) = writeIORef hold Succeeded
+
+-- | Whether the operation is known to have succeeded. That saves asking again, for which the runtime would walk the
+-- stack: under a @mapM@ over some hundred jobs, each such call takes microseconds.
+hasSucceeded :: Root -> IO Bool
+hasSucceeded NothingLent = pure False
+hasSucceeded (Root hold) = isSuccess <$> readIORef hold
+  where
+    isSuccess Succeeded = True
+    isSuccess _ = False
 
 operationOf :: Root -> IO (Maybe (ForeignPtr C.Op))
 operationOf NothingLent = pure Nothing
@@ -80,10 +92,12 @@ hasRetired nanoseconds root = operationOf root >>= maybe (pure True) (hasRetired
 
 -- | Waits at most so many nanoseconds for the operation to end, and drops its root if it is complete.
 hasRetiredWithin :: Word64 -> Root -> ForeignPtr C.Op -> IO Bool
-hasRetiredWithin nanoseconds root operation = withForeignPtr operation $ \raw -> do
-  status <- C.clpool_op_wait raw nanoseconds nullPtr
-  when (status == C.CLPOOL_OK) (dropRoot root)
-  pure (status /= C.CLPOOL_PENDING)
+hasRetiredWithin nanoseconds root operation = hasSucceeded root >>= \isKnown -> if isKnown then pure True else ask
+  where
+    ask = withForeignPtr operation $ \raw -> do
+      status <- C.clpool_op_wait raw nanoseconds nullPtr
+      when (status == C.CLPOOL_OK) (noteSuccess root)
+      pure (status /= C.CLPOOL_PENDING)
 
 -- | With -threaded a token wakes three OS threads in turn, which takes longer than a short operation.
 briefly :: Word64
