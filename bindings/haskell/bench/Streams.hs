@@ -8,7 +8,7 @@ import qualified Clpool.Raw as C
 import Clpool.Register
 import Clpool.Stream
 import Clpool.Typed
-import Control.Monad (forM, forM_, replicateM_, unless, zipWithM_)
+import Control.Monad (forM, forM_, join, replicateM_, unless, zipWithM_)
 import Data.Int (Int32)
 import qualified Data.Vector.Storable as V
 import qualified Data.Vector.Storable.Mutable as MV
@@ -52,10 +52,11 @@ source =
 type Sink = Int -> V.Vector Float -> IO ()
 
 -- | One way to stream, in both languages. Given the batches' size, it makes the action for a pass over the input.
+-- A pass that keeps its vectors gives the action that sinks them, so that neither language is timed reading them.
 data Style = Style
   { title :: String,
     kernelOf :: String,
-    haskellLoop :: Rig -> Kernel -> Int -> IO (Sink -> IO ()),
+    haskellLoop :: Rig -> Kernel -> Int -> IO (Sink -> IO (IO ())),
     cLoop :: CLoop
   }
 
@@ -70,7 +71,7 @@ intoArrays =
     into submit rig kernel count = pure . const $ do
       forM_ (starts rig count) $ \at ->
         submit rig kernel (rangeOf count) (V.slice at count (input rig)) (MV.slice at count (haskellOutput rig))
-      finish (pool rig)
+      pure () <$ finish (pool rig)
     buffers, arrays :: Rig -> Kernel -> Range -> V.Vector Float -> MV.IOVector Float -> IO (Job ())
     buffers rig kernel range from to = withBuffer (pool rig) (V.length from) $ \buffer -> do
       _ <- uploadAsync buffer from
@@ -86,9 +87,9 @@ freshVectors =
       across <- typedKernel kernel :: IO Across
       let submit at = across (rangeOf count) (V.slice at count (input rig)) (spins rig) (Out count)
       pure (loop (max 8 (32 * floatsPerMiB `div` count)) submit (starts rig count))
-    kept _ submit places sink = forM places submit >>= mapM await >>= zipWithM_ sink places
+    kept _ submit places sink = zipWithM_ sink places <$> (forM places submit >>= mapM await)
     windowed window submit places sink =
-      forStream_ (mapStream window (\at -> fmap (sink at) <$> submit at) (streamList places)) id
+      pure () <$ forStream_ (mapStream window (\at -> fmap (sink at) <$> submit at) (streamList places)) id
 
 starts :: Rig -> Int -> [Int]
 starts rig count = [0, count .. V.length (input rig) - 1]
@@ -120,10 +121,11 @@ inC rig style kernel count =
     batches = V.length (input rig) `div` count
 
 -- | Spoils a sample of the output first and checks it afterwards, so that no run can live off an earlier one.
-timeChecked :: Rig -> MV.IOVector Float -> IO () -> IO Double
+timeChecked :: Rig -> MV.IOVector Float -> IO (IO ()) -> IO Double
 timeChecked rig output pass = do
   forM_ samples $ \at -> MV.write output at (-1)
-  seconds <- timed pass
+  (seconds, sinkKept) <- timedWith pass
+  sinkKept
   forM_ samples $ \at -> do
     got <- MV.read output at
     let wanted = spinOnHost (spins rig) (input rig V.! at)
@@ -137,16 +139,16 @@ spinOnHost :: Int32 -> Float -> Float
 spinOnHost 0 value = value
 spinOnHost rounds value = spinOnHost (rounds - 1) $! value * 0.999 + 0.5
 
--- | Prints a row, and gives its ratio. The timed passes read samples of each new vector, and one more reads all.
+-- | Prints a row, and gives its ratio. Samples of each new vector are read in the timed rounds, and all in one more.
 compareOn :: Rig -> String -> Style -> Int -> IO Double
 compareOn rig memory style mebibytes = do
   kernel <- kernelFromSource (pool rig) source (kernelOf style)
   pass <- haskellLoop style rig kernel count
   let haskell = timeChecked rig (haskellOutput rig) (pass copySamples)
-      c = timeChecked rig (cOutput rig) (inC rig style kernel count)
+      c = timeChecked rig (cOutput rig) (pure () <$ inC rig style kernel count)
   replicateM_ 4 (haskell >> c)
   [ours, theirs] <- map (fromIntegral bytes / 1e9 /) <$> race secondsPerRow [haskell, c]
-  MV.set (haskellOutput rig) 0 >> pass (\at -> V.copy (MV.slice at count (haskellOutput rig)))
+  MV.set (haskellOutput rig) 0 >> join (pass (\at -> V.copy (MV.slice at count (haskellOutput rig))))
   difference <- MV.unsafeWith (haskellOutput rig) $ \one -> MV.unsafeWith (cOutput rig) $ \other ->
     memcmp one other (fromIntegral bytes)
   unless (difference == 0) $ die "the outputs of Haskell and C differ"

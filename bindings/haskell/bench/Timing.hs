@@ -1,14 +1,18 @@
 -- | Timing alternatives against each other.
-module Timing (timed, race) where
+module Timing (timed, timedWith, race) where
 
 import Data.List (sort, transpose)
 import GHC.Clock (getMonotonicTime)
 
 timed :: IO () -> IO Double
-timed action = do
+timed = fmap fst . timedWith
+
+timedWith :: IO a -> IO (Double, a)
+timedWith action = do
   start <- getMonotonicTime
-  action
-  subtract start <$> getMonotonicTime
+  result <- action
+  end <- getMonotonicTime
+  pure (end - start, result)
 
 -- | The median of the seconds that each contestant reports, over at least five rounds and so many seconds. The order
 -- is reversed in every other round.
