@@ -1,5 +1,5 @@
 /* A free list holds records of one size, so that a warm loop allocates nothing. It grows in batches, and
- * shrinks only when it is destroyed. It has no lock: its owner names one. */
+ * shrinks only when it is destroyed. Each record starts a cache line. It has no lock: its owner names one. */
 #ifndef LIB_BASE_FREE_LIST_H
 #define LIB_BASE_FREE_LIST_H
 
@@ -19,11 +19,12 @@ struct free_record {
 
 struct free_list {
     size_t record_bytes;
+    size_t annex_bytes; /* So many lie before each record. They start as zeros, and are the owner's. */
     struct free_record *records; /* The one given back last comes first, since it is likely to be cached. */
     struct free_record *batches;
 };
 
-void free_list_init(struct free_list *list, size_t record_bytes);
+void free_list_init(struct free_list *list, size_t record_bytes, size_t annex_bytes);
 void free_list_destroy(struct free_list *list);
 
 /* Adds a batch of records. Returns false if there is no memory for one. */

@@ -24,12 +24,24 @@ static struct handle_page *page_of(const struct handle_slot *slot) {
     return atomic_load(&handle_pages[(uintptr_t)handle_of(slot) % CLPOOL_MAX_HANDLES / HANDLE_PAGE_SLOTS]);
 }
 
+/* Each slot gets a cache line to itself. The allocations are chained by their starts, without which a leak
+ * checker would doubt them. */
+static struct handle_page *allocate_page(void) {
+    static void *volatile newest;
+    void **start = (void **)host_alloc(CACHE_LINE_BYTES + sizeof(struct handle_page));
+    if (!start)
+        return NULL;
+    *start = newest;
+    newest = (void *)start;
+    return (struct handle_page *)round_up((uintptr_t)(start + 1), CACHE_LINE_BYTES);
+}
+
 static clpool_status add_page(clpool_error *error) {
     ASSERT_HELD(RANK_LEAF);
     if (page_count == COUNT_OF(handle_pages))
         return FAIL(error, CLPOOL_ERROR_LIMIT, "the process has reached the limit of %d live handles",
                     CLPOOL_MAX_HANDLES);
-    struct handle_page *page = host_alloc(sizeof *page);
+    struct handle_page *page = allocate_page();
     if (!page)
         return FAIL_HOST_MEMORY(error, "a handle");
     for (size_t i = 0; i < HANDLE_PAGE_SLOTS; i++) {

@@ -12,7 +12,7 @@ struct header {
 void scratch_init(struct scratch *scratch) {
     spin_init(&scratch->lock, RANK_LEAF);
     for (size_t i = 0; i < SCRATCH_CLASSES; i++)
-        free_list_init(&scratch->classes[i], (size_t)1 << (SCRATCH_LEAST_BITS + i));
+        free_list_init(&scratch->classes[i], (size_t)1 << (SCRATCH_LEAST_BITS + i), 0);
 }
 
 void scratch_destroy(struct scratch *scratch) {

@@ -1,7 +1,7 @@
 #include "lib/exec/state.h"
 
 void streams_init(struct streams *streams) {
-    free_list_init(&streams->records, sizeof(struct stream));
+    free_list_init(&streams->records, sizeof(struct stream), 0);
     list_init(&streams->idle);
     list_init(&streams->busy);
     list_init(&streams->pending);

@@ -93,6 +93,18 @@ struct block {
     uint32_t inherited_subs; /* So many of them were made for earlier owners. */
 };
 
+/* Each block's record has an annex for its owner's, so that a release finds both in one page. The annex lasts
+ * as long as the cache, whatever becomes of the block, and the cache never touches it. */
+enum { BLOCK_ANNEX_BYTES = 2 * CACHE_LINE_BYTES };
+
+static inline void *block_annex(struct block *block) {
+    return (char *)block - BLOCK_ANNEX_BYTES;
+}
+
+static inline struct block *block_of_annex(void *annex) {
+    return (struct block *)((char *)annex + BLOCK_ANNEX_BYTES);
+}
+
 static inline bool block_is_idle(const struct block *block) {
     return hazards_have_passed(&block->hazards);
 }

@@ -27,7 +27,7 @@ enum { PIPELINE_DEPTH = 4 };
 
 struct bin {
     struct link cached; /* The block that was released first comes first. */
-    uint64_t cached_count, live_count, waste, hits, misses;
+    uint64_t live_count, cached_count, waste, misses, hits;
     uint64_t evicted; /* So many blocks were evicted for the soft cap, and have not been missed since. */
 };
 

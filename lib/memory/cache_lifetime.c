@@ -33,7 +33,7 @@ void block_cache_init(struct block_cache *cache, struct spin *lock, struct event
     cache->largest = smaller(device->info.max_buffer_bytes, CLASS_MOST_BYTES) - cache->guard_bytes;
     cache->alignment = larger(device->info.alignment_bytes, LEAST_ALIGNMENT);
     cache->is_dormant = true;
-    free_list_init(&cache->records, sizeof(struct block));
+    free_list_init(&cache->records, sizeof(struct block), BLOCK_ANNEX_BYTES);
     init_lists(cache);
     peers_join(cache);
 }

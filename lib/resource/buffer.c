@@ -4,18 +4,25 @@ void buffers_init(struct buffers *buffers, struct block_cache *cache, const clpo
     buffers->cache = cache;
     buffers->spills = config->spill_budget > 0;
     buffers->is_observed = buffers->spills || config->allocation_trace;
-    free_list_init(&buffers->records, sizeof(struct buffer));
+    free_list_init(&buffers->records, sizeof(struct buffer), 0);
     holders_init(&buffers->holders);
     list_init(&buffers->by_use);
     list_init(&buffers->away);
     list_init(&buffers->dead);
 }
 
+static void give_record(struct buffers *buffers, struct buffer *buffer) {
+    if (buffer->record == RECORD_APART)
+        free_list_give(&buffers->records, buffer);
+    else
+        buffer_vacate_annex(buffer);
+}
+
 void buffers_bury(struct buffers *buffers) {
     ASSERT_HELD(RANK_POOL);
     for (struct link *link; (link = list_pop(&buffers->dead));) {
         struct region *home = BUFFER_IN(link)->home;
-        free_list_give(&buffers->records, BUFFER_IN(link));
+        give_record(buffers, BUFFER_IN(link));
         spin_unlock(buffers->cache->lock);
         region_disown(home);
         spin_lock(buffers->cache->lock);
@@ -60,6 +67,8 @@ static void set_residency(struct buffers *buffers, struct buffer *buffer, enum r
     uint64_t others = counter_read(&buffers->unsettled) - (buffer->residency != BUFFER_RESIDENT);
     atomic_store_explicit(&buffers->unsettled, others + (residency != BUFFER_RESIDENT), memory_order_release);
     buffer->residency = (uint8_t)residency;
+    if (buffer->record == RECORD_IN_ANNEX)
+        buffer->record = RECORD_LEFT_BEHIND;
 }
 
 void buffer_observe(struct buffers *buffers, struct buffer *buffer) {
@@ -85,7 +94,7 @@ void buffer_end_slowly(struct buffers *buffers, struct buffer *buffer) {
         list_append(&buffers->dead, &buffer->link);
         event_count_signal(buffers->cache->wake);
     } else {
-        free_list_give(&buffers->records, buffer);
+        give_record(buffers, buffer);
     }
 }
 
@@ -187,6 +196,10 @@ static void audit_owner(struct audit *audit, struct tally *tally, const struct b
                   buffer->block == block && buffer->bytes == block->requested &&
                       buffer->residency != BUFFER_AWAY,
                   "each block is its owner's");
+    audit_require(audit,
+                  buffer->record != RECORD_VACANT &&
+                      (buffer->record != RECORD_IN_ANNEX || block_of_annex(block->owner) == block),
+                  "each owner's record is where it says");
     audit_require(audit, buffer->pins <= buffer->references, "each pin has a reference");
     tally->bytes += buffer->bytes;
     tally->unsettled += buffer->residency != BUFFER_RESIDENT;

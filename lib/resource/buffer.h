@@ -23,6 +23,14 @@ enum residency {
 
 enum expectation { EXPECT_NOTHING, EXPECT_SOON, EXPECT_NOT_SOON };
 
+/* A buffer's record lies in the annex of its first block, unless another buffer's is still there. */
+enum record_state {
+    RECORD_VACANT,
+    RECORD_IN_ANNEX,    /* The buffer has been resident in that block all along. */
+    RECORD_LEFT_BEHIND, /* It is still in the annex, but the buffer may have moved. */
+    RECORD_APART
+};
+
 struct buffer {
     struct block *block;               /* A temporary has none until it is bound. */
     uint64_t bytes;                    /* This is what was asked for. The block may hold more. */
@@ -40,6 +48,7 @@ struct buffer {
     uint32_t pins;
     struct holder *holder;
     struct region *home; /* This is host memory for its bytes, or null. */
+    enum record_state record;
 
     /* These are set only as far as the pool spills or logs, or while the buffer is away. */
     struct link link;  /* It is in the list `by_use`, `away` or `dead`. */
@@ -48,6 +57,8 @@ struct buffer {
     enum expectation expectation;
     uint64_t log_number;
 };
+
+_Static_assert(sizeof(struct buffer) <= BLOCK_ANNEX_BYTES, "a buffer's record fits a block's annex");
 
 #define BUFFER_IN(item) CONTAINER_OF(item, struct buffer, link)
 
@@ -86,7 +97,7 @@ static inline struct handle_value view_as_value(struct view view) {
  * otherwise. */
 struct buffers {
     struct block_cache *cache;
-    struct free_list records;
+    struct free_list records; /* These are for the records that lie apart. */
     bool spills;
     bool is_observed; /* The pool spills or logs. */
     struct holders holders;
@@ -112,13 +123,33 @@ void buffers_bury(struct buffers *buffers);
 void buffer_observe(struct buffers *buffers, struct buffer *buffer);
 void buffer_end_slowly(struct buffers *buffers, struct buffer *buffer);
 
+/* Returns null if there is no memory. */
+static inline struct buffer *buffer_take_record(struct buffers *buffers, struct block *block) {
+    struct buffer *buffer = block_annex(block);
+    if (RARELY(buffer->record != RECORD_VACANT)) {
+        if ((buffer = free_list_take(&buffers->records)))
+            buffer->record = RECORD_APART;
+        return buffer;
+    }
+    ASAN_UNPOISON_MEMORY_REGION(buffer, offsetof(struct buffer, record));
+    buffer->record = RECORD_IN_ANNEX;
+    return buffer;
+}
+
+static inline void buffer_vacate_annex(struct buffer *buffer) {
+    ASSERT((buffer->record == RECORD_IN_ANNEX || buffer->record == RECORD_LEFT_BEHIND) &&
+           !buffer->references);
+    buffer->record = RECORD_VACANT;
+    ASAN_POISON_MEMORY_REGION(buffer, offsetof(struct buffer, record));
+}
+
 /* Makes a buffer with one reference, which takes over the caller's reference to the block. `label` may be
  * null. If there is no memory for its records, this releases the block and returns null. */
 static inline struct buffer *buffer_create(struct buffers *buffers, struct block *block, const char *label) {
     ASSERT_HELD(RANK_POOL);
     ASSERT(block->state == BLOCK_LIVE);
     struct holder *holder = label ? holders_find(&buffers->holders, label) : NULL;
-    struct buffer *buffer = holder || !label ? free_list_take(&buffers->records) : NULL;
+    struct buffer *buffer = holder || !label ? buffer_take_record(buffers, block) : NULL;
     if (!buffer) {
         block_release(buffers->cache, block);
         return NULL;
@@ -160,13 +191,14 @@ static inline void buffer_release(struct buffers *buffers, struct buffer *buffer
         return;
     if (!buffer->is_adopted)
         holders_subtract(&buffers->holders, buffer->holder, buffer->bytes);
-    if (buffers->is_observed || buffer->residency != BUFFER_RESIDENT) {
+    if (buffers->is_observed || buffer->record != RECORD_IN_ANNEX) {
         buffer_end_slowly(buffers, buffer);
         return;
     }
-    ASSERT(!buffer->home);
-    block_release(buffers->cache, buffer->block);
-    free_list_give(&buffers->records, buffer);
+    /* Working the block's address out saves waiting for a load. */
+    ASSERT(!buffer->home && buffer->residency == BUFFER_RESIDENT && buffer->block == block_of_annex(buffer));
+    block_release(buffers->cache, block_of_annex(buffer));
+    buffer_vacate_annex(buffer);
 }
 
 /* These give a temporary its block, and take that back. */
