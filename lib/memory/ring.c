@@ -35,8 +35,7 @@ static uint64_t size_for(const struct ring *ring, uint64_t bytes) {
 
 void ring_note_traffic(struct ring *ring, uint64_t bytes) {
     age_reset(&ring->age);
-    if (counter_read(&ring->traffic) < ring->most_bytes)
-        atomic_fetch_add_explicit(&ring->traffic, larger(bytes, LEAST_TRAFFIC_EACH), memory_order_relaxed);
+    atomic_fetch_add_explicit(&ring->traffic, larger(bytes, LEAST_TRAFFIC_EACH), memory_order_relaxed);
 }
 
 static bool want_size(struct ring *ring, uint64_t size) {

@@ -35,8 +35,7 @@ struct ring {
     counter capacity; /* This is the size of the slab in use. */
     counter pinned_bytes;
     counter wanted; /* It is to grow to this size, if that is more than its capacity. */
-    /* This weighs the transfers that could have used it, up to its greatest size. */
-    _Atomic uint64_t traffic;
+    _Atomic uint64_t traffic; /* This weighs the transfers that could have used it. */
 };
 
 struct ring_allocation {

@@ -140,6 +140,21 @@ START_TEST(a_first_large_transfer_that_is_awaited_is_pinned_for_the_call_and_nee
 }
 END_TEST
 
+/* The ring is smaller than any of the transfers, and must count all their bytes even so. */
+START_TEST(only_the_first_four_large_transfers_are_pinned_for_the_call) {
+    enum { FIRST_FEW = 4 };
+    clpool_pool *pool = open_gpu(true);
+    clpool_buffer *buffer = filled_buffer(pool);
+    for (int transfer = 0; transfer < 2 * FIRST_FEW; transfer++) {
+        OK(clpool_download(LENT(target, LARGE), buffer, 0, NULL, NULL, &error));
+        finish(pool);
+    }
+    expect_filled();
+    ck_assert_uint_le(stats_of(pool).pinned_bytes, (uint64_t)FIRST_FEW * LARGE_BYTES);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
 START_TEST(a_shared_mapping_or_a_transfer_with_an_early_token_is_not_pinned_for_the_call) {
     clpool_pool *pool = open_gpu(true);
     clpool_buffer *buffer = rig_buffer(pool, LARGE);
@@ -366,6 +381,7 @@ void add_late_pinning_tests(TCase *tests) {
         tests, a_first_large_transfer_that_is_awaited_is_pinned_for_the_call_and_needs_no_ring, 0, 2);
     tcase_add_loop_test(tests, a_shared_mapping_or_a_transfer_with_an_early_token_is_not_pinned_for_the_call,
                         0, 2);
+    tcase_add_test(tests, only_the_first_four_large_transfers_are_pinned_for_the_call);
     tcase_add_test(tests, an_in_out_array_is_pinned_once_for_both_ways);
     tcase_add_loop_test(tests, a_first_large_transfer_that_nobody_awaits_completes_through_a_ring, 0, 2);
     tcase_add_test(tests, a_pool_that_has_seen_a_second_submitter_pins_nothing_for_a_call);
