@@ -45,7 +45,7 @@ spec = do
   it "frees temporaries under pressure with minor collections alone" $
     runChild [] "temporaries" `shouldReturn` (ExitSuccess, "", "")
   it "makes a fast producer wait, and lets its vectors go" $
-    runChild [] "producer" `shouldReturn` (ExitSuccess, "[4950]\n", "")
+    forM_ ["producer", "staged producer"] $ \name -> runChild [] name `shouldReturn` (ExitSuccess, "[4950]\n", "")
   it "reports only what is reachable at close" $ do
     (_, site, report) <- runChild [("CLPOOL_DEBUG", "leaks")] "leak"
     drop 1 (lines report) `shouldSatisfy` \found -> map (("newBuffer at " ++ site) `isInfixOf`) found == [True]
@@ -129,17 +129,22 @@ child "temporaries" = inPool $ \pool -> do
   replicateM_ 100 (newBuffer pool (8 * mebibyte) :: IO (Buffer Word8))
   getRTSStats >>= (`shouldSatisfy` (<= majorsBefore + 2)) . major_gcs
   poolStats pool >>= (`shouldSatisfy` (<= 256 * mebibyte)) . statsPeakRequestedBytes
-child "producer" = inPool $ \pool -> do
-  tally <- kernel pool "tally"
-  total <- bufferFromVector pool (V.singleton (0 :: Int32))
-  forM_ [0 .. 99] $ \value -> do
-    _ <- launchAsync tally (range1 1) (V.replicate (4 * mebibyte) (value :: Word8)) (5000000 :: Int32) total
-    poolStats pool >>= (`shouldSatisfy` (<= 17)) . statsOperationsInFlight
-  getRTSStats >>= (`shouldSatisfy` (< 100 * mebibyte)) . fromIntegral . max_live_bytes
-  download total >>= print
+child "producer" = produce Direct 64
+child "staged producer" = produce Staged 128
 child "leak" = do
   pool <- openPool defaultConfig
   _ <- bufferFromVector pool (counting 4) >>= download
   kept <- putStr here >> newBuffer pool 4 :: IO (Buffer Float)
   finish pool >> closePool pool >> release kept
 child name = die ("no child called " ++ name)
+
+-- | Lends fresh vectors faster than the device takes them. The limit is in mebibytes.
+produce :: TransferPath -> Int -> IO ()
+produce path limit = withPoolOf defaultConfig {configTransfer = Just path} $ \pool -> do
+  tally <- kernel pool "tally"
+  total <- bufferFromVector pool (V.singleton (0 :: Int32))
+  forM_ [0 .. 99] $ \value -> do
+    _ <- launchAsync tally (range1 1) (V.replicate (4 * mebibyte) (value :: Word8)) (5000000 :: Int32) total
+    poolStats pool >>= (`shouldSatisfy` (<= limit `div` 4 + 1)) . statsOperationsInFlight
+  getRTSStats >>= (`shouldSatisfy` (< (limit + 36) * mebibyte)) . fromIntegral . max_live_bytes
+  download total >>= print

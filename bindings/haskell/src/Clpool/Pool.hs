@@ -112,7 +112,7 @@ adopt config raw = C.withStruct [] $ \info -> C.withStruct [] $ \deviceInfo -> d
       -- The library's report at exit would count the recycler's registrations as leaks.
       registersOutputs = path == Staged && isNothing route && ReportLeaks `notElem` checks
   recycler <- newRecycler ((raw, drainer) <$ guard registersOutputs)
-  throttle <- newThrottle (isNothing (configMaxLentBytes config))
+  throttle <- newThrottle path (isNothing (configMaxLentBytes config))
   made <- Core raw drainer recycler throttle (ReportLeaks `elem` checks) <$> newIORef False <*> newEmptyMVar
   line <- Concurrent.newForeignPtr nullPtr (beginClosing made)
   Pool made line device path route checks <$> newCollector raw <*> newRoots raw drainer

@@ -101,7 +101,7 @@ hasRetiredWithin nanoseconds root operation = hasSucceeded root >>= \isKnown -> 
 
 -- | With -threaded a token wakes three OS threads in turn, which takes longer than a short operation.
 briefly :: Word64
-briefly = if rtsSupportsBoundThreads then 200000 else 0
+briefly = if rtsSupportsBoundThreads then 1000000 else 0
 
 -- | Roots the memory during a submission, and if that is accepted, until it has retired.
 withRoot :: Roots -> Root -> IO C.Status -> IO C.Status

@@ -16,6 +16,7 @@ module Clpool.Throttle
   )
 where
 
+import Clpool.Config (TransferPath (..))
 import Clpool.Roots
 import Control.Concurrent.MVar
 import Control.Exception (mask_)
@@ -42,18 +43,22 @@ data Ledger = Ledger
   { -- | Operations that are not known to have retired, oldest first, with their charges.
     entries :: !(Seq (Root, Int)),
     total :: !Int,
-    limit :: !Int
+    -- | The limit is the usual one, unless that has given way to an outside event.
+    limit, usualLimit :: !Int
   }
 
 -- | However large the operations, so many may be in flight, or their transfers and kernels could not overlap.
-leastOperations, usualLimit, patienceMicroseconds :: Int
+leastOperations, patienceMicroseconds :: Int
 leastOperations = 6
-usualLimit = 64 * 1024 * 1024
 patienceMicroseconds = 500000
 
-newThrottle :: Bool -> IO Throttle
-newThrottle isLimiting = do
-  empty <- newMVar (Ledger Seq.empty 0 usualLimit)
+-- | What is in flight should last through a major collection, and a discrete GPU's link moves 64 MiB sooner.
+limitFor :: TransferPath -> Int
+limitFor path = (if path == Staged then 128 else 64) * 1024 * 1024
+
+newThrottle :: TransferPath -> Bool -> IO Throttle
+newThrottle path isLimiting = do
+  empty <- newMVar (Ledger Seq.empty 0 (limitFor path) (limitFor path))
   atomicModifyIORef' ledgers $ \others -> (empty : others, ())
   Throttle isLimiting empty <$> newIORef []
 
@@ -146,6 +151,6 @@ dropRetired before = foldlM keepIfPending before {entries = Seq.empty} (entries 
       pure $! if retired then less bytes now else now {entries = entries now :|> entry}
 
 less :: Int -> Ledger -> Ledger
-less bytes now = now {total = left, limit = if left < usualLimit then usualLimit else limit now}
+less bytes now = now {total = left, limit = if left < usualLimit now then usualLimit now else limit now}
   where
     left = total now - bytes
