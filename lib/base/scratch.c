@@ -2,7 +2,7 @@
 
 #include "lib/base/host_alloc.h"
 
-enum { CACHE_LINE = 64, MOST_PREFETCHED = 4096 };
+enum { MOST_PREFETCHED = 4096 };
 
 /* This precedes each record, so that giving one back needs no size. */
 struct header {
@@ -23,7 +23,7 @@ void scratch_destroy(struct scratch *scratch) {
 /* With many operations in flight, a free record has left the cache, and taking a lock waits for every store
  * to it. A prefetch cannot fault, so it does no harm if another thread has taken the record meanwhile. */
 static void prefetch_record(const struct free_record *record, size_t bytes) {
-    for (size_t at = 0; record && at < smaller(bytes, MOST_PREFETCHED); at += CACHE_LINE)
+    for (size_t at = 0; record && at < smaller(bytes, MOST_PREFETCHED); at += CACHE_LINE_BYTES)
         __builtin_prefetch((const char *)record + at, 1);
 }
 

@@ -30,8 +30,7 @@ static void channel_init(struct channel *channel, uint64_t ring_bytes) {
 }
 
 void chunks_init(struct chunks *chunks, uint64_t ring_bytes, uint32_t workers) {
-    chunks->fills_into_cache =
-        workers >= LEAST_WORKERS_FOR_CACHE && cores_cache_bytes() >= LEAST_CACHE_BYTES;
+    chunks->fills_into_cache = workers >= LEAST_WORKERS_FOR_CACHE && cores_cache_bytes() >= LEAST_CACHE_BYTES;
     list_init(&chunks->fill_queue);
     list_init(&chunks->draining);
     channel_init(&chunks->up, chunks->fills_into_cache ? smaller(ring_bytes, MOST_CACHED_BYTES) : ring_bytes);

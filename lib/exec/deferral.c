@@ -17,12 +17,14 @@ static bool may_be_deferred(const struct node *node) {
     return false;
 }
 
+/* The driver lock orders a mark before its command, so the store needs no order of its own. */
 static void mark_slabs(const struct node *node) {
     const struct command *command = node->command;
     for (const struct reference *reference = command->references;
          reference < command->references + command->reference_count; reference++)
         if (resource_is_on_device(reference->resource))
-            atomic_store(&reference->resource.buffer->block->slab->last_deferred, node->serial);
+            atomic_store_explicit(&reference->resource.buffer->block->slab->last_deferred, node->serial,
+                                  memory_order_relaxed);
 }
 
 void deferral_note_queued(const struct engine *engine, const struct node *node) {

@@ -1,6 +1,7 @@
 #include "lib/memory/line_copy.h"
 
-#include <stdint.h>
+#include "lib/base/basics.h"
+
 #include <string.h>
 
 /* ThreadSanitizer does not see streaming stores, so its builds take the portable path. */
@@ -8,7 +9,7 @@
 #include <immintrin.h>
 
 /* The processor's own prefetcher stops at the end of each page. */
-enum { LINE = 64, LEAST_BYTES = 8 * LINE, READ_AHEAD = 32 * LINE, WRITE_AHEAD = 16 * LINE };
+enum { LINE = CACHE_LINE_BYTES, LEAST_BYTES = 8 * LINE, READ_AHEAD = 32 * LINE, WRITE_AHEAD = 16 * LINE };
 
 /* A device reads much more slowly from a core's own cache than from the shared one, so each line is sent on
  * once its store is well past. A processor that does not know the instruction ignores it. */

@@ -23,6 +23,9 @@ void ring_destroy(struct ring *ring) {
 /* A ring saves a small transfer more time than its size suggests. */
 #define LEAST_TRAFFIC_EACH (256 * KIB)
 
+/* The choice of routes reads the traffic too, so it is counted this far however small the ring. */
+#define AMPLE_TRAFFIC GIB
+
 /* A stream slows down if the ring has room for fewer than a dozen or so of its transfers beside the reserve,
  * or for less than a millisecond's. The sizes are few, since each is pinned anew. */
 static uint64_t size_for(const struct ring *ring, uint64_t bytes) {
@@ -35,7 +38,8 @@ static uint64_t size_for(const struct ring *ring, uint64_t bytes) {
 
 void ring_note_traffic(struct ring *ring, uint64_t bytes) {
     age_reset(&ring->age);
-    atomic_fetch_add_explicit(&ring->traffic, larger(bytes, LEAST_TRAFFIC_EACH), memory_order_relaxed);
+    if (counter_read(&ring->traffic) < larger(ring->most_bytes, AMPLE_TRAFFIC))
+        atomic_fetch_add_explicit(&ring->traffic, larger(bytes, LEAST_TRAFFIC_EACH), memory_order_relaxed);
 }
 
 static bool want_size(struct ring *ring, uint64_t size) {

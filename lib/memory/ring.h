@@ -34,7 +34,7 @@ struct ring {
     uint32_t slab_count;
     counter capacity; /* This is the size of the slab in use. */
     counter pinned_bytes;
-    counter wanted; /* It is to grow to this size, if that is more than its capacity. */
+    counter wanted;           /* It is to grow to this size, if that is more than its capacity. */
     _Atomic uint64_t traffic; /* This weighs the transfers that could have used it. */
 };
 
