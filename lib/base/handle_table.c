@@ -1,5 +1,6 @@
 #include "lib/base/handle_table.h"
 
+#include "lib/base/free_list.h"
 #include "lib/base/host_alloc.h"
 
 #include <string.h>
@@ -7,9 +8,10 @@
 struct handle_page *_Atomic handle_pages[CLPOOL_MAX_HANDLES / HANDLE_PAGE_SLOTS];
 _Atomic uint64_t handle_checkpoint;
 
-/* This guards the slots that no shard has, the number of pages, and each page's count. */
+/* This guards the slots that no shard has, the pages' records and number, and each page's count. */
 static struct spin table_lock = {.rank = RANK_LEAF};
 static struct handle_slot *unused_slots;
+static struct free_list page_records = {.record_bytes = sizeof(struct handle_page)};
 static size_t page_count;
 
 const char *handle_kind_name(enum handle_kind kind) {
@@ -24,26 +26,15 @@ static struct handle_page *page_of(const struct handle_slot *slot) {
     return atomic_load(&handle_pages[(uintptr_t)handle_of(slot) % CLPOOL_MAX_HANDLES / HANDLE_PAGE_SLOTS]);
 }
 
-/* Each slot gets a cache line to itself. The allocations are chained by their starts, without which a leak
- * checker would doubt them. */
-static struct handle_page *allocate_page(void) {
-    static void *volatile newest;
-    void **start = (void **)host_alloc(CACHE_LINE_BYTES + sizeof(struct handle_page));
-    if (!start)
-        return NULL;
-    *start = newest;
-    newest = (void *)start;
-    return (struct handle_page *)round_up((uintptr_t)(start + 1), CACHE_LINE_BYTES);
-}
-
 static clpool_status add_page(clpool_error *error) {
     ASSERT_HELD(RANK_LEAF);
     if (page_count == COUNT_OF(handle_pages))
         return FAIL(error, CLPOOL_ERROR_LIMIT, "the process has reached the limit of %d live handles",
                     CLPOOL_MAX_HANDLES);
-    struct handle_page *page = allocate_page();
+    struct handle_page *page = free_list_take(&page_records);
     if (!page)
         return FAIL_HOST_MEMORY(error, "a handle");
+    memset(page, 0, sizeof *page);
     for (size_t i = 0; i < HANDLE_PAGE_SLOTS; i++) {
         atomic_init(&page->slots[i].handle, HANDLE_GENERATION_UNIT | (page_count * HANDLE_PAGE_SLOTS + i));
         page->slots[i].next_free = unused_slots;

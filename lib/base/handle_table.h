@@ -66,7 +66,7 @@ enum { HANDLE_PAGE_SLOTS = 256, HANDLE_MOST_SPARE = 1024, HANDLE_INDEX_BITS = 24
 _Static_assert(CLPOOL_MAX_HANDLES == 1 << HANDLE_INDEX_BITS, "the index covers the stated limit");
 
 struct handle_page {
-    struct handle_slot slots[HANDLE_PAGE_SLOTS];
+    _Alignas(CACHE_LINE_BYTES) struct handle_slot slots[HANDLE_PAGE_SLOTS];
     counter taken; /* So many of the slots belong to a shard. A search skips a page with none. */
 };
 

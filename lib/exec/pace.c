@@ -59,8 +59,8 @@ static bool is_bound_by_launches(const struct engine *engine) {
 }
 
 /* A batch's upload, kernel and download take the driver nearly as long as a megabyte takes the link. So a
- * submitter that issued them itself would starve the device whenever it did anything else. It must all the
- * same to learn that a move is refused, to free the ring of copied sources in time, or while release
+ * submitter that issued them itself would starve the device whenever it did anything else. It still issues
+ * them if it must learn that a move is refused or free the ring of copied sources in time, and while release
  * functions may keep the progress thread busy. */
 static bool feeds_deep_pipeline(const struct engine *engine, const struct node *first) {
     if (!engine->may_spin || !engine->pace.bulk || first->is_move || engine->admission.load.copied ||

@@ -8,7 +8,7 @@
 #include "lib/base/handle_table.h"
 
 struct anchor {
-    _Alignas(64) struct spin lock; /* This is the pool's lock. It guards the next two. */
+    _Alignas(CACHE_LINE_BYTES) struct spin lock; /* This is the pool's lock. It guards the next two. */
     struct handle_shard shard;
     struct pool *pool;           /* This is null before the pool is whole, and once it is being destroyed. */
     struct event_count wake;     /* The pool's progress thread sleeps on this. */
