@@ -480,6 +480,23 @@ static bool some_was_staged(const clpool_stats *stats) {
     return stats->staged_bytes > 0;
 }
 
+/* The pool's thread issues the later uploads, and drives through the wait. They have no tokens, since a
+ * release function would leave the driver to the submitter. */
+static void feed_a_deep_pipeline(struct trial *trial) {
+    enum { DEPTH = 12, BATCH = (1 << 20) / sizeof(uint32_t) };
+    static uint32_t batch[BATCH];
+    const clpool_host *lent = CLPOOL_HOST(.data = batch, .count = BATCH, .flags = CLPOOL_LENT);
+    memcpy(batch + BATCH - FEW, trial->input, FEW_BYTES);
+    STEP(clpool_host_register(POOL, batch, sizeof batch, NULL, &trial->registrations[0], NULL, ERROR));
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, DEPTH * BATCH, 0, NULL, &FIRST, ERROR));
+    for (uint64_t index = 0; index < DEPTH; index++)
+        STEP(clpool_upload(FIRST, index * BATCH, lent, NULL, NULL, ERROR));
+    STEP(clpool_download(CLPOOL_HOST(.data = trial->output, .count = FEW), FIRST, DEPTH * BATCH - FEW, NULL,
+                         &trial->op, ERROR));
+    STEP(clpool_op_wait(trial->op, CLPOOL_FOREVER, ERROR));
+    expect_ramp(trial->output, FEW, 0, FEW);
+}
+
 /* ---- Waiting, mapping and other OpenCL code ---- */
 
 static void notify(struct trial *trial) {
@@ -667,6 +684,7 @@ const struct scenario scenarios[] = {
      .has_taken_route = all_were_merged},
     SCENARIO(await_a_ring, .needs = WITH_POOL, .config = {.ring_bytes = 8 << 20},
              .settings = IF_NVIDIA | IF_UNKNOWN, .is_discrete = true, .has_taken_route = some_was_staged),
+    SCENARIO(feed_a_deep_pipeline, .needs = WITH_POOL, .settings = IF_NVIDIA, .is_discrete = true),
     SCENARIO(notify, .needs = USUAL),
     SCENARIO(map, .needs = USUAL),
     SCENARIO(map_behind_an_event, .settings = IF_UNKNOWN, .is_intel = true),
