@@ -81,7 +81,7 @@ static void audit_stream(struct audit *audit, struct tally *tally, const struct 
     audit_require(audit, list_is_linked(&stream->in_use) == (stream->head || !stream->loans),
                   "each stream is busy, idle or lent");
     for (size_t use = 0; use < HOST_USES; use++)
-        audit_require(audit, stream->head || !stream->host_ranges[use],
+        audit_require(audit, stream->head || range_set_is_empty(&stream->host_ranges[use]),
                       "an idle stream holds no host memory");
     audit_fences(audit, stream);
 }

@@ -82,7 +82,7 @@ static clpool_status make_sources_private(struct operation *operation, struct la
     return CLPOOL_OK;
 }
 
-static bool arrays_are_free(const struct engine *engine, const struct launch *launch) {
+static bool arrays_are_free(struct engine *engine, const struct launch *launch) {
     ARRAYS_EACH(array, launch) {
         unsigned uses = host_conflicts(array->direction & CLPOOL_WRITE);
         if (!array->host.store &&

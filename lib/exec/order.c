@@ -75,8 +75,8 @@ bool order_find_host_uses(struct engine *engine, uintptr_t begin, uintptr_t end,
     LIST_EACH(link, &engine->streams.busy) {
         struct stream *stream = STREAM_IN(link, in_use);
         for (unsigned rest = uses; rest; rest &= rest - 1) {
-            struct range *root = stream->host_ranges[__builtin_ctz(rest)];
-            const struct range *range = root ? range_tree_newest(root, begin, end) : NULL;
+            const struct range *range =
+                range_set_newest(&stream->host_ranges[__builtin_ctz(rest)], begin, end);
             if (range && !dependencies_add(found, engine->parts.scratch,
                                            (struct timepoint){&stream->timeline, range->stamp}, kind))
                 return false;
@@ -85,14 +85,12 @@ bool order_find_host_uses(struct engine *engine, uintptr_t begin, uintptr_t end,
     return true;
 }
 
-bool order_has_host_use(const struct engine *engine, uintptr_t begin, uintptr_t end, unsigned uses) {
+bool order_has_host_use(struct engine *engine, uintptr_t begin, uintptr_t end, unsigned uses) {
     ASSERT_HELD(RANK_ENGINE);
     LIST_EACH(link, &engine->streams.busy) {
-        for (unsigned rest = uses; rest; rest &= rest - 1) {
-            struct range *root = STREAM_IN(link, in_use)->host_ranges[__builtin_ctz(rest)];
-            if (root && range_tree_newest(root, begin, end))
+        for (unsigned rest = uses; rest; rest &= rest - 1)
+            if (range_set_newest(&STREAM_IN(link, in_use)->host_ranges[__builtin_ctz(rest)], begin, end))
                 return true;
-        }
     }
     return false;
 }
@@ -119,7 +117,7 @@ static bool prepare_host_use(struct engine *engine, struct node *node, const str
 
 static void record_host_use(struct order *order, const struct node *node, struct host_use_range *used) {
     used->range.stamp = node->value;
-    range_tree_insert(&node->stream->host_ranges[used->use], &used->range);
+    range_set_insert(&node->stream->host_ranges[used->use], &used->range);
     order->host_uses++;
     counter_add(&order->host_writes, HOST_WRITES >> used->use & 1);
 }
@@ -139,7 +137,7 @@ void order_forget(struct engine *engine, struct node *node) {
         variant_forget(node);
     for (struct host_use_range *used = node->host_uses; used; used = used->next) {
         ASSERT(order->host_uses > 0);
-        range_tree_remove(&node->stream->host_ranges[used->use], &used->range);
+        range_set_remove(&node->stream->host_ranges[used->use], &used->range);
         order->host_uses--;
         /* A reader that sees no writes left goes on to read the memory. */
         if (HOST_WRITES >> used->use & 1)

@@ -34,7 +34,7 @@ bool order_find_host_uses(struct engine *engine, uintptr_t begin, uintptr_t end,
                           enum wait_kind kind, struct dependencies *found);
 
 /* Whether there is any such work. */
-bool order_has_host_use(const struct engine *engine, uintptr_t begin, uintptr_t end, unsigned uses);
+bool order_has_host_use(struct engine *engine, uintptr_t begin, uintptr_t end, unsigned uses);
 
 enum {
     HOST_READS = 1U << HOST_READ | 1U << HOST_READ_AFTER_EVENT,

@@ -9,6 +9,7 @@
 #ifndef LIB_EXEC_STREAM_H
 #define LIB_EXEC_STREAM_H
 
+#include "lib/base/range_set.h"
 #include "lib/exec/gate.h"
 #include "lib/exec/node.h"
 
@@ -47,7 +48,7 @@ struct stream {
     struct link in_use; /* This links it as busy or idle. A lent stream with no nodes is neither. */
     struct link in_pending, in_unflushed, in_unretired;
     struct fences fences;
-    struct range *host_ranges[HOST_USES];
+    struct range_set host_ranges[HOST_USES];
     struct stream_gates gates;
 };
 
