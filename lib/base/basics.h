@@ -21,6 +21,7 @@ _Noreturn void assertion_failed(const char *condition, const char *file, int lin
 
 #define FLATTEN __attribute__((flatten))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
+#define USUALLY(condition) __builtin_expect(!!(condition), 1)
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
@@ -59,6 +60,15 @@ static inline uint64_t saturating_add(uint64_t a, uint64_t b) {
 static inline uint64_t saturating_multiply(uint64_t a, uint64_t b) {
     uint64_t product;
     return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
+}
+
+/* For a record of more than 80 bytes, gcc would use a string instruction, whose start alone takes longer than
+ * these stores. */
+static inline void zero_record(void *record, size_t bytes) {
+    size_t at = 0;
+    for (; at + CACHE_LINE_BYTES <= bytes; at += CACHE_LINE_BYTES)
+        __builtin_memset((char *)record + at, 0, CACHE_LINE_BYTES);
+    __builtin_memset((char *)record + at, 0, bytes - at);
 }
 
 /* The high bits of the result depend on all of the key, so take a table's index from those. */

@@ -51,7 +51,11 @@ void node_discard_record(struct scratch *scratch, struct node *node) {
 void node_use_host(struct node *node, struct host_use_range *record, uintptr_t begin, uintptr_t end,
                    enum host_use use, struct region *region) {
     ASSERT(begin < end);
-    *record = (struct host_use_range){{.begin = begin, .end = end}, node->host_uses, use, region};
+    record->range.begin = begin;
+    record->range.end = end;
+    record->use = use;
+    record->region = region;
+    record->next = node->host_uses;
     node->host_uses = record;
     if (region)
         region_retain(region);

@@ -31,7 +31,10 @@ static clpool_status import_events(struct operation *operation, const cl_event *
 
 clpool_status operation_begin(struct operation *operation, struct engine *engine, struct held_objects *held,
                               const clpool_submit *options, clpool_error *error) {
-    *operation = (struct operation){.engine = engine, .held = held, .options = options};
+    zero_record(operation, sizeof *operation);
+    operation->engine = engine;
+    operation->held = held;
+    operation->options = options;
     recording_begin(&operation->recording, engine->parts.device, engine->parts.scratch, engine->debug, error);
     return options->wait_event_count
                ? import_events(operation, options->wait_events, options->wait_event_count)

@@ -4,13 +4,14 @@
 
 void recording_begin(struct recording *recording, const struct device *device, struct scratch *scratch,
                      uint32_t debug, clpool_error *error) {
-    *recording = (struct recording){.device = device,
-                                    .scratch = scratch,
-                                    .debug = debug,
-                                    .error = error,
-                                    .cursor = &recording->first,
-                                    .temporaries_end = &recording->temporaries,
-                                    .argument = -1};
+    zero_record(recording, sizeof *recording);
+    recording->device = device;
+    recording->scratch = scratch;
+    recording->debug = debug;
+    recording->error = error;
+    recording->cursor = &recording->first;
+    recording->temporaries_end = &recording->temporaries;
+    recording->argument = -1;
 }
 
 void recording_end(struct recording *recording) {
