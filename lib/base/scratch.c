@@ -9,10 +9,20 @@ struct header {
     _Alignas(16) size_t size_class;
 };
 
+/* The sizes are 128, 192, 256, 384 and so on. */
+static size_t class_bytes(size_t size_class) {
+    return (2 + size_class % 2) << (SCRATCH_LEAST_BITS - 1 + size_class / 2);
+}
+
+static size_t class_of(size_t bytes) {
+    size_t doubled = 2 * (size_t)bit_length((bytes - 1) >> SCRATCH_LEAST_BITS);
+    return doubled - (doubled && bytes <= class_bytes(doubled - 1));
+}
+
 void scratch_init(struct scratch *scratch) {
     spin_init(&scratch->lock, RANK_LEAF);
     for (size_t i = 0; i < SCRATCH_CLASSES; i++)
-        free_list_init(&scratch->classes[i], (size_t)1 << (SCRATCH_LEAST_BITS + i), 0);
+        free_list_init(&scratch->classes[i], class_bytes(i), 0);
 }
 
 void scratch_destroy(struct scratch *scratch) {
@@ -28,9 +38,10 @@ static void prefetch_record(const struct free_record *record, size_t bytes) {
 }
 
 void *scratch_take(struct scratch *scratch, size_t bytes) {
-    size_t size_class = bit_length((sizeof(struct header) + bytes - 1) >> SCRATCH_LEAST_BITS);
+    size_t size_class = class_of(sizeof(struct header) + bytes);
     struct header *header;
     if (size_class < SCRATCH_CLASSES) {
+        ASSERT(sizeof *header + bytes <= scratch->classes[size_class].record_bytes);
         spin_lock(&scratch->lock);
         header = free_list_take(&scratch->classes[size_class]);
         const struct free_record *next = scratch->classes[size_class].records;

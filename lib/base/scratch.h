@@ -1,13 +1,13 @@
-/* Scratch memory holds the short-lived records of a pool's operations. It keeps a free list for each power of
- * two, so it wastes at most half of a record, and a warm loop asks the system for nothing. Any thread may use
- * it. */
+/* Scratch memory holds the short-lived records of a pool's operations. It keeps free lists for two sizes in
+ * each doubling, so it wastes at most a third of a large record, and a warm loop asks the system for nothing.
+ * Any thread may use it. */
 #ifndef LIB_BASE_SCRATCH_H
 #define LIB_BASE_SCRATCH_H
 
 #include "lib/base/free_list.h"
 #include "lib/base/lock.h"
 
-enum { SCRATCH_LEAST_BITS = 7, SCRATCH_CLASSES = 11 };
+enum { SCRATCH_LEAST_BITS = 7, SCRATCH_CLASSES = 21 };
 
 struct scratch {
     struct spin lock; /* This guards the lists. */
