@@ -13,7 +13,9 @@
 /* A stream of smaller transfers is bound by the driver, and a second thread only slows that down. */
 #define LEAST_BULK_BYTES MIB
 
-enum { FLUSH_EVERY = 8, ISSUE_EVERY = 16, LONG_DENSE_RUN = 64, FEW_OPERATIONS = 3, FEW_CHUNKS = 8 };
+enum { SMALL_BATCH = 16, LARGE_BATCH = 64, LEAST_RUN_FOR_LARGE = 4 * LARGE_BATCH };
+
+enum { FLUSH_EVERY = 8, LONG_DENSE_RUN = 64, FEW_OPERATIONS = 3, FEW_CHUNKS = 8 };
 
 /* ---- The submitter's share ---- */
 
@@ -32,12 +34,14 @@ static bool thread_is_near(const struct engine *engine) {
     return engine->pace.thread_wakes_at <= engine->now + LONGEST_UNFLUSHED;
 }
 
-static void issue_at_once(struct engine *engine) {
+/* Returns whether anything advanced. */
+static bool issue_at_once(struct engine *engine) {
     const struct pace *pace = &engine->pace;
     bool advanced = issue_ready_nodes(engine);
     pace_flush(engine, pace_is_long_burst(pace) && pace->burst % FLUSH_EVERY && thread_is_near(engine));
     if (advanced && (engine->waiters.for_every_advance || engine->retirement.awaiting_progress.first))
         waiters_note_advance(engine);
+    return advanced;
 }
 
 /* Uploads that are issued together share their flushes, and so does all that waits for them. One with none
@@ -77,7 +81,12 @@ static bool is_bulk_transfer(const struct node *node) {
 /* A driver's host threads would go to sleep after each brief kernel, and waking them costs more than the
  * kernel. So a long run of such kernels is issued in batches. */
 static bool is_batching(const struct engine *engine) {
-    return engine->parts.device->traits.runs_on_host_threads && engine->pace.brief >= ISSUE_EVERY;
+    return engine->parts.device->traits.runs_on_host_threads && engine->pace.brief >= SMALL_BATCH;
+}
+
+/* The device may idle while a batch fills, so a large one is only worth that in a much longer run. */
+static bool ends_batch(const struct pace *pace) {
+    return pace->brief % (pace->brief < LEAST_RUN_FOR_LARGE ? SMALL_BATCH : LARGE_BATCH) == 0;
 }
 
 static bool is_lone_brief_kernel(const struct node *node) {
@@ -93,6 +102,14 @@ static bool poll_is_due(const struct engine *engine) {
             (engine->order.host_uses || engine->admission.load.copied || pace_needs_attention(engine)));
 }
 
+/* Whether the node can only wait its turn, behind one of which the progress thread has been told. Waking that
+ * again would cost more than the rest of the submission. */
+static bool joins_known_backlog(const struct engine *engine, const struct node *node) {
+    return node->stream->unissued->serial <= engine->pace.woken_at_serial &&
+           list_is_empty(&engine->chunks.fill_queue) && !engine->routes.candidate_count &&
+           !engine->merges.open;
+}
+
 void pace_submission(struct engine *engine, const struct node *first) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(first->state == NODE_QUEUED);
@@ -105,20 +122,22 @@ void pace_submission(struct engine *engine, const struct node *first) {
     pace->bulk = is_bulk_transfer(first) ? FEW_OPERATIONS : pace->bulk - (pace->bulk > 0);
     bool delegates = pace->in_driver || is_streaming(engine) || is_bound_by_launches(engine) ||
                      feeds_deep_pipeline(engine, first);
+    bool is_news = delegates != atomic_load_explicit(&pace->is_delegated, memory_order_relaxed) ||
+                   !joins_known_backlog(engine, first);
     atomic_store_explicit(&pace->is_delegated, delegates, memory_order_relaxed);
     if (delegates || pace->burst == 0)
         pace->polled_at = now;
-    if (is_batching(engine) && pace->brief % ISSUE_EVERY && thread_is_near(engine)) {
+    if (is_batching(engine) && !ends_batch(pace) && thread_is_near(engine)) {
         atomic_store_explicit(&pace->submitted_at, now, memory_order_relaxed);
         return;
     }
     if (poll_is_due(engine)) {
-        engine_poll(engine, POLL_BRIEFLY);
+        is_news |= engine_poll(engine, POLL_BRIEFLY);
         now = pace->polled_at = clock_now();
     } else if (!delegates && pace_is_long_burst(pace) && has_upload_backlog(engine)) {
         chunks_fill_ahead(engine);
     } else if (!delegates) {
-        issue_at_once(engine);
+        is_news |= issue_at_once(engine);
         /* A batch or a group may take longer than the gap that ends a burst. */
         now = is_batching(engine) || engine->merges.run > 1 ? clock_now() : now;
     }
@@ -126,7 +145,8 @@ void pace_submission(struct engine *engine, const struct node *first) {
     if (!list_is_empty(&engine->streams.pending))
         pace->brief = 0;
     atomic_store_explicit(&pace->submitted_at, now, memory_order_relaxed);
-    pace_wake_progress(engine);
+    if (is_news)
+        pace_wake_progress(engine);
 }
 
 void pace_await_driver(struct engine *engine) {
@@ -218,6 +238,7 @@ void pace_wake_progress(struct engine *engine) {
         return;
     if (is_asleep)
         pace->thread_wakes_at = 0;
+    pace->woken_at_serial = engine->streams.serial;
     event_count_signal(engine->parts.wake);
 }
 

@@ -29,6 +29,7 @@ struct pace {
     uint64_t brief; /* So many of the burst's latest are brief kernels, with no wait between them. */
     uint32_t bulk;  /* For so many more submissions, a large transfer counts as recent. */
     uint64_t polled_at, flushed_at;
+    uint64_t woken_at_serial; /* The progress thread was last woken when this node was the newest. */
     uint64_t thread_wakes_at; /* This is NO_DEADLINE while the progress thread sleeps until it is woken. */
 };
 

@@ -1,0 +1,55 @@
+/* Work that queues up behind a transfer which cannot be issued yet. */
+#include "tests/layer/rig.h" /* This comes before the OpenCL headers. */
+
+#include "lib/pool/pool.h"
+
+#include <string.h>
+
+/* These are far more downloads than a ring has chunks. */
+enum { PAIRS = 1500, WORDS = 4 };
+
+static uint32_t in[PAIRS][WORDS], out[PAIRS][WORDS];
+
+static void submit_pairs(clpool_buffer *buffer, int first, int end) {
+    for (int pair = first; pair < end; pair++) {
+        OK(clpool_upload(buffer, 0, CLPOOL_HOST(.data = in[pair], .count = WORDS, .flags = CLPOOL_LENT), NULL,
+                         NULL, &error));
+        OK(clpool_download(CLPOOL_HOST(.data = out[pair], .count = WORDS), buffer, 0, NULL, NULL, &error));
+    }
+}
+
+START_TEST(a_backlog_does_not_wake_the_pools_thread_again_and_still_drains_with_no_wait) {
+    enum { STAGED_PATH };
+    layer_set_callbacks((enum layer_callbacks)(_i / 2));
+    layer_pose_as_gpu(_i % 2);
+    clpool_pool *pool = rig_open(STAGED_PATH, CLPOOL_CONFIG());
+    clpool_buffer *buffer = rig_buffer(pool, WORDS);
+    struct event_count *wake = &anchor_of(pool)->wake;
+    clpool_pool_info info = {.size = sizeof info};
+    OK(clpool_pool_describe(pool, &info, NULL, &error));
+    cl_event gate = clCreateUserEvent(info.context, NULL);
+    for (uint32_t pair = 0; pair < PAIRS; pair++)
+        ramp_write(in[pair], WORDS, pair);
+    memset(out, 0, sizeof out);
+    OK(clpool_fill(buffer, 0, WORDS, in, sizeof **in,
+                   CLPOOL_SUBMIT(.wait_events = &gate, .wait_event_count = 1), NULL, &error));
+
+    submit_pairs(buffer, 0, PAIRS / 2);
+    uint32_t signals = event_count_read(wake);
+    submit_pairs(buffer, PAIRS / 2, PAIRS);
+    signals = event_count_read(wake) - signals;
+    clSetUserEventStatus(gate, CL_COMPLETE);
+    AWAIT(stats_of(pool).operations_in_flight == 0);
+    OK(clpool_pool_finish(pool, 0, &error));
+
+    ck_assert_uint_lt(signals, PAIRS / 100);
+    ck_assert_mem_eq(out, in, sizeof out);
+    clReleaseEvent(gate);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
+void add_backlog_tests(TCase *tests) {
+    tcase_add_loop_test(tests, a_backlog_does_not_wake_the_pools_thread_again_and_still_drains_with_no_wait,
+                        0, 2 * LAYER_CALLBACK_MODES);
+}
