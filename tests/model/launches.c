@@ -369,7 +369,7 @@ bool step_launch_in_a_loop(struct world *world) {
     uint32_t *word = (uint32_t *)memory->model + at;
     bool launched = launch(&job, shift, count, args, sizeof args / sizeof *args);
     bool goes_on = launched;
-    for (uint64_t left = up_to(world, 100); goes_on; left--) {
+    for (uint64_t left = up_to(world, one_in(world, 4) ? 500 : 100); goes_on; left--) {
         *word *= 7;
         goes_on = left > 0 && accepted(world,
                                        clpool_launch(shift, range, args, sizeof args / sizeof *args,

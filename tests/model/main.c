@@ -81,6 +81,7 @@ static struct step {
     STEP(launch_and_wait, 6),
     STEP(transfer_and_wait, 4),
     STEP(launch_on_large_arrays, 1),
+    STEP(pipeline, 1),
     STEP(register, 8),
     STEP(register_for_a_moment, 3),
 };
@@ -96,7 +97,7 @@ static struct {
     uint64_t most_streams;
     uint64_t moved_bytes, fetched_bytes, refusals;
     uint64_t spilling_pools, compacted_by_host; /* The second counts bytes, in pools that do not spill. */
-    bool allowed_several_streams, had_deep_pool, had_roomy_pool;
+    bool allowed_several_streams, had_deep_pool, had_roomy_pool, allowed_pipeline;
 } coverage;
 
 static struct step *any_step(struct world *world) {
@@ -174,9 +175,11 @@ static void site_begin_alone(struct world *leader, struct site *site) {
     for (int index = 1; index <= WAITS; index++) {
         MUST(clpool_pool_finish(site->pool, CLPOOL_FOREVER, &world->error));
         take_step(world, step_that_runs(one_in(world, 2) ? step_launch_and_wait : step_transfer_and_wait));
-        if (index % WAITS_PER_BURST == 0)
-            take_step(world, step_that_runs(step_launch_in_a_burst));
+        take_step(world,
+                  step_that_runs(index % WAITS_PER_BURST ? step_launch_in_a_loop : step_launch_in_a_burst));
     }
+    MUST(clpool_pool_finish(site->pool, CLPOOL_FOREVER, &world->error));
+    take_step(world, step_that_runs(step_pipeline));
     estate_close(world);
     estate_free(world);
     MUST(clpool_pool_stats(site->pool, &site->first_stats, &world->error));
@@ -300,6 +303,7 @@ static void coverage_add_round(const struct place *place) {
     for (const struct site *site = sites; site < sites + options.pools; site++) {
         routes_count(place, site);
         coverage.had_deep_pool |= site->is_deep;
+        coverage.allowed_pipeline |= site_allows_pipeline(site);
         coverage.had_roomy_pool |= !site->budget;
         coverage.allowed_several_streams |= site->is_deep && site->has_gates && site->compute_streams != 1;
         if (site->last_stats.streams > coverage.most_streams)
@@ -357,6 +361,8 @@ static bool step_is_possible(const struct step *step) {
         return device.has_images;
     if (strstr(step->name, "ranges"))
         return sites[0].has_gates && coverage.had_deep_pool;
+    if (step->run == step_pipeline)
+        return coverage.allowed_pipeline;
     if (step->run == step_launch_on_large_arrays)
         return coverage.had_roomy_pool;
     return step->run != step_copy_between_pools || options.pools > 1;

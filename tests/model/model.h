@@ -349,6 +349,11 @@ bool step_launch_and_wait(struct world *world);
 bool step_launch_in_a_burst(struct world *world);
 bool step_launch_on_large_arrays(struct world *world);
 
+/* ---- pipeline.c ---- */
+
+bool site_allows_pipeline(const struct site *site);
+bool step_pipeline(struct world *world);
+
 /* ---- registrations.c ---- */
 
 /* Finds out whether the site's driver can pin, and leaves nothing registered. */
