@@ -11,11 +11,11 @@
 static void *hand_out_newest(struct pool *pool, clpool_type type, uint64_t bytes, uint32_t size_class,
                              const char *label) {
     struct handle_shard *shard = &pool->anchor->shard;
-    if (handle_make_ready(shard, label, NULL) != CLPOOL_OK)
+    if (RARELY(handle_make_ready(shard, label, NULL) != CLPOOL_OK))
         return NULL;
     struct block *block = bins_take_plain(&pool->cache, bytes, size_class);
-    struct buffer *buffer = block ? buffer_create(&pool->buffers, block, label) : NULL;
-    if (!buffer)
+    struct buffer *buffer = USUALLY(block) ? buffer_create(&pool->buffers, block, label) : NULL;
+    if (RARELY(!buffer))
         return NULL;
     struct view view = {buffer, 0, bytes, type};
     return handle_of(handle_open_ready(shard, HANDLE_BUFFER, label, view_as_value(view)));
@@ -27,13 +27,14 @@ static clpool_buffer *acquire_cached(clpool_pool *handle, clpool_type type, uint
                                      const char *label) {
     struct pool *pool;
     struct handle_slot *slot;
-    if (bytes > CLASS_MOST_BYTES)
+    if (RARELY(bytes > CLASS_MOST_BYTES))
         return NULL;
     uint32_t size_class = size_class_of(bytes);
     if (lock_handle(handle, HANDLE_POOL, &pool, &slot, NULL) != CLPOOL_OK)
         return NULL;
-    bool is_plain = pool->state == POOL_OPEN && !(pool->debug & (CLPOOL_DEBUG_POISON | CLPOOL_DEBUG_GUARD)) &&
-                    activity_failure(&pool->activity) == CLPOOL_OK;
+    bool is_plain = USUALLY(pool->state == POOL_OPEN) &&
+                    USUALLY(!(pool->debug & (CLPOOL_DEBUG_POISON | CLPOOL_DEBUG_GUARD))) &&
+                    USUALLY(activity_failure(&pool->activity) == CLPOOL_OK);
     clpool_buffer *buffer = is_plain ? hand_out_newest(pool, type, bytes, size_class, label) : NULL;
     pool_unlock(pool);
     return buffer;
@@ -82,8 +83,8 @@ FLATTEN clpool_status clpool_buffer_acquire(clpool_pool *pool, clpool_type type,
     uint64_t element = type_size(type);
     uint64_t bytes = saturating_multiply(element, count);
     if (RARELY(!buffer || !element || flags > CLPOOL_NO_WAIT) ||
-        RARELY(!(*buffer = label ? acquire_labelled(pool, type, bytes, label)
-                                 : acquire_cached(pool, type, bytes, NULL))))
+        RARELY(!(*buffer = RARELY(label) ? acquire_labelled(pool, type, bytes, label)
+                                         : acquire_cached(pool, type, bytes, NULL))))
         return acquire_slowly(pool, type, count, flags, label, buffer, error);
     return CLPOOL_OK;
 }

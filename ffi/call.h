@@ -37,7 +37,7 @@ static inline clpool_status lock_handle(const void *handle, enum handle_kind kin
                                         struct handle_slot **slot, clpool_error *error) {
     TRY(require_unforked(error));
     *slot = handle_slot_of(handle);
-    struct anchor *anchor = anchor_of_slot(*slot);
+    struct anchor *anchor = anchor_of_slot(handle, *slot);
     if (anchor && handle_kind_of(handle) == kind) {
         spin_lock(&anchor->lock);
         *locked = anchor->pool;

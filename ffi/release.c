@@ -37,18 +37,18 @@ NOINLINE static void release_other(struct pool *pool, enum handle_kind kind, voi
 /* Calls would be a fifth of the price of releasing a buffer. */
 FLATTEN void clpool_release(void *handle) {
     struct handle_slot *slot = handle_slot_of(handle);
-    struct anchor *anchor = anchor_of_slot(slot);
+    struct anchor *anchor = anchor_of_slot(handle, slot);
     enum handle_kind kind = handle_kind_of(handle);
-    if (!anchor || kind >= HANDLE_MEM || process_was_forked())
+    if (RARELY(!anchor || kind >= HANDLE_MEM || process_was_forked()))
         return;
     spin_lock(&anchor->lock);
-    if (!handle_is_live(&anchor->shard, slot, handle) || !slot->value.object) {
+    if (!handle_is_live(&anchor->shard, slot, handle) || RARELY(!slot->value.object)) {
         spin_unlock(&anchor->lock);
         return;
     }
     struct pool *pool = anchor->pool;
     void *object = slot->value.object;
-    struct stopwatch *stopwatch = kind == HANDLE_OPERATION ? slot->value.stopwatch : NULL;
+    struct stopwatch *stopwatch = RARELY(kind == HANDLE_OPERATION) ? slot->value.stopwatch : NULL;
     handle_close(&anchor->shard, slot);
     if (RARELY(kind != HANDLE_BUFFER))
         release_other(pool, kind, object, stopwatch);

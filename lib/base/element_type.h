@@ -3,6 +3,7 @@
 #define LIB_BASE_ELEMENT_TYPE_H
 
 #include "clpool.h"
+#include "lib/base/basics.h"
 
 static inline clpool_type type_scalar(clpool_type type) {
     return type & 0xFF;
@@ -23,7 +24,7 @@ uint64_t type_size_of_compound(clpool_type type);
 
 /* Returns 0 if it is no type. A scalar's case is inline for the sake of a warm acquire. */
 static inline uint64_t type_size(clpool_type type) {
-    return type < CLPOOL_RECORD ? scalar_types[type].bytes : type_size_of_compound(type);
+    return USUALLY(type < CLPOOL_RECORD) ? scalar_types[type].bytes : type_size_of_compound(type);
 }
 
 uint64_t type_alignment(clpool_type type);

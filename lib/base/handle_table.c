@@ -6,9 +6,10 @@
 #include <string.h>
 
 struct handle_page *_Atomic handle_pages[CLPOOL_MAX_HANDLES / HANDLE_PAGE_SLOTS];
+_Atomic uint32_t handle_page_shards[COUNT_OF(handle_pages)];
 _Atomic uint64_t handle_checkpoint;
 
-/* This guards the slots that no shard has, the pages' records and number, and each page's count. */
+/* This guards the slots that no shard has, the pages' records and number, and each page's count and shard. */
 static struct spin table_lock = {.rank = RANK_LEAF};
 static struct handle_slot *unused_slots;
 static struct free_list page_records = {.record_bytes = sizeof(struct handle_page)};
@@ -23,7 +24,7 @@ const char *handle_kind_name(enum handle_kind kind) {
 }
 
 static struct handle_page *page_of(const struct handle_slot *slot) {
-    return atomic_load(&handle_pages[(uintptr_t)handle_of(slot) % CLPOOL_MAX_HANDLES / HANDLE_PAGE_SLOTS]);
+    return atomic_load(&handle_pages[handle_page_index(handle_of(slot))]);
 }
 
 static clpool_status add_page(clpool_error *error) {
@@ -44,6 +45,15 @@ static clpool_status add_page(clpool_error *error) {
     return CLPOOL_OK;
 }
 
+static void note_taken(const struct handle_shard *shard, const struct handle_slot *slot) {
+    ASSERT_HELD(RANK_LEAF);
+    _Atomic uint32_t *sole = &handle_page_shards[handle_page_index(handle_of(slot))];
+    counter *taken = &page_of(slot)->taken;
+    bool is_sole = !counter_read(taken) || atomic_load_explicit(sole, memory_order_relaxed) == shard->number;
+    atomic_store_explicit(sole, is_sole ? shard->number : 0, memory_order_release);
+    counter_add(taken, 1);
+}
+
 static clpool_status grow_shard(struct handle_shard *shard, clpool_error *error) {
     ASSERT(!shard->spare && shard->spare_count == 0);
     spin_lock(&table_lock);
@@ -53,7 +63,7 @@ static clpool_status grow_shard(struct handle_shard *shard, clpool_error *error)
         unused_slots = slot->next_free;
         slot->next_free = shard->spare;
         shard->spare = slot;
-        counter_add(&page_of(slot)->taken, 1);
+        note_taken(shard, slot);
         atomic_store_explicit(&slot->shard, shard->number, memory_order_release);
     }
     spin_unlock(&table_lock);

@@ -78,6 +78,8 @@ struct handle_shard {
 };
 
 extern struct handle_page *_Atomic handle_pages[CLPOOL_MAX_HANDLES / HANDLE_PAGE_SLOTS];
+/* For each page, this has the shard that has all its taken slots, or 0 if they may be in several. */
+extern _Atomic uint32_t handle_page_shards[CLPOOL_MAX_HANDLES / HANDLE_PAGE_SLOTS];
 extern _Atomic uint64_t handle_checkpoint;
 
 /* ---- These need no lock ---- */
@@ -92,18 +94,30 @@ static inline void *handle_of(const struct handle_slot *slot) {
     return (void *)atomic_load_explicit(&slot->handle, memory_order_relaxed);
 }
 
+static inline size_t handle_page_index(const void *handle) {
+    return (uintptr_t)handle % CLPOOL_MAX_HANDLES / HANDLE_PAGE_SLOTS;
+}
+
 /* Returns null for a value that never was a handle. */
 static inline struct handle_slot *handle_slot_of(const void *handle) {
-    if (!((uintptr_t)handle & HANDLE_LIVE))
+    if (RARELY(!((uintptr_t)handle & HANDLE_LIVE)))
         return NULL;
-    size_t index = (uintptr_t)handle % CLPOOL_MAX_HANDLES;
     struct handle_page *page =
-        atomic_load_explicit(&handle_pages[index / HANDLE_PAGE_SLOTS], memory_order_acquire);
-    return page ? &page->slots[index % HANDLE_PAGE_SLOTS] : NULL;
+        atomic_load_explicit(&handle_pages[handle_page_index(handle)], memory_order_acquire);
+    return USUALLY(page) ? &page->slots[(uintptr_t)handle % HANDLE_PAGE_SLOTS] : NULL;
 }
 
 static inline uint32_t handle_slot_shard(const struct handle_slot *slot) {
     return atomic_load_explicit(&slot->shard, memory_order_acquire);
+}
+
+/* Returns the shard of a live handle that leads to this slot. For a stale one it may return any shard, or 0.
+ * Taking a lock waits for all earlier loads, so this spares the slot's own, which often misses the cache. */
+static inline uint32_t handle_shard_number(const void *handle, const struct handle_slot *slot) {
+    ASSERT(slot && slot == handle_slot_of(handle));
+    uint32_t number =
+        atomic_load_explicit(&handle_page_shards[handle_page_index(handle)], memory_order_acquire);
+    return USUALLY(number) ? number : handle_slot_shard(slot);
 }
 
 /* Finds the next live handle of the shard from `*index` on, and moves `*index` past it. Returns null at the
@@ -124,7 +138,7 @@ static inline bool handle_is_live(const struct handle_shard *shard, const struct
                                   const void *handle) {
     ASSERT_HELD(RANK_POOL);
     ASSERT(slot == handle_slot_of(handle));
-    return handle_slot_shard(slot) == shard->number && handle_of(slot) == handle;
+    return USUALLY(handle_slot_shard(slot) == shard->number) && USUALLY(handle_of(slot) == handle);
 }
 
 /* Returns the slot of a live handle of this shard, or null. */
@@ -139,7 +153,7 @@ clpool_status handle_prepare(struct handle_shard *shard, const char *label, clpo
 static inline clpool_status handle_make_ready(struct handle_shard *shard, const char *label,
                                               clpool_error *error) {
     ASSERT_HELD(RANK_POOL);
-    return label || !shard->spare ? handle_prepare(shard, label, error) : CLPOOL_OK;
+    return label || RARELY(!shard->spare) ? handle_prepare(shard, label, error) : CLPOOL_OK;
 }
 
 /* This cannot fail, if handle_make_ready has just been given the same label. */
@@ -178,7 +192,7 @@ static inline void handle_close(struct handle_shard *shard, struct handle_slot *
     uintptr_t next = (handle & ~(HANDLE_LIVE | HANDLE_KIND_MASK)) + HANDLE_GENERATION_UNIT;
     atomic_store_explicit(&slot->handle, next & ~HANDLE_LIVE, memory_order_relaxed);
     /* A slot that has run out of generations is never used again, so that no value is given out twice. */
-    if (next & HANDLE_LIVE)
+    if (RARELY(next & HANDLE_LIVE))
         return;
     slot->next_free = shard->spare;
     shard->spare = slot;

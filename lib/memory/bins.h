@@ -25,7 +25,7 @@ static inline void bin_link(struct block_cache *cache, struct block *block) {
 /* Whoever reads the lists of cached blocks, or their counts, calls this first. */
 static inline void bins_settle(struct block_cache *cache) {
     ASSERT_HELD(RANK_POOL);
-    if (cache->newest)
+    if (RARELY(cache->newest))
         bin_link(cache, cache->newest);
     cache->newest = NULL;
 }
@@ -41,7 +41,7 @@ static inline void bin_insert(struct block_cache *cache, struct block *block) {
 static inline void bin_remove(struct block_cache *cache, struct block *block) {
     ASSERT(block->state == BLOCK_CACHED);
     block->state = BLOCK_DETACHED;
-    if (block == cache->newest) {
+    if (USUALLY(block == cache->newest)) {
         cache->newest = NULL;
         return;
     }
@@ -66,7 +66,7 @@ static inline void block_hand_out(struct block_cache *cache, struct block *block
     accounts->live += block->bytes;
     accounts->requested += block->requested;
     /* A buffer that is being moved has two blocks for a moment. */
-    if (accounts->requested > cache->recent_peak && !request->is_move) {
+    if (RARELY(accounts->requested > cache->recent_peak) && !request->is_move) {
         cache->recent_peak = accounts->requested;
         accounts->peak_requested = larger(accounts->peak_requested, accounts->requested);
     }
@@ -87,7 +87,7 @@ static inline struct block *bin_take(struct block_cache *cache, struct block *bl
 }
 
 static inline bool block_is_seen_idle(const struct block_cache *cache, const struct block *block) {
-    return block->sequence <= counter_read(&cache->activity->seen_sequence) && block_is_idle(block);
+    return USUALLY(block->sequence <= counter_read(&cache->activity->seen_sequence)) && block_is_idle(block);
 }
 
 /* Whether the request would have nothing to wait for in the block. */
@@ -102,7 +102,8 @@ static inline bool block_fits(const struct block_cache *cache, const struct bloc
                               const struct block_request *request) {
     if (request->format)
         return memcmp(&block->slab->format, request->format, sizeof *request->format) == 0;
-    return block->bytes >= request_bytes(cache, request) && (!request->is_whole || block_is_whole(block));
+    return USUALLY(block->bytes >= request_bytes(cache, request)) &&
+           (!request->is_whole || block_is_whole(block));
 }
 
 /* The newest is the warmest, and taking it lets the others age. */
@@ -110,7 +111,7 @@ static inline struct block *bin_take_newest(struct block_cache *cache, const str
                                             uint32_t bin) {
     struct link *cached = &cache->bins[bin].cached;
     struct block *newest = cache->newest;
-    if (!newest || newest->bin != bin)
+    if (RARELY(!newest) || RARELY(newest->bin != bin))
         newest = list_is_empty(cached) ? NULL : BLOCK_IN(cached->previous, in_bin);
     return newest && block_fits(cache, newest, request) && block_is_ready_for(cache, newest, request)
                ? bin_take(cache, newest, request)
@@ -126,8 +127,9 @@ static inline void bins_remember_request(struct block_cache *cache, uint32_t bin
 static inline struct block *bins_take_plain(struct block_cache *cache, uint64_t bytes, uint32_t size_class) {
     ASSERT_HELD(RANK_POOL);
     ASSERT(cache->guard_bytes == 0 && size_class == size_class_of(bytes));
-    struct block *block =
-        cache->is_barred ? NULL : bin_take_newest(cache, &(struct block_request){.bytes = bytes}, size_class);
+    struct block *block = RARELY(cache->is_barred)
+                              ? NULL
+                              : bin_take_newest(cache, &(struct block_request){.bytes = bytes}, size_class);
     if (block)
         bins_remember_request(cache, size_class);
     return block;
@@ -142,15 +144,15 @@ void block_retire(struct block_cache *cache, struct block *block);
 static inline void block_release(struct block_cache *cache, struct block *block) {
     ASSERT_HELD(RANK_POOL);
     ASSERT(block->state == BLOCK_LIVE && block->references > 0);
-    if (--block->references > 0 || cache->closed)
+    if (RARELY(--block->references > 0) || RARELY(cache->closed))
         return;
-    if (block->is_plain || !block->slab->is_adopted) {
+    if (USUALLY(block->is_plain) || !block->slab->is_adopted) {
         cache->bins[block->bin].live_count--;
         cache->bins[block->bin].waste -= block->bytes - block->requested;
         cache->accounts.live -= block->bytes;
         cache->accounts.requested -= block->requested;
     }
-    if (block->retires) {
+    if (RARELY(block->retires)) {
         block_retire(cache, block);
         return;
     }

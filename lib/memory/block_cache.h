@@ -133,7 +133,7 @@ struct block *block_cache_take(struct block_cache *cache, const struct block_req
 
 /* Has the progress thread count ticks again, because something of the pool's has been released. */
 static inline void block_cache_resume_ageing(struct block_cache *cache) {
-    if (cache->is_dormant) {
+    if (RARELY(cache->is_dormant)) {
         cache->is_dormant = false;
         event_count_signal(cache->wake);
     }

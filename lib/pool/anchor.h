@@ -29,14 +29,15 @@ void anchor_abandon(struct anchor *anchor);
  * end. */
 struct anchor *anchor_next(struct anchor *anchor);
 
-/* Returns the anchor whose lock guards the slot, or null if that is null or unused. */
-static inline struct anchor *anchor_of_slot(const struct handle_slot *slot) {
-    uint32_t number = slot ? handle_slot_shard(slot) : 0;
+/* Returns the anchor whose lock guards a live handle, which leads to this slot. For any other value it
+ * returns null, or an anchor under whose lock the handle is found not to be live. */
+static inline struct anchor *anchor_of_slot(const void *handle, const struct handle_slot *slot) {
+    uint32_t number = slot ? handle_shard_number(handle, slot) : 0;
     return number ? &anchors[number] : NULL;
 }
 
 static inline struct anchor *anchor_of(const void *handle) {
-    return anchor_of_slot(handle_slot_of(handle));
+    return anchor_of_slot(handle, handle_slot_of(handle));
 }
 
 #endif

@@ -83,7 +83,7 @@ void pool_unlock_and_reap_slowly(struct pool *pool);
 /* Unlocks after a reference or a handle has gone, and sees to the pool's end if nothing refers to it any
  * more. */
 static inline void pool_unlock_and_reap(struct pool *pool) {
-    if (pool->state == POOL_OPEN && pool->anchor->shard.live_count)
+    if (USUALLY(pool->state == POOL_OPEN) && USUALLY(pool->anchor->shard.live_count))
         pool_unlock(pool);
     else
         pool_unlock_and_reap_slowly(pool);

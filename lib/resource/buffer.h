@@ -165,7 +165,7 @@ static inline struct buffer *buffer_create(struct buffers *buffers, struct block
     buffer->pins = 0;
     buffer->holder = holder;
     buffer->home = NULL;
-    if (!block->is_plain) {
+    if (RARELY(!block->is_plain)) {
         buffer->format = block->slab->format.channels ? &block->slab->format : NULL;
         buffer->device_reads_only = block->slab->device_reads_only;
         if ((buffer->is_adopted = block->slab->is_adopted))
@@ -173,7 +173,7 @@ static inline struct buffer *buffer_create(struct buffers *buffers, struct block
     }
     block->owner = buffer;
     holders_add(&buffers->holders, holder, buffer->bytes);
-    if (buffers->is_observed)
+    if (RARELY(buffers->is_observed))
         buffer_observe(buffers, buffer);
     return buffer;
 }
@@ -187,11 +187,11 @@ static inline void buffer_retain(struct buffer *buffer) {
 static inline void buffer_release(struct buffers *buffers, struct buffer *buffer) {
     ASSERT_HELD(RANK_POOL);
     ASSERT(buffer->references > buffer->pins);
-    if (--buffer->references > 0)
+    if (RARELY(--buffer->references > 0))
         return;
-    if (!buffer->is_adopted)
+    if (USUALLY(!buffer->is_adopted))
         holders_subtract(&buffers->holders, buffer->holder, buffer->bytes);
-    if (buffers->is_observed || buffer->record != RECORD_IN_ANNEX) {
+    if (RARELY(buffers->is_observed) || RARELY(buffer->record != RECORD_IN_ANNEX)) {
         buffer_end_slowly(buffers, buffer);
         return;
     }

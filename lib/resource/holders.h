@@ -43,19 +43,19 @@ static inline void holder_note_peak(const struct holders *holders, struct holder
 
 /* In both, `holder` is null for memory with no label. */
 static inline void holders_add(struct holders *holders, struct holder *holder, uint64_t bytes) {
-    if (holder) {
+    if (RARELY(holder)) {
         holder_note_peak(holders, holder);
         holder->count++;
         holder->bytes += bytes;
     }
     holders->bytes += bytes;
-    if (holders->bytes > holders->peak)
+    if (RARELY(holders->bytes > holders->peak))
         holders->peak = holders->bytes;
 }
 
 static inline void holders_subtract(struct holders *holders, struct holder *holder, uint64_t bytes) {
     ASSERT(holders->bytes >= bytes && (!holder || holder->count > 0));
-    if (holder) {
+    if (RARELY(holder)) {
         holder_note_peak(holders, holder);
         holder->count--;
         holder->bytes -= bytes;

@@ -27,6 +27,32 @@ TEST(one_source_runs_in_two_live_contexts_and_in_a_recreated_one) {
     expect_stir_works(near, 4);
 }
 
+/* Each pool gives back slots from among those that it keeps, and the next takes them. */
+TEST(handles_lead_to_their_own_pools_after_slots_have_changed_hands) {
+    enum { POOLS = 3, VIEWS = 6000, KEPT_EVERY = 7 };
+    clpool_pool *pools[POOLS];
+    clpool_buffer *(*views)[VIEWS] = scratch(POOLS * sizeof *views);
+    for (size_t i = 0; i < POOLS; i++) {
+        clpool_buffer *buffer = new_buffer(pools[i] = open_pool(NULL), CLPOOL_UINT, POOLS);
+        for (size_t j = 0; j < VIEWS; j++)
+            OK(clpool_buffer_view(buffer, 0, 0, i + 1, NULL, &views[i][j], ERR));
+        for (size_t j = 0; j < VIEWS; j++)
+            if (j % KEPT_EVERY)
+                clpool_release(views[i][j]);
+    }
+    for (size_t i = 0; i < POOLS; i++) {
+        OK(clpool_pool_validate(pools[i], ERR));
+        for (size_t j = 0; j < VIEWS; j++) {
+            clpool_buffer_info shape = {.size = sizeof shape};
+            GIVES(j % KEPT_EVERY ? CLPOOL_ERROR_HANDLE : CLPOOL_OK,
+                  clpool_buffer_describe(views[i][j], &shape, ERR));
+            EXPECT_EQ(shape.count, j % KEPT_EVERY ? 0 : i + 1);
+            clpool_release(views[i][j]);
+        }
+        EXPECT_EQ(leaks_of(pools[i], 0).buffers, 1);
+    }
+}
+
 static void stir_in_own_pool(unsigned index, void *shared) {
     clpool_pool **pools = shared;
     for (uint32_t round = 0; round < 10; round++)
