@@ -18,6 +18,7 @@ _Noreturn void assertion_failed(const char *condition, const char *file, int lin
  * instruction cache with the driver, and most of its code is for refusals. */
 #define COLD __attribute__((cold))
 #define NOINLINE __attribute__((noinline))
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
 
 #define FLATTEN __attribute__((flatten))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
@@ -69,6 +70,13 @@ static inline void zero_record(void *record, size_t bytes) {
     for (; at + CACHE_LINE_BYTES <= bytes; at += CACHE_LINE_BYTES)
         __builtin_memset((char *)record + at, 0, CACHE_LINE_BYTES);
     __builtin_memset((char *)record + at, 0, bytes - at);
+}
+
+/* A prefetch cannot fault, so the memory need not be the caller's. gcc drops a call to a function that does
+ * nothing else, so every such function is always inline. */
+static ALWAYS_INLINE void prefetch_record(const void *record, size_t bytes) {
+    for (size_t at = 0; record && at < bytes; at += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)record + at, 1);
 }
 
 /* The high bits of the result depend on all of the key, so take a table's index from those. */

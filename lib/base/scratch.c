@@ -30,13 +30,6 @@ void scratch_destroy(struct scratch *scratch) {
         free_list_destroy(&scratch->classes[i]);
 }
 
-/* With many operations in flight, a free record has left the cache, and taking a lock waits for every store
- * to it. A prefetch cannot fault, so it does no harm if another thread has taken the record meanwhile. */
-static void prefetch_record(const struct free_record *record, size_t bytes) {
-    for (size_t at = 0; record && at < smaller(bytes, MOST_PREFETCHED); at += CACHE_LINE_BYTES)
-        __builtin_prefetch((const char *)record + at, 1);
-}
-
 void *scratch_take(struct scratch *scratch, size_t bytes) {
     size_t size_class = class_of(sizeof(struct header) + bytes);
     struct header *header;
@@ -46,7 +39,9 @@ void *scratch_take(struct scratch *scratch, size_t bytes) {
         header = free_list_take(&scratch->classes[size_class]);
         const struct free_record *next = scratch->classes[size_class].records;
         spin_unlock(&scratch->lock);
-        prefetch_record(next, sizeof *header + bytes);
+        /* With many operations in flight, a free record has left the cache, and taking a lock waits for every
+         * store to it. */
+        prefetch_record(next, smaller(sizeof *header + bytes, MOST_PREFETCHED));
     } else {
         header = host_alloc(sizeof *header + bytes);
     }

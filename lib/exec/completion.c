@@ -247,6 +247,7 @@ static bool complete_nodes(struct engine *engine, struct stream *stream) {
          (node = stream->head) && node->value <= stream->device_done && host_is_done(node);) {
         if (!dependencies_have_passed(&node->dependencies))
             return true;
+        node_prefetch_followers(node);
         complete_head(engine, stream);
     }
     return false;

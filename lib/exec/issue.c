@@ -345,6 +345,7 @@ bool issue_ready_nodes(struct engine *engine) {
     size_t left = progress_is_driving(engine) ? LONGEST_PASS : SIZE_MAX;
     for (struct link *passed = pending; passed->next != pending && left;) {
         struct stream *stream = STREAM_IN(passed->next, in_pending);
+        node_prefetch_followers(stream->unissued);
         advanced |= issue_node(engine, stream->unissued);
         if (stream->unissued->state == NODE_QUEUED) {
             passed = passed->next;

@@ -171,6 +171,17 @@ static inline void node_advance(struct node *node, enum node_state next) {
     node->state = next;
 }
 
+/* The nodes of a long backlog have left the cache. A walk along a stream calls this at each, which fetches
+ * the next one's command, and the record of the one after that. */
+static ALWAYS_INLINE void node_prefetch_followers(const struct node *node) {
+    enum { USUAL_COMMAND_BYTES = 512 };
+    ASSERT(node->state >= NODE_QUEUED);
+    if (!node->next)
+        return;
+    prefetch_record(node->next->command, USUAL_COMMAND_BYTES);
+    prefetch_record(node->next->next, sizeof *node);
+}
+
 /* Gives back everything that a complete node holds, and its record. */
 void node_destroy(struct engine *engine, struct node *node);
 
