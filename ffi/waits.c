@@ -85,6 +85,7 @@ static clpool_status survey_operations(clpool_op *const *ops, uint64_t count, st
     survey->first_retired = count;
     survey->point_count = 0;
     survey->is_scattered = false;
+    const struct anchor *first = NULL;
     for (uint64_t i = 0; i < count; i++) {
         struct pool *pool;
         struct handle_slot *slot;
@@ -94,8 +95,10 @@ static clpool_status survey_operations(clpool_op *const *ops, uint64_t count, st
         struct receipt receipt = receipt_of(&slot->value);
         if (receipt_has_retired(receipt))
             survey->first_retired = smaller(survey->first_retired, i);
+        /* Once the lock is gone, the handle may be released, and then lead to any pool. */
+        first = first ? first : pool->anchor;
+        survey->is_scattered |= pool->anchor != first;
         pool_unlock(pool);
-        survey->is_scattered |= anchor_of(ops[i]) != anchor_of(ops[0]);
         note_point(survey, receipt.point);
     }
     return CLPOOL_OK;
@@ -121,12 +124,13 @@ clpool_status clpool_op_wait_all(clpool_op *const *ops, uint64_t count, uint64_t
 static clpool_status await_scattered(clpool_op *const *ops, uint64_t count, uint64_t deadline,
                                      clpool_error *error) {
     uint32_t seen = wait_across_pools_read();
+    const struct anchor *previous = NULL;
     for (uint64_t i = 0; i < count; i++) {
         struct call call;
         struct handle_value value;
         TRY(call_enter(&call, ops[i], HANDLE_OPERATION, NEED_RECORD, &value, error));
-        wait_across_pools_watch(call.pool->engine, receipt_of(&value).point,
-                                i == 0 || anchor_of(ops[i]) != anchor_of(ops[i - 1]));
+        wait_across_pools_watch(call.pool->engine, receipt_of(&value).point, call.pool->anchor != previous);
+        previous = call.pool->anchor;
         bool has_retired = receipt_has_retired(receipt_of(&value));
         call_leave(&call, CLPOOL_OK);
         if (has_retired)
