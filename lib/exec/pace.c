@@ -102,10 +102,10 @@ static bool poll_is_due(const struct engine *engine) {
             (engine->order.host_uses || engine->admission.load.copied || pace_needs_attention(engine)));
 }
 
-/* Whether the node can only wait its turn, behind one of which the progress thread has been told. Waking that
- * again would cost more than the rest of the submission. */
+/* Whether the node can only wait its turn, behind one of which the progress thread has been told, and which
+ * it will look at soon. Waking that again would cost more than the rest of the submission. */
 static bool joins_known_backlog(const struct engine *engine, const struct node *node) {
-    return node->stream->unissued->serial <= engine->pace.woken_at_serial &&
+    return node->stream->unissued->serial <= engine->pace.woken_at_serial && thread_is_near(engine) &&
            list_is_empty(&engine->chunks.fill_queue) && !engine->routes.candidate_count &&
            !engine->merges.open;
 }
@@ -127,11 +127,12 @@ void pace_submission(struct engine *engine, const struct node *first) {
     atomic_store_explicit(&pace->is_delegated, delegates, memory_order_relaxed);
     if (delegates || pace->burst == 0)
         pace->polled_at = now;
-    if (is_batching(engine) && !ends_batch(pace) && thread_is_near(engine)) {
+    bool polls = poll_is_due(engine);
+    if (!polls && is_batching(engine) && !ends_batch(pace) && thread_is_near(engine)) {
         atomic_store_explicit(&pace->submitted_at, now, memory_order_relaxed);
         return;
     }
-    if (poll_is_due(engine)) {
+    if (polls) {
         is_news |= engine_poll(engine, POLL_BRIEFLY);
         now = pace->polled_at = clock_now();
     } else if (!delegates && pace_is_long_burst(pace) && has_upload_backlog(engine)) {
@@ -236,8 +237,7 @@ void pace_wake_progress(struct engine *engine) {
     bool is_asleep = pace->thread_wakes_at == NO_DEADLINE;
     if (!is_asleep && list_is_empty(&engine->streams.pending) && !lacks_callback(engine))
         return;
-    if (is_asleep)
-        pace->thread_wakes_at = 0;
+    pace->thread_wakes_at = 0;
     pace->woken_at_serial = engine->streams.serial;
     event_count_signal(engine->parts.wake);
 }

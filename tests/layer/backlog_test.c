@@ -1,4 +1,4 @@
-/* Work that queues up behind a transfer which cannot be issued yet. */
+/* Who drives a backlog of work that has yet to be issued. */
 #include "tests/layer/rig.h" /* This comes before the OpenCL headers. */
 
 #include "lib/pool/pool.h"
@@ -7,6 +7,8 @@
 
 /* These are far more downloads than a ring has chunks. */
 enum { PAIRS = 1500, WORDS = 4 };
+
+enum { STAGED_PATH };
 
 static uint32_t in[PAIRS][WORDS], out[PAIRS][WORDS];
 
@@ -19,7 +21,6 @@ static void submit_pairs(clpool_buffer *buffer, int first, int end) {
 }
 
 START_TEST(a_backlog_does_not_wake_the_pools_thread_again_and_still_drains_with_no_wait) {
-    enum { STAGED_PATH };
     layer_set_callbacks((enum layer_callbacks)(_i / 2));
     layer_pose_as_gpu(_i % 2);
     clpool_pool *pool = rig_open(STAGED_PATH, CLPOOL_CONFIG());
@@ -42,14 +43,51 @@ START_TEST(a_backlog_does_not_wake_the_pools_thread_again_and_still_drains_with_
     AWAIT(stats_of(pool).operations_in_flight == 0);
     OK(clpool_pool_finish(pool, 0, &error));
 
-    ck_assert_uint_lt(signals, PAIRS / 100);
+    ck_assert_uint_lt(signals, PAIRS / 4);
     ck_assert_mem_eq(out, in, sizeof out);
     clReleaseEvent(gate);
     rig_close(pool, CLPOOL_OK);
 }
 END_TEST
 
+/* The staging region's upload is issued at once, and nobody has seen it end when the large ones come. */
+START_TEST(a_waiter_in_a_stream_polls_for_itself_while_the_pools_thread_is_in_a_release_function) {
+    enum { UPLOADS = 6, UPLOAD_WORDS = 1 << 15 };
+    static uint32_t source[UPLOAD_WORDS];
+    const clpool_host *lent = CLPOOL_HOST(.data = source, .count = UPLOAD_WORDS, .flags = CLPOOL_LENT);
+    layer_pose_as_gpu(true);
+    clpool_pool *pool = rig_open(STAGED_PATH, CLPOOL_CONFIG());
+    clpool_buffer *buffer = rig_buffer(pool, UPLOAD_WORDS);
+    clpool_staging *staging = NULL;
+    void *address = NULL;
+    clpool_op **op = rig_op();
+    cl_event event = NULL;
+    OK(clpool_staging_acquire(pool, CLPOOL_UINT, WORDS, 0, NULL, &staging, &address, &error));
+    ramp_write(address, WORDS, 0);
+    for (int upload = 0; upload < UPLOADS; upload++)
+        OK(clpool_upload(buffer, 0, lent, NULL, NULL, &error));
+    rig_stop_thread(pool);
+    OK(clpool_upload(buffer, 0, CLPOOL_HOST(.staging = staging, .count = WORDS), NULL, op, &error));
+    OK(clpool_op_event(*op, CLPOOL_FOREVER, &event, &error));
+    if (event) {
+        clWaitForEvents(1, &event);
+        clReleaseEvent(event);
+    }
+    layer_hold(LAYER_ALL_WORK);
+    for (int upload = 0; upload < UPLOADS; upload++)
+        OK(clpool_upload(buffer, 0, lent, NULL, NULL, &error));
+    clpool_status status = clpool_staging_wait(staging, CLPOOL_WRITE, 0, NULL);
+    layer_hold(0);
+    rig_resume_thread();
+    ck_assert_int_eq(status, CLPOOL_OK);
+    clpool_release(staging);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
 void add_backlog_tests(TCase *tests) {
+    tcase_add_test(tests,
+                   a_waiter_in_a_stream_polls_for_itself_while_the_pools_thread_is_in_a_release_function);
     tcase_add_loop_test(tests, a_backlog_does_not_wake_the_pools_thread_again_and_still_drains_with_no_wait,
                         0, 2 * LAYER_CALLBACK_MODES);
 }
