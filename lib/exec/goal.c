@@ -11,6 +11,8 @@
 /* A device on the host's cores needs them all. */
 #define POLLS_BESIDE_THE_DEVICE (50 * MICROSECOND)
 
+enum { MOST_SKIPPED_POLLS = 127 };
+
 struct event_count any_pool_advanced;
 
 void waiters_watch(struct engine *engine, struct node *node) {
@@ -72,12 +74,12 @@ static uint64_t polling_time(const struct engine *engine) {
     return pace_has_few_operations(engine) ? POLLS_FOR_FEW : POLLS_IN_A_STREAM;
 }
 
-static void pause_between_polls(struct engine *engine) {
+static void pause_between_polls(struct engine *engine, bool spins) {
     uint32_t seen = event_count_read(engine->parts.advanced);
     bool helps = pace_driver_copies(engine);
     engine_unlock(engine);
     if (!(helps && copier_help(&engine->copier))) {
-        if (engine->may_spin)
+        if (spins)
             event_count_spin(engine->parts.advanced, seen, clock_now() + MICROSECOND / 2);
         else
             sched_yield();
@@ -86,14 +88,14 @@ static void pause_between_polls(struct engine *engine) {
 }
 
 /* One waiter polls at a time, since more would only fight over the lock. */
-static bool poll_briefly(struct engine *engine, const struct goal *goal, uint64_t deadline) {
+static bool poll_briefly(struct engine *engine, const struct goal *goal, uint64_t deadline, bool spins) {
     struct waiters *waiters = &engine->waiters;
     if (atomic_exchange(&waiters->is_spinning, true))
         return false;
     bool reached = false;
     uint64_t end = smaller(deadline, engine->now + polling_time(engine));
     while (!reached && engine->now < end) {
-        pause_between_polls(engine);
+        pause_between_polls(engine, spins);
         reached = poll_reaches(engine, goal);
     }
     atomic_store(&waiters->is_spinning, false);
@@ -125,6 +127,34 @@ static bool sleep_until_callback(struct engine *engine, struct node *node, const
     event_count_sleep(engine->parts.advanced, seen, deadline);
     engine_lock(engine);
     return poll_reaches(engine, goal);
+}
+
+/* Polling sees brief work end a tenth sooner than a callback does, unless the device needs the caller's core.
+ * It then fails, since it does not yield, and each failure makes it rarer. Yielding would hide that, and cost
+ * the caller its later turns on the core. */
+static bool poll_beside_device(struct engine *engine, const struct goal *goal, uint64_t deadline) {
+    struct waiters *waiters = &engine->waiters;
+    if (waiters->polls_to_skip) {
+        waiters->polls_to_skip--;
+        return false;
+    }
+    bool reached = poll_briefly(engine, goal, deadline, true);
+    waiters->polls_to_skip = reached ? 0 : waiters->poll_backoff;
+    waiters->poll_backoff =
+        reached ? waiters->poll_backoff / 2 : smaller(2 * waiters->poll_backoff + 1, MOST_SKIPPED_POLLS);
+    return reached;
+}
+
+/* The caller sees to the goal itself, for as long as that is likely to pay. Returns whether it was reached.
+ */
+static bool drive(struct engine *engine, const struct goal *goal, uint64_t deadline) {
+    struct node *node = node_to_sleep_on(engine, goal);
+    if (!node)
+        return poll_briefly(engine, goal, deadline, engine->may_spin);
+    if (stream_backlog(node->stream) < WEIGHT_HEAVY && poll_beside_device(engine, goal, deadline))
+        return true;
+    node = node_to_sleep_on(engine, goal); /* It may have completed meanwhile. */
+    return node && sleep_until_callback(engine, node, goal, deadline);
 }
 
 /* Leaves the work to the progress thread. The caller stays awake until `spin_end`, and then sleeps. */
@@ -173,12 +203,10 @@ clpool_status goal_await(struct engine *engine, const struct goal *goal, uint64_
         return CLPOOL_PENDING;
     if (!goal->binds_any_thread)
         TRY(progress_check_may_wait(error));
-    struct node *node = node_to_sleep_on(engine, goal);
     copier_begin_hurry(&engine->copier);
-    bool reached = drives && (node ? sleep_until_callback(engine, node, goal, deadline)
-                                   : poll_briefly(engine, goal, deadline));
-    reached = reached ||
-              watch_until_reached(engine, goal, drives ? 0 : deadline_after(POLLS_IN_A_STREAM), deadline);
+    bool reached =
+        (drives && drive(engine, goal, deadline)) ||
+        watch_until_reached(engine, goal, drives ? 0 : deadline_after(POLLS_IN_A_STREAM), deadline);
     copier_end_hurry(&engine->copier);
     return reached ? CLPOOL_OK : CLPOOL_PENDING;
 }

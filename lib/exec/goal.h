@@ -19,6 +19,8 @@ struct waiters {
     uint32_t for_every_advance; /* So many sleepers may be satisfied by anything at all. */
     uint32_t for_issue;         /* So many callers wait for the driver to have some node. */
     uint32_t for_gated_issue;   /* So many of those nodes are behind a gate. */
+    uint64_t polls_to_skip;     /* So many waits for brief work on the host's threads are to sleep at once. */
+    uint64_t poll_backoff;      /* So many will, after the next that polls in vain. */
 };
 
 /* This says what can bring a sleeper to its goal. */

@@ -1,4 +1,4 @@
-/* Who drives a backlog of work that has yet to be issued. */
+/* Who drives progress, and who is left asleep. */
 #include "tests/layer/rig.h" /* This comes before the OpenCL headers. */
 
 #include "lib/pool/pool.h"
@@ -85,7 +85,36 @@ START_TEST(a_waiter_in_a_stream_polls_for_itself_while_the_pools_thread_is_in_a_
 }
 END_TEST
 
-void add_backlog_tests(TCase *tests) {
+/* A wait that only sleeps makes the fewest calls. Of so many in a row, eight poll on PoCL. */
+START_TEST(polling_that_keeps_a_device_on_the_host_from_its_core_becomes_rare) {
+    enum { WAITS = 200, WAIT_NS = 300000 };
+    clpool_pool *pool = OPEN_AUTO();
+    clpool_op **op = rig_op();
+    uint64_t calls[WAITS], fewest = UINT64_MAX, polling_waits = 0;
+    if (!anchor_of(pool)->pool->device.traits.runs_on_host_threads) {
+        rig_close(pool, CLPOOL_OK);
+        return;
+    }
+    clpool_buffer *buffer = rig_buffer(pool, WORDS);
+    layer_hold(LAYER_ALL_WORK);
+    OK(clpool_fill(buffer, 0, WORDS, in, sizeof **in, NULL, op, &error));
+    for (int wait = 0; wait < WAITS; wait++) {
+        uint64_t before = layer_calls_on_this_thread();
+        EXPECT(CLPOOL_PENDING, clpool_op_wait(*op, WAIT_NS, &error));
+        calls[wait] = layer_calls_on_this_thread() - before;
+        fewest = smaller(fewest, calls[wait]);
+    }
+    layer_hold(0);
+    for (int wait = 0; wait < WAITS; wait++)
+        polling_waits += calls[wait] > fewest;
+    ck_assert_uint_gt(polling_waits, 0);
+    ck_assert_uint_le(polling_waits, 8);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
+void add_driving_tests(TCase *tests) {
+    tcase_add_test(tests, polling_that_keeps_a_device_on_the_host_from_its_core_becomes_rare);
     tcase_add_test(tests,
                    a_waiter_in_a_stream_polls_for_itself_while_the_pools_thread_is_in_a_release_function);
     tcase_add_loop_test(tests, a_backlog_does_not_wake_the_pools_thread_again_and_still_drains_with_no_wait,
