@@ -2,14 +2,14 @@
 
 #include "lib/memory/slab.h"
 
-static void audit_handles(struct audit *audit, const struct anchor *anchor) {
-    const struct handle_shard *shard = &anchor->shard;
+static void audit_handles(struct audit *audit, const struct handle_shard *shard) {
     uint64_t count = 0;
     size_t index = 0;
     for (const void *handle; (handle = handle_next(shard, &index));) {
         enum handle_kind kind = handle_kind_of(handle);
+        const struct anchor *anchor = anchor_of(handle);
         count += kind != HANDLE_TOKEN;
-        audit_require(audit, anchor_of(handle) == anchor, "each handle leads to its pool");
+        audit_require(audit, anchor && &anchor->shard == shard, "each handle leads to its pool");
         if (kind != HANDLE_BUFFER && kind != HANDLE_IMAGE)
             continue;
         struct view view = view_of(&handle_find(shard, handle)->value);
@@ -31,7 +31,7 @@ clpool_status validate_pool(struct pool *pool, clpool_error *error) {
         block_cache_audit(&pool->cache, &audit);
         buffers_audit(&pool->buffers, &audit);
     }
-    audit_handles(&audit, pool->anchor);
+    audit_handles(&audit, &pool->anchor->shard);
     slabs_unlock(&pool->cache);
     return audit.broken ? FAIL(error, CLPOOL_ERROR_CORRUPT, "the pool breaks the rule that %s", audit.broken)
                         : CLPOOL_OK;
