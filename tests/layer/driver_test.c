@@ -80,12 +80,10 @@ START_TEST(a_map_waits_for_outside_events_without_a_wait_list) {
     pose_as_intel(false);
     clpool_pool *pool = OPEN_AUTO();
     clpool_buffer *buffer = rig_buffer(pool, COUNT);
-    clpool_pool_info info = {.size = sizeof info};
     clpool_mapping *mapping = NULL;
     void *address = NULL;
     ramp_upload(buffer, 1);
-    OK(clpool_pool_describe(pool, &info, NULL, &error));
-    cl_event gate = clCreateUserEvent(info.context, NULL);
+    cl_event gate = rig_user_event(pool);
     OK(clpool_mapping_begin(buffer, CLPOOL_READ, &mapping,
                             CLPOOL_SUBMIT(.wait_events = &gate, .wait_event_count = 1), NULL, &error));
     EXPECT(CLPOOL_PENDING, clpool_mapping_wait(mapping, MOMENT_NS, &address, &error));

@@ -26,9 +26,7 @@ START_TEST(a_backlog_does_not_wake_the_pools_thread_again_and_still_drains_with_
     clpool_pool *pool = rig_open(STAGED_PATH, CLPOOL_CONFIG());
     clpool_buffer *buffer = rig_buffer(pool, WORDS);
     struct event_count *wake = &anchor_of(pool)->wake;
-    clpool_pool_info info = {.size = sizeof info};
-    OK(clpool_pool_describe(pool, &info, NULL, &error));
-    cl_event gate = clCreateUserEvent(info.context, NULL);
+    cl_event gate = rig_user_event(pool);
     for (uint32_t pair = 0; pair < PAIRS; pair++)
         ramp_write(in[pair], WORDS, pair);
     memset(out, 0, sizeof out);

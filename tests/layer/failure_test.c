@@ -117,9 +117,7 @@ START_TEST(a_failed_outside_event_fails_the_pool_on_other_drivers) {
     layer_pose_as_driver(VARIANT ? LAYER_NVIDIA_DRIVER : LAYER_UNKNOWN_DRIVER);
     clpool_pool *pool = OPEN();
     clpool_buffer *buffer = warm_buffer(pool);
-    clpool_pool_info info = {.size = sizeof info};
-    OK(clpool_pool_describe(pool, &info, NULL, &error));
-    cl_event outside = clCreateUserEvent(info.context, NULL);
+    cl_event outside = rig_user_event(pool);
     struct token token = {0};
     clpool_op **op = rig_op();
     OK(clpool_fill(buffer, 0, COUNT, input, sizeof *input,

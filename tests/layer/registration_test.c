@@ -138,9 +138,7 @@ START_TEST(a_box_may_run_out_of_a_registration_whichever_comes_first) {
     bool registers_first = _i & 1;
     pose_as_nvidia_gpu();
     clpool_pool *pool = _i & 2 ? OPEN_AUTO() : rig_open(1, CLPOOL_CONFIG());
-    clpool_pool_info info = {.size = sizeof info};
-    OK(clpool_pool_describe(pool, &info, NULL, &error));
-    cl_event written = clCreateUserEvent(info.context, NULL);
+    cl_event written = rig_user_event(pool);
     clpool_buffer *buffer = rig_buffer(pool, 2 * (uint64_t)COUNT);
     clpool_registration *registration = NULL;
     uint32_t is_pinned;

@@ -92,6 +92,12 @@ clpool_op **rig_op(void) {
     return &ops[op_count++];
 }
 
+cl_event rig_user_event(clpool_pool *pool) {
+    clpool_pool_info info = {.size = sizeof info};
+    OK(clpool_pool_describe(pool, &info, NULL, &error));
+    return clCreateUserEvent(info.context, NULL);
+}
+
 clpool_stats stats_of(clpool_pool *pool) {
     clpool_stats stats = {.size = sizeof stats};
     OK(clpool_pool_stats(pool, &stats, &error));

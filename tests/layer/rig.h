@@ -49,6 +49,9 @@ clpool_buffer *rig_buffer(clpool_pool *pool, uint64_t count);
 clpool_kernel *rig_adder(clpool_pool *pool);
 clpool_op **rig_op(void);
 
+/* Makes one in the pool's context. The caller completes and releases it. */
+cl_event rig_user_event(clpool_pool *pool);
+
 clpool_stats stats_of(clpool_pool *pool);
 
 /* Writes or expects first, first + 1, and so on. */

@@ -44,9 +44,7 @@ END_TEST
 
 /* Holds back a launch on the buffer until the returned event is set. */
 static cl_event defer_launch(clpool_pool *pool, clpool_kernel *adder, clpool_buffer *buffer) {
-    clpool_pool_info info = {.size = sizeof info};
-    OK(clpool_pool_describe(pool, &info, NULL, &error));
-    cl_event outside = clCreateUserEvent(info.context, NULL);
+    cl_event outside = rig_user_event(pool);
     OK(adder_launch(adder, on_device(buffer), on_device(buffer), 1, COUNT,
                     CLPOOL_SUBMIT(.wait_events = &outside, .wait_event_count = 1), NULL, &error));
     return outside;

@@ -82,9 +82,7 @@ END_TEST
 START_TEST(an_array_behind_an_outside_event_is_copied) {
     clpool_pool *pool = open_on_unknown_driver();
     clpool_kernel *kernel = rig_adder(pool);
-    clpool_pool_info info = {.size = sizeof info};
-    OK(clpool_pool_describe(pool, &info, NULL, &error));
-    cl_event event = clCreateUserEvent(info.context, NULL);
+    cl_event event = rig_user_event(pool);
     add(kernel, arrays[1], arrays[0], WORDS, CLPOOL_SUBMIT(.wait_events = &event, .wait_event_count = 1));
     ramp_write(arrays[0], WORDS, 1);
     clSetUserEventStatus(event, CL_COMPLETE);
