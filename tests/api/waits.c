@@ -60,6 +60,46 @@ PATHS_TEST(wait_any_finds_the_one_that_retires_in_any_pool) {
     }
 }
 
+/* The second pool has too many spare slots, so it gives back that of its operation, which the first takes. */
+static void hand_slot_to_first_pool(const held_op held[2]) {
+    enum { VIEWS = 4000 };
+    clpool_buffer **views = scratch(VIEWS * sizeof(clpool_buffer *));
+    clpool_buffer *giver = new_buffer(held[1].pool, CLPOOL_UINT, 1);
+    clpool_buffer *taker = new_buffer(held[0].pool, CLPOOL_UINT, 1);
+    for (size_t i = 0; i < VIEWS; i++)
+        OK(clpool_buffer_view(giver, 0, 0, 1, NULL, &views[i], ERR));
+    for (size_t i = 0; i < VIEWS; i++) {
+        clpool_release(views[i]);
+        if (i == VIEWS / 2)
+            clpool_release(held[1].op);
+    }
+    for (size_t i = 0; i < VIEWS; i++)
+        new_view(taker, 0, 0, 1);
+}
+
+static void wait_or_release(unsigned index, void *shared) {
+    const held_op *held = shared;
+    if (index == 1) {
+        hand_slot_to_first_pool(held);
+        return;
+    }
+    clpool_op *ops[] = {held[0].op, held[1].op};
+    clpool_status status = CLPOOL_PENDING;
+    for (uint64_t since = now_ns(); status == CLPOOL_PENDING && now_ns() - since < patience_ns();)
+        status = clpool_op_wait_any(ops, 2, 1, &(uint64_t){0}, ERR);
+    EXPECT_EQ(status, CLPOOL_ERROR_HANDLE);
+    BLAMES(1, "stale");
+}
+
+TEST(wait_any_names_a_handle_of_another_pool_that_is_released_meanwhile) {
+    held_op held[] = {hold_download(), hold_download()};
+    run_threads(2, wait_or_release, held);
+    open_gate(held[1].barrier);
+    finish(held[1].pool);
+    EXPECT_BYTES(held[1].result, words(1), WORD_BYTES);
+    GIVES(CLPOOL_PENDING, clpool_op_poll(held[0].op, ERR));
+}
+
 PATHS_TEST(wait_all_needs_every_operation_of_every_pool) {
     held_op first = hold_download();
     held_op second = hold_download();
