@@ -1,9 +1,12 @@
 /* Who drives progress, and who is left asleep. */
 #include "tests/layer/rig.h" /* This comes before the OpenCL headers. */
 
+#include "lib/base/clock.h"
 #include "lib/pool/pool.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* These are far more downloads than a ring has chunks. */
 enum { PAIRS = 1500, WORDS = 4 };
@@ -11,6 +14,14 @@ enum { PAIRS = 1500, WORDS = 4 };
 enum { STAGED_PATH };
 
 static uint32_t in[PAIRS][WORDS], out[PAIRS][WORDS];
+
+/* Holds up all later work on the buffer until the returned event is set. */
+static cl_event hold_up(clpool_pool *pool, clpool_buffer *buffer) {
+    cl_event gate = rig_user_event(pool);
+    OK(clpool_fill(buffer, 0, WORDS, in, sizeof **in,
+                   CLPOOL_SUBMIT(.wait_events = &gate, .wait_event_count = 1), NULL, &error));
+    return gate;
+}
 
 static void submit_pairs(clpool_buffer *buffer, int first, int end) {
     for (int pair = first; pair < end; pair++) {
@@ -26,12 +37,10 @@ START_TEST(a_backlog_does_not_wake_the_pools_thread_again_and_still_drains_with_
     clpool_pool *pool = rig_open(STAGED_PATH, CLPOOL_CONFIG());
     clpool_buffer *buffer = rig_buffer(pool, WORDS);
     struct event_count *wake = &anchor_of(pool)->wake;
-    cl_event gate = rig_user_event(pool);
     for (uint32_t pair = 0; pair < PAIRS; pair++)
         ramp_write(in[pair], WORDS, pair);
     memset(out, 0, sizeof out);
-    OK(clpool_fill(buffer, 0, WORDS, in, sizeof **in,
-                   CLPOOL_SUBMIT(.wait_events = &gate, .wait_event_count = 1), NULL, &error));
+    cl_event gate = hold_up(pool, buffer);
 
     submit_pairs(buffer, 0, PAIRS / 2);
     uint32_t signals = event_count_read(wake);
@@ -45,6 +54,52 @@ START_TEST(a_backlog_does_not_wake_the_pools_thread_again_and_still_drains_with_
     ck_assert_mem_eq(out, in, sizeof out);
     clReleaseEvent(gate);
     rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
+/* The thread's naps grow while nothing moves. A submission that comes as one ends need not wake it, so this
+ * tries several times. */
+START_TEST(work_that_joins_a_backlog_ends_a_long_nap_of_the_pools_thread) {
+    enum { MOST_TRIES = 100, PAUSE_US = 50000 };
+    clpool_pool *pool = rig_open(STAGED_PATH, CLPOOL_CONFIG());
+    clpool_buffer *buffer = rig_buffer(pool, WORDS);
+    struct event_count *wake = &anchor_of(pool)->wake;
+    cl_event gate = hold_up(pool, buffer);
+    submit_pairs(buffer, 0, PAIRS / 2);
+    bool has_woken = false;
+    for (int pair = PAIRS / 2; pair < PAIRS / 2 + MOST_TRIES && !has_woken; pair++) {
+        usleep(PAUSE_US);
+        uint32_t signals = event_count_read(wake);
+        submit_pairs(buffer, pair, pair + 1);
+        has_woken = event_count_read(wake) != signals;
+    }
+    clSetUserEventStatus(gate, CL_COMPLETE);
+    clReleaseEvent(gate);
+    rig_close(pool, CLPOOL_OK);
+    ck_assert(has_woken);
+}
+END_TEST
+
+/* No more than 40 of these launches fit in a millisecond, and a full batch would be 64. The first loop lets
+ * the pool learn that they are brief. */
+START_TEST(a_batch_that_fills_slowly_is_issued_within_a_millisecond) {
+    enum { ITEMS = 16, LESSONS = 50, LAUNCHES = 4000, GAP_NS = 25000 };
+    clpool_pool *pool = OPEN_AUTO();
+    clpool_kernel *adder = rig_adder(pool);
+    clpool_buffer *buffer = rig_buffer(pool, ITEMS);
+    for (int launch = 0; launch < LESSONS; launch++) {
+        OK(adder_launch(adder, on_device(buffer), on_device(buffer), 1, ITEMS, NULL, NULL, &error));
+        OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+    }
+    uint64_t before = layer_calls(LAYER_clEnqueueNDRangeKernel), most_held = 0;
+    for (uint64_t launches = 1; launches <= LAUNCHES; launches++) {
+        OK(adder_launch(adder, on_device(buffer), on_device(buffer), 1, ITEMS, NULL, NULL, &error));
+        most_held = larger(most_held, launches - (layer_calls(LAYER_clEnqueueNDRangeKernel) - before));
+        for (uint64_t end = deadline_after(GAP_NS); clock_now() < end;)
+            cpu_relax();
+    }
+    rig_close(pool, CLPOOL_OK);
+    ck_assert_uint_le(most_held, MILLISECOND / GAP_NS);
 }
 END_TEST
 
@@ -90,6 +145,7 @@ START_TEST(polling_that_keeps_a_device_on_the_host_from_its_core_becomes_rare) {
     clpool_op **op = rig_op();
     uint64_t calls[WAITS], fewest = UINT64_MAX, polling_waits = 0;
     if (!anchor_of(pool)->pool->device.traits.runs_on_host_threads) {
+        puts("the test of polling beside the device is skipped: it needs PoCL on the CPU");
         rig_close(pool, CLPOOL_OK);
         return;
     }
@@ -112,6 +168,8 @@ START_TEST(polling_that_keeps_a_device_on_the_host_from_its_core_becomes_rare) {
 END_TEST
 
 void add_driving_tests(TCase *tests) {
+    tcase_add_test(tests, work_that_joins_a_backlog_ends_a_long_nap_of_the_pools_thread);
+    tcase_add_test(tests, a_batch_that_fills_slowly_is_issued_within_a_millisecond);
     tcase_add_test(tests, polling_that_keeps_a_device_on_the_host_from_its_core_becomes_rare);
     tcase_add_test(tests,
                    a_waiter_in_a_stream_polls_for_itself_while_the_pools_thread_is_in_a_release_function);
