@@ -7,7 +7,7 @@ static clpool_status meet_need(const struct pool *pool, enum need need, clpool_e
         return CLPOOL_OK;
     if (pool->state != POOL_OPEN)
         return FAIL(error, CLPOOL_ERROR_CLOSED, "the pool is closed");
-    return engine_health(pool->engine, error);
+    return RARELY(activity_failure(&pool->activity)) ? engine_health(pool->engine, error) : CLPOOL_OK;
 }
 
 clpool_status call_enter(struct call *call, const void *handle, enum handle_kind kind, enum need need,
@@ -90,11 +90,8 @@ void call_take_over(struct call *call, struct call *other) {
     other->held.count = 0;
 }
 
-clpool_status call_make_room(struct call *call, uint32_t count) {
-    ASSERT(call->held.items == call->own);
-    uint32_t capacity = call->held.count + count;
-    if (capacity <= call->held_capacity)
-        return CLPOOL_OK;
+clpool_status call_grow_room(struct call *call, uint32_t capacity) {
+    ASSERT(capacity > call->held_capacity);
     struct held_object *held = scratch_take(&call->pool->scratch, capacity * sizeof *held);
     if (!held)
         return FAIL_HOST_MEMORY(call->error, "a call's handles");

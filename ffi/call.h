@@ -63,8 +63,14 @@ clpool_status call_leave_with_handle(struct call *call, clpool_status status, st
 /* Hands the one object of `other`, which has entered the same pool, over to the call. */
 void call_take_over(struct call *call, struct call *other);
 
+clpool_status call_grow_room(struct call *call, uint32_t capacity);
+
 /* A call that resolves a list of handles makes room for them first. */
-clpool_status call_make_room(struct call *call, uint32_t count);
+static inline clpool_status call_make_room(struct call *call, uint32_t count) {
+    ASSERT(call->held.items == call->own);
+    uint32_t capacity = call->held.count + count;
+    return USUALLY(capacity <= call->held_capacity) ? CLPOOL_OK : call_grow_room(call, capacity);
+}
 
 /* Resolves another handle of the same pool. */
 clpool_status call_resolve(struct call *call, const void *handle, enum handle_kind kind,

@@ -6,24 +6,11 @@
 /* A larger size is surely a struct that was never initialised. */
 enum { LARGEST_DESCRIPTOR = 4096 };
 
-clpool_status require_flags(uint32_t flags, uint32_t known, const char *name, clpool_error *error) {
-    if (flags & ~known)
-        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "`%s` has the unknown flags 0x%" PRIx32, name,
-                    flags & ~known);
-    return CLPOOL_OK;
-}
-
 clpool_status require_access(uint32_t access, clpool_error *error) {
     if (access < CLPOOL_READ || access > CLPOOL_READ_WRITE)
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
                     "`access` is %" PRIu32 ", not CLPOOL_READ, CLPOOL_WRITE or CLPOOL_READ_WRITE", access);
     return CLPOOL_OK;
-}
-
-static uint32_t size_of(const void *descriptor) {
-    uint32_t size;
-    memcpy(&size, descriptor, sizeof size);
-    return size;
 }
 
 static bool is_zero(const char *bytes, size_t count) {
@@ -51,36 +38,33 @@ static bool sets_unknown_fields(const char *given, size_t given_bytes, size_t kn
 clpool_status descriptor_check_size(const void *to, struct struct_sizes sizes, const char *name,
                                     clpool_error *error) {
     TRY(require_pointer(to, name, error));
-    if (!is_valid_size(size_of(to), sizes))
+    if (!is_valid_size(descriptor_size(to), sizes))
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
                     "`%s` has a `size` of %" PRIu32 "; set it to the struct's size, which is %u", name,
-                    size_of(to), sizes.current);
+                    descriptor_size(to), sizes.current);
     return CLPOOL_OK;
 }
 
-clpool_status descriptor_read(void *to, struct struct_sizes sizes, const void *from, const char *name,
-                              clpool_error *error) {
+clpool_status descriptor_read_resized(void *to, struct struct_sizes sizes, const void *from, const char *name,
+                                      clpool_error *error) {
     TRY(descriptor_check_size(from, sizes, name, error));
-    if (sets_unknown_fields(from, size_of(from), sizes.current))
+    if (sets_unknown_fields(from, descriptor_size(from), sizes.current))
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
                     "`%s` has a `size` of %" PRIu32 " and sets fields unknown to this version", name,
-                    size_of(from));
-    copy_resized(to, sizes.current, from, size_of(from));
+                    descriptor_size(from));
+    copy_resized(to, sizes.current, from, descriptor_size(from));
     return CLPOOL_OK;
 }
 
 void descriptor_write(void *to, const void *from, struct struct_sizes sizes) {
-    uint32_t size = size_of(to);
+    uint32_t size = descriptor_size(to);
     ASSERT(is_valid_size(size, sizes));
     copy_resized(to, size, from, sizes.current);
     memcpy(to, &size, sizeof size);
 }
 
-clpool_status array_open(struct array *array, const void *start, uint32_t count, uint32_t stride,
-                         struct struct_sizes sizes, const char *name, clpool_error *error) {
-    *array = (struct array){(char *)(uintptr_t)start, stride, sizes.current};
-    if (count == 0)
-        return CLPOOL_OK;
+clpool_status array_check(const void *start, uint32_t stride, struct struct_sizes sizes, const char *name,
+                          clpool_error *error) {
     if (!is_valid_size(stride, sizes))
         return FAIL(error, CLPOOL_ERROR_ARGUMENT,
                     "`%s` has a stride of %" PRIu32 "; give the size of one entry, which is %u", name, stride,

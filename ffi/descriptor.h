@@ -7,6 +7,8 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
+#include <inttypes.h>
+
 /* The size of each struct in the release that introduced it, which is the least that a caller may give. */
 enum {
     FIRST_SIZE_clpool_arg = 40,
@@ -43,12 +45,33 @@ static inline clpool_status require_pointer(const void *pointer, const char *nam
     return pointer ? CLPOOL_OK : FAIL(error, CLPOOL_ERROR_ARGUMENT, "`%s` is null", name);
 }
 
-clpool_status require_flags(uint32_t flags, uint32_t known, const char *name, clpool_error *error);
+static inline clpool_status require_flags(uint32_t flags, uint32_t known, const char *name,
+                                          clpool_error *error) {
+    if (flags & ~known)
+        return FAIL(error, CLPOOL_ERROR_ARGUMENT, "`%s` has the unknown flags 0x%" PRIx32, name,
+                    flags & ~known);
+    return CLPOOL_OK;
+}
+
 clpool_status require_access(uint32_t access, clpool_error *error);
 
-/* Copies the caller's descriptor into one of today's size. */
-clpool_status descriptor_read(void *to, struct struct_sizes sizes, const void *from, const char *name,
-                              clpool_error *error);
+static inline uint32_t descriptor_size(const void *descriptor) {
+    uint32_t size;
+    __builtin_memcpy(&size, descriptor, sizeof size);
+    return size;
+}
+
+clpool_status descriptor_read_resized(void *to, struct struct_sizes sizes, const void *from, const char *name,
+                                      clpool_error *error);
+
+/* Copies the caller's descriptor into one of today's size, which is a constant where this is inline. */
+static ALWAYS_INLINE clpool_status descriptor_read(void *to, struct struct_sizes sizes, const void *from,
+                                                   const char *name, clpool_error *error) {
+    if (RARELY(!from || descriptor_size(from) != sizes.current))
+        return descriptor_read_resized(to, sizes, from, name, error);
+    __builtin_memcpy(to, from, sizes.current);
+    return CLPOOL_OK;
+}
 
 /* Checks the size of a struct that is to be filled. descriptor_write then leaves that size as it is. */
 clpool_status descriptor_check_size(const void *to, struct struct_sizes sizes, const char *name,
@@ -69,8 +92,17 @@ struct array {
     uint32_t entry_bytes; /* This is the size of an entry in today's header. */
 };
 
-clpool_status array_open(struct array *array, const void *start, uint32_t count, uint32_t stride,
-                         struct struct_sizes sizes, const char *name, clpool_error *error);
+clpool_status array_check(const void *start, uint32_t stride, struct struct_sizes sizes, const char *name,
+                          clpool_error *error);
+
+static inline clpool_status array_open(struct array *array, const void *start, uint32_t count,
+                                       uint32_t stride, struct struct_sizes sizes, const char *name,
+                                       clpool_error *error) {
+    *array = (struct array){(char *)(uintptr_t)start, stride, sizes.current};
+    if (USUALLY(start && stride == sizes.current) || count == 0)
+        return CLPOOL_OK;
+    return array_check(start, stride, sizes, name, error);
+}
 
 static inline char *array_entry(const struct array *array, uint32_t index) {
     return array->start + (size_t)index * array->stride;

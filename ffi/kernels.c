@@ -104,17 +104,13 @@ static clpool_status read_argument(struct call *call, const struct array *array,
     return CLPOOL_OK;
 }
 
+/* This needs the pool's lock. */
 static clpool_status read_arguments(struct submission *submission, const struct array *array, uint32_t count,
                                     struct argument *arguments) {
-    struct call *call = &submission->call;
-    TRY(call_make_room(call, count));
-    clpool_status status = CLPOOL_OK;
-    uint32_t index = 0;
-    pool_lock(call->pool);
-    while (index < count && (status = read_argument(call, array, index, &arguments[index])) == CLPOOL_OK)
-        index++;
-    pool_unlock(call->pool);
-    return recording_blame(&submission->operation.recording, (int32_t)index, status);
+    for (uint32_t i = 0; i < count; i++)
+        TRY(recording_blame(&submission->operation.recording, (int32_t)i,
+                            read_argument(&submission->call, array, i, &arguments[i])));
+    return CLPOOL_OK;
 }
 
 /* A value is read now, and so must first have been written by any download that is under way. */
@@ -131,14 +127,15 @@ static clpool_status await_values(struct operation *operation, const struct argu
 static clpool_status check_and_record(struct submission *submission, const clpool_range *range,
                                       const struct array *array, struct argument *arguments) {
     struct recording *recording = &submission->operation.recording;
-    const struct kernel *kernel = recording->kernel;
+    struct kernel *kernel = recording->kernel;
     struct work_size size;
-    TRY(read_arguments(submission, array, kernel->compiled.parameter_count, arguments));
-    clpool_status status = work_size_check(recording->device, kernel, range, &size, recording->error);
-    if (status != CLPOOL_OK) {
-        error_prefix(recording->error, -1, "kernel %.256s: ", kernel->name);
-        return status;
-    }
+    TRY(call_make_room(&submission->call, kernel->compiled.parameter_count));
+    pool_lock(submission->call.pool);
+    clpool_status status = read_arguments(submission, array, kernel->compiled.parameter_count, arguments);
+    if (status == CLPOOL_OK)
+        status = work_size_check(recording->device, kernel, range, &size, recording->error);
+    pool_unlock(submission->call.pool);
+    TRY(status);
     TRY(arguments_check(recording, arguments));
     if (work_size_is_empty(&size))
         return CLPOOL_OK;
@@ -166,13 +163,14 @@ static clpool_status launch(struct submission *submission, struct kernel *kernel
     TRY(array_open(&array, args, count, stride, SIZES_OF(clpool_arg), "args", call->error));
     submission->operation.recording.kernel = kernel;
     struct argument on_stack[MOST_ARGUMENTS_ON_STACK];
-    if (count <= MOST_ARGUMENTS_ON_STACK)
-        return check_and_record(submission, &range, &array, on_stack);
-    struct argument *arguments = scratch_take(&call->pool->scratch, count * sizeof *arguments);
+    struct argument *arguments = USUALLY(count <= MOST_ARGUMENTS_ON_STACK)
+                                     ? on_stack
+                                     : scratch_take(&call->pool->scratch, count * sizeof *arguments);
     if (!arguments)
         return FAIL_HOST_MEMORY(call->error, "a kernel's arguments");
     clpool_status status = check_and_record(submission, &range, &array, arguments);
-    scratch_give(&call->pool->scratch, arguments);
+    if (arguments != on_stack)
+        scratch_give(&call->pool->scratch, arguments);
     return status;
 }
 

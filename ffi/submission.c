@@ -1,11 +1,7 @@
 #include "ffi/submission.h"
 
-clpool_status submission_read_options(clpool_submit *options, const clpool_submit *given,
-                                      clpool_error *error) {
-    if (!given) {
-        *options = (clpool_submit){0};
-        return CLPOOL_OK;
-    }
+clpool_status submission_read_given_options(clpool_submit *options, const clpool_submit *given,
+                                            clpool_error *error) {
     TRY(descriptor_read(options, SIZES_OF(clpool_submit), given, "submit", error));
     TRY(require_flags(options->flags, CLPOOL_NO_WAIT, "submit", error));
     return handle_check_label(options->label, error);
@@ -36,11 +32,6 @@ clpool_status submission_leave(struct submission *submission, clpool_status stat
         operation_end(&submission->operation);
     return call_leave_with_handle(&submission->call, status, submission->reserved, operation,
                                   submission->result);
-}
-
-clpool_status submission_end(struct submission *submission, clpool_status status) {
-    return submission_leave(submission,
-                            status == CLPOOL_OK ? operation_submit(&submission->operation) : status);
 }
 
 clpool_status submission_host(struct submission *submission, const clpool_host *given, clpool_type fallback,

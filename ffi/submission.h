@@ -13,20 +13,31 @@ struct submission {
     struct handle_slot *reserved; /* This is for the result. */
 };
 
+clpool_status submission_read_given_options(clpool_submit *options, const clpool_submit *given,
+                                            clpool_error *error);
+
 /* `given` may be null. */
-clpool_status submission_read_options(clpool_submit *options, const clpool_submit *given,
-                                      clpool_error *error);
+static inline clpool_status submission_read_options(clpool_submit *options, const clpool_submit *given,
+                                                    clpool_error *error) {
+    if (given)
+        return submission_read_given_options(options, given, error);
+    *options = (clpool_submit){0};
+    return CLPOOL_OK;
+}
 
 /* Whatever it returns, submission_end or submission_leave must follow. */
 clpool_status submission_begin(struct submission *submission, const void *handle, enum handle_kind kind,
                                struct handle_value *value, const clpool_submit *submit, clpool_op **op,
                                clpool_error *error);
 
-/* Submits the operation if `status` is CLPOOL_OK, and leaves. */
-clpool_status submission_end(struct submission *submission, clpool_status status);
-
 /* This is for a caller that has seen to the commit. `status` says whether it succeeded. */
 clpool_status submission_leave(struct submission *submission, clpool_status status);
+
+/* Submits the operation if `status` is CLPOOL_OK, and leaves. */
+static inline clpool_status submission_end(struct submission *submission, clpool_status status) {
+    return submission_leave(submission,
+                            status == CLPOOL_OK ? operation_submit(&submission->operation) : status);
+}
 
 /* Reads and checks a clpool_host. `fallback` is the other side's type. */
 clpool_status submission_host(struct submission *submission, const clpool_host *given, clpool_type fallback,

@@ -49,15 +49,7 @@ void mutex_destroy(struct mutex *mutex) {
     pthread_mutex_destroy(&mutex->inner);
 }
 
-void mutex_lock(struct mutex *mutex) {
-    rank_enter(mutex->rank);
-    pthread_mutex_lock(&mutex->inner);
-}
-
-void mutex_lock_spinning(struct mutex *mutex, uint64_t spin_ns) {
-    rank_enter(mutex->rank);
-    if (pthread_mutex_trylock(&mutex->inner) == 0)
-        return;
+void mutex_contend(struct mutex *mutex, uint64_t spin_ns) {
     for (uint64_t end = clock_now() + spin_ns; clock_now() < end;) {
         cpu_relax();
         if (pthread_mutex_trylock(&mutex->inner) == 0)
@@ -71,9 +63,4 @@ bool mutex_try_lock(struct mutex *mutex) {
         return false;
     rank_enter(mutex->rank);
     return true;
-}
-
-void mutex_unlock(struct mutex *mutex) {
-    rank_leave(mutex->rank);
-    pthread_mutex_unlock(&mutex->inner);
 }

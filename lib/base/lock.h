@@ -73,12 +73,27 @@ struct mutex {
 
 void mutex_init(struct mutex *mutex, enum lock_rank rank);
 void mutex_destroy(struct mutex *mutex);
-void mutex_lock(struct mutex *mutex);
+COLD void mutex_contend(struct mutex *mutex, uint64_t spin_ns);
+
+static inline void mutex_lock(struct mutex *mutex) {
+    rank_enter(mutex->rank);
+    pthread_mutex_lock(&mutex->inner);
+}
+
 /* Tries for `spin_ns` before it sleeps, which pays where the holder runs on another core and is soon done. */
-void mutex_lock_spinning(struct mutex *mutex, uint64_t spin_ns);
+static inline void mutex_lock_spinning(struct mutex *mutex, uint64_t spin_ns) {
+    rank_enter(mutex->rank);
+    if (pthread_mutex_trylock(&mutex->inner) != 0)
+        mutex_contend(mutex, spin_ns);
+}
+
 /* Returns false, and does not wait, if another thread has the lock. */
 bool mutex_try_lock(struct mutex *mutex);
-void mutex_unlock(struct mutex *mutex);
+
+static inline void mutex_unlock(struct mutex *mutex) {
+    rank_leave(mutex->rank);
+    pthread_mutex_unlock(&mutex->inner);
+}
 
 /* A counter has one writer at a time, under some lock, and readers that take none. */
 typedef _Atomic uint64_t counter;

@@ -2,7 +2,7 @@
 
 #include "lib/base/host_alloc.h"
 
-enum { MOST_PREFETCHED = 4096 };
+enum { MOST_PREFETCHED = 4096, MOST_CACHED_RECORDS = 32 };
 
 /* This precedes each record, so that giving one back needs no size. */
 struct header {
@@ -21,6 +21,7 @@ static size_t class_of(size_t bytes) {
 
 void scratch_init(struct scratch *scratch) {
     spin_init(&scratch->lock, RANK_LEAF);
+    scratch->taken = 0;
     for (size_t i = 0; i < SCRATCH_CLASSES; i++)
         free_list_init(&scratch->classes[i], class_bytes(i), 0);
 }
@@ -37,7 +38,9 @@ void *scratch_take(struct scratch *scratch, size_t bytes) {
         ASSERT(sizeof *header + bytes <= scratch->classes[size_class].record_bytes);
         spin_lock(&scratch->lock);
         header = free_list_take(&scratch->classes[size_class]);
-        const struct free_record *next = scratch->classes[size_class].records;
+        scratch->taken += header != NULL;
+        const struct free_record *next =
+            scratch->taken > MOST_CACHED_RECORDS ? scratch->classes[size_class].records : NULL;
         spin_unlock(&scratch->lock);
         /* With many operations in flight, a free record has left the cache, and taking a lock waits for every
          * store to it. */
@@ -60,6 +63,8 @@ void scratch_give(struct scratch *scratch, void *memory) {
         return;
     }
     spin_lock(&scratch->lock);
+    ASSERT(scratch->taken > 0);
     free_list_give(&scratch->classes[header->size_class], header);
+    scratch->taken--;
     spin_unlock(&scratch->lock);
 }

@@ -10,7 +10,8 @@
 enum { SCRATCH_LEAST_BITS = 7, SCRATCH_CLASSES = 21 };
 
 struct scratch {
-    struct spin lock; /* This guards the lists. */
+    struct spin lock; /* This guards the rest. */
+    size_t taken;     /* So many records of the lists are in use. */
     struct free_list classes[SCRATCH_CLASSES];
 };
 

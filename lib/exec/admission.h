@@ -34,6 +34,12 @@ struct admission {
 
 void admission_init(struct admission *admission, const clpool_config *config);
 
+/* This is the usual case of the next, which costs no call. */
+static inline bool admission_is_clear(const struct admission *admission, struct host_load load) {
+    return !(load.copied | load.lent) && list_is_empty(&admission->waiting) &&
+           counter_read(&admission->in_flight) < admission->most_operations;
+}
+
 /* Whether admission_take could follow at once. */
 bool admission_has_room(const struct admission *admission, struct host_load load);
 

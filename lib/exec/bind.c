@@ -178,9 +178,7 @@ static clpool_status keep_label(const struct operation *operation, struct node *
 static clpool_status bind_next_command(struct operation *operation) {
     struct recording *recording = &operation->recording;
     struct command *command = recording->first;
-    struct node *node = node_create(recording->scratch, command);
-    if (!node)
-        return FAIL_HOST_MEMORY(recording->error, "an operation");
+    struct node *node = node_of_command(command);
     recording->first = command->next;
     *(operation->first ? &operation->last->next : &operation->first) = node;
     operation->last = node;
@@ -195,8 +193,8 @@ static clpool_status bind_next_command(struct operation *operation) {
     if (node->transfer)
         TRY(bind_transfer(operation, node));
     else if (command->kind == COMMAND_READ_BACK)
-        wrap_bind_read_back(operation, node);
-    else if (node->wrapper_count)
+        TRY(wrap_bind_read_back(operation, node));
+    else if (command->kind == COMMAND_KERNEL && command->launch.wrapped_count)
         TRY(wrap_bind_kernel(operation, node));
     node_advance(node, NODE_BOUND);
     return keep_label(operation, node);

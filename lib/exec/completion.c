@@ -127,7 +127,8 @@ static void pass_first_fence(struct engine *engine, struct stream *stream, uint6
     stream->fences.passed_at = engine->now;
     if (node->outside.events)
         outside_events_release(&node->outside, engine->parts.scratch);
-    gate_open(engine, node);
+    if (node->gate != NO_GATE)
+        gate_open(engine, node);
     stream_note_device_done(stream, fence->event == node->fence.event ? node->value : node->value - 1);
     if (fence->kind == FENCE_NODE)
         pass_node_fence(engine, node, through);
@@ -216,6 +217,21 @@ static void conclude_transfer(struct engine *engine, const struct node *node) {
         chunks_note_complete(&engine->chunks);
 }
 
+void completion_release_spent(struct completion *completion) {
+    ASSERT_HELD(RANK_ENGINE);
+    if (completion->spent_event)
+        event_release(completion->spent_event);
+    completion->spent_event = NULL;
+}
+
+/* Releasing the event would add over 1% to a solver's step. That of a caller's queue would keep the queue. */
+static void leave_event_to_next_poll(struct engine *engine, struct node *node) {
+    if (!engine->may_spin || node->stream->is_foreign || engine->completion.spent_event)
+        return;
+    engine->completion.spent_event = node->fence.event;
+    node->fence.event = NULL;
+}
+
 /* The timepoint passes last, so that whoever sees it pass also sees that what the node held is free. */
 static void complete_head(struct engine *engine, struct stream *stream) {
     ASSERT(dependencies_have_passed(&stream->head->dependencies) && host_is_done(stream->head));
@@ -224,7 +240,8 @@ static void complete_head(struct engine *engine, struct stream *stream) {
     uint64_t value = node->value;
     if (node->transfer)
         conclude_transfer(engine, node);
-    gate_open(engine, node);
+    if (node->gate != NO_GATE)
+        gate_open(engine, node);
     order_forget(engine, node);
     if (node->operations)
         admission_give_back(&engine->admission, node->operations, node->load);
@@ -233,6 +250,8 @@ static void complete_head(struct engine *engine, struct stream *stream) {
     stream->watched_count -= node->is_watched;
     stream_remove_head(&engine->streams, stream);
     node_advance(node, NODE_COMPLETE);
+    if (!stream->head && atomic_load_explicit(&engine->waiters.is_spinning, memory_order_relaxed))
+        leave_event_to_next_poll(engine, node);
     node_destroy(engine, node);
     stream_publish_completed(&engine->streams, stream, value);
     _Atomic uint64_t *incomplete = &engine->parts.activity->incomplete;
@@ -276,7 +295,8 @@ bool completion_poll(struct engine *engine, enum poll_mode mode) {
     ASSERT(!engine->pace.in_driver);
     struct link *busy = &engine->streams.busy;
     engine->completion.polled_at = engine->now;
-    bool advanced = chunks_free_drained(engine);
+    completion_release_spent(&engine->completion);
+    bool advanced = !list_is_empty(&engine->chunks.draining) && chunks_free_drained(engine);
     for (bool again = true; again;) {
         bool is_held = false;
         again = false;

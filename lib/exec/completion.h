@@ -16,10 +16,15 @@ enum poll_mode {
 struct completion {
     uint64_t polled_at;
     uint64_t alive_at; /* In a failed pool, this is when a command was last seen to run or to end. */
+    /* A waiter that polls leaves its last event to the next poll, which is likely to have time to spare. */
+    cl_event spent_event;
 };
 
 /* Returns whether anything advanced. */
 bool completion_poll(struct engine *engine, enum poll_mode mode);
+
+/* Releases the spent event, if there is one. */
+void completion_release_spent(struct completion *completion);
 
 /* Returns whether any of the node's outside events is still to come. One that has failed fails the pool,
  * since drivers need not pass that on. */

@@ -4,14 +4,6 @@
 #define BRIEF_ON_AVERAGE (50 * MICROSECOND)
 #define BRIEF_AT_MOST MILLISECOND
 
-static size_t slot_of(const struct launch *launch) {
-    return launch->signature >> (64 - BRIEF_SIGNATURE_BITS);
-}
-
-bool launch_is_brief(const struct durations *durations, const struct launch *launch) {
-    return durations->brief[slot_of(launch)] == launch->signature;
-}
-
 void durations_note_ended(struct durations *durations, const struct node *node, uint64_t through) {
     const struct launch *launch = &node->command->launch;
     ASSERT(node->value <= through);
@@ -19,7 +11,7 @@ void durations_note_ended(struct durations *durations, const struct node *node, 
         return;
     if (clock_now() - node->issued_at <=
         smaller((through - node->value + 1) * BRIEF_ON_AVERAGE, BRIEF_AT_MOST))
-        durations->brief[slot_of(launch)] = launch->signature;
+        durations->brief[duration_slot_of(launch)] = launch->signature;
 }
 
 /* Any of the nodes before the fence may be the one that takes long. */
@@ -29,5 +21,5 @@ void durations_note_running(struct durations *durations, const struct stream *st
         return;
     for (; node && node->value <= stream->fences.first->node->value; node = node->next)
         if (node->command->kind == COMMAND_KERNEL && launch_is_brief(durations, &node->command->launch))
-            durations->brief[slot_of(&node->command->launch)] = 0;
+            durations->brief[duration_slot_of(&node->command->launch)] = 0;
 }

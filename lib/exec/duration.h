@@ -15,7 +15,13 @@ struct durations {
     uint64_t brief[1 << BRIEF_SIGNATURE_BITS];
 };
 
-bool launch_is_brief(const struct durations *durations, const struct launch *launch);
+static inline size_t duration_slot_of(const struct launch *launch) {
+    return launch->signature >> (64 - BRIEF_SIGNATURE_BITS);
+}
+
+static inline bool launch_is_brief(const struct durations *durations, const struct launch *launch) {
+    return durations->brief[duration_slot_of(launch)] == launch->signature;
+}
 
 /* Learns from a node that has just been seen to end, together with its stream's nodes up to `through`. */
 void durations_note_ended(struct durations *durations, const struct node *node, uint64_t through);

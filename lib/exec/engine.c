@@ -99,6 +99,7 @@ void engine_close(struct engine *engine) {
 
 void engine_release_queues(struct engine *engine) {
     engine_lock(engine);
+    completion_release_spent(&engine->completion);
     streams_release_queues(&engine->streams);
     engine_unlock(engine);
 }
@@ -165,13 +166,15 @@ void engine_release_holds(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     if (engine->merges.open)
         merge_seal(engine);
-    routes_decide(engine, true);
+    if (routes_are_open(&engine->routes))
+        routes_decide(engine, true);
 }
 
 bool engine_poll(struct engine *engine, enum poll_mode mode) {
     ASSERT_HELD(RANK_ENGINE);
     engine->now = clock_now();
-    leases_adopt_deferred(engine);
+    if (RARELY(leases_have_deferred(&engine->leases)))
+        leases_adopt_deferred(engine);
     if (engine->pace.in_driver)
         return false;
     if (engine->merges.open)

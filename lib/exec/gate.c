@@ -23,11 +23,6 @@ bool gates_allow(const struct stream *stream, uint64_t gates) {
     return !(stream->gates.mask & (~gates | bit_of(SHARED_GATE)));
 }
 
-bool node_is_gate(const struct node *node) {
-    return node->outside.count || (node->stream && node->stream->is_foreign) ||
-           (node->command->kind == COMMAND_UPLOAD && node_relay(node));
-}
-
 static void publish_first_gated(struct stream *stream) {
     uint64_t first = UINT64_MAX;
     for (uint64_t rest = stream->gates.mask; rest; rest &= rest - 1)
@@ -60,9 +55,10 @@ void gates_enter(struct engine *engine, struct node *node, uint64_t inherited) {
 
 void gate_open(struct engine *engine, struct node *node) {
     ASSERT_HELD(RANK_ENGINE);
+    ASSERT(node->gate != NO_GATE);
     unsigned gate = node->gate;
     node->gate = NO_GATE;
-    if (gate == NO_GATE || (gate == SHARED_GATE && --engine->gates.sharing > 0))
+    if (gate == SHARED_GATE && --engine->gates.sharing > 0)
         return;
     ASSERT(engine->gates.shut & bit_of(gate));
     engine->gates.shut &= ~bit_of(gate);

@@ -28,12 +28,10 @@ uint64_t gates_inherited(const struct node *node);
 /* Whether a node behind `gates` would meet no other gate on this stream. */
 bool gates_allow(const struct stream *stream, uint64_t gates);
 
-bool node_is_gate(const struct node *node);
-
 /* Notes the gates of a node that has just been queued, its own among them. */
 void gates_enter(struct engine *engine, struct node *node, uint64_t inherited);
 
-/* Opens the node's gate, if it has one that is shut. */
+/* Opens the gate of a node that has one shut. */
 void gate_open(struct engine *engine, struct node *node);
 
 /* This is for a stream that has become idle, which the shared gate may still mark. */

@@ -2,7 +2,7 @@
 #include "lib/exec/progress.h"
 #include "lib/exec/state.h"
 
-enum { LONGEST_UNCOVERED_RUN = 64, LONGEST_PASS = 64 };
+enum { LONGEST_UNCOVERED_RUN = 64, LONGEST_PASS = 64, LONGEST_BARE_RUN = 8 };
 
 /* ---- Flushes ---- */
 
@@ -36,6 +36,11 @@ void issue_flush(struct engine *engine, enum flush_mode mode) {
 }
 
 /* ---- Events for nodes that have none ---- */
+
+static void note_uncovered(struct node *node) {
+    node->stream->fences.last_uncovered = node;
+    node->stream->fences.uncovered_count++;
+}
 
 void issue_cover(struct engine *engine, struct stream *stream) {
     ASSERT_HELD(RANK_ENGINE);
@@ -131,7 +136,7 @@ static void keep_read_queued(const struct engine *engine, const struct node *nod
 /* ---- Calls ---- */
 
 /* A caller that keeps handles in a long burst is unlikely to wait for each. */
-static bool needs_fence(const struct engine *engine, const struct node *node) {
+static inline bool needs_fence(const struct engine *engine, const struct node *node) {
     return !engine->parts.device->traits.spreads_failure || !command_computes(node->command) ||
            node->weight == WEIGHT_HEAVY || node->is_watched ||
            (node->has_handle && !pace_is_long_burst(&engine->pace)) ||
@@ -170,7 +175,8 @@ bool issue_begin_call(struct engine *engine, struct node *node, unsigned place, 
     keep_read_queued(engine, node, call);
     call->place = place;
     call->target.event = gets_own_event(engine, node, place) ? &call->event : NULL;
-    pace_enter_driver(engine, node);
+    if (atomic_load_explicit(&engine->pace.is_delegated, memory_order_relaxed))
+        pace_enter_driver(engine, node);
     device_lock_driver(engine->parts.device);
     return true;
 }
@@ -180,7 +186,8 @@ bool issue_end_call(struct engine *engine, struct node *node, const struct drive
     ASSERT(node->state == NODE_QUEUED);
     struct stream *stream = node->stream;
     device_unlock_driver(engine->parts.device);
-    pace_leave_driver(engine);
+    if (engine->pace.in_driver)
+        pace_leave_driver(engine);
     note_unflushed(engine, stream, needs_prompt_flush(engine, node, call));
     if (code != CL_SUCCESS) {
         engine_fail_node(engine, node, code);
@@ -189,8 +196,7 @@ bool issue_end_call(struct engine *engine, struct node *node, const struct drive
         fence->event = call->event;
         stream_add_fence(stream, fence);
     } else if (call->place & CALL_LAST) {
-        stream->fences.last_uncovered = node;
-        stream->fences.uncovered_count++;
+        note_uncovered(node);
     }
     return code == CL_SUCCESS;
 }
@@ -308,7 +314,7 @@ static bool is_ready(struct engine *engine, const struct node *node) {
         if (!may_follow(engine, stream_of(dependency->point), dependency->point.value))
             return false;
     if (dependencies_hold_host(&node->dependencies) || node_has_route(node, ROUTE_OPEN) ||
-        merge_holds(engine, node))
+        (node->is_merged && merge_holds(engine, node)))
         return false;
     const struct relay *relay = node->command->kind == COMMAND_UPLOAD ? node_relay(node) : NULL;
     clpool_status state = relay ? relay_state(relay) : CLPOOL_OK;
@@ -318,7 +324,7 @@ static bool is_ready(struct engine *engine, const struct node *node) {
 }
 
 /* Issues as much of the node as it can. Returns whether anything advanced. */
-static bool issue_node(struct engine *engine, struct node *node) {
+NOINLINE static bool issue_node(struct engine *engine, struct node *node) {
     bool advanced = false;
     if (!engine_has_failed(engine) && is_ready(engine, node)) {
         if (node_has_route(node, ROUTE_RING))
@@ -335,23 +341,87 @@ static bool issue_node(struct engine *engine, struct node *node) {
     return advanced || node->state != NODE_QUEUED;
 }
 
+/* ---- Bare kernels ---- */
+
+/* Whether the node needs nothing but its call. One that is not heavy has only its own stream to wait for. */
+static bool is_bare_kernel(const struct engine *engine, const struct node *node) {
+    return node->command->kind == COMMAND_KERNEL && !needs_fence(engine, node) &&
+           !engine->parts.device->profiles && !node->wrapper_count;
+}
+
+static size_t find_bare_run(const struct engine *engine, const struct stream *stream,
+                            struct node *run[LONGEST_BARE_RUN]) {
+    if (engine_has_failed(engine) || !may_follow(engine, stream, stream->issued))
+        return 0;
+    size_t count = 0;
+    for (struct node *node = stream->unissued;
+         node && is_bare_kernel(engine, node) && count < LONGEST_BARE_RUN &&
+         stream->fences.uncovered_count + count < LONGEST_UNCOVERED_RUN;
+         node = node->next) {
+        ASSERT(!node->riders && !node->outside.count && !node_awaits_other_stream(node, stream) &&
+               !dependencies_hold_host(&node->dependencies));
+        run[count++] = node;
+    }
+    return count;
+}
+
+/* The lock is dropped once for the whole run, since each time that a submitter has had it meanwhile, the
+ * engine's record must come back from another core. */
+static void issue_bare_run(struct engine *engine, struct stream *stream, struct node **run, size_t count) {
+    ASSERT(count > 0 && *run == stream->unissued && !engine->pace.in_driver);
+    struct device *device = engine->parts.device;
+    struct enqueue_target target = {.queue = stream->queue};
+    cl_int code = CL_SUCCESS;
+    size_t taken = 0;
+    if (atomic_load_explicit(&engine->pace.is_delegated, memory_order_relaxed))
+        pace_enter_driver(engine, *run);
+    for (; taken < count && USUALLY(code == CL_SUCCESS); taken += code == CL_SUCCESS) {
+        if (taken + 1 < count)
+            node_prefetch_command(run[taken + 1]);
+        device_lock_driver(device);
+        code = enqueue_launch(target, &run[taken]->command->launch);
+        device_unlock_driver(device);
+    }
+    if (engine->pace.in_driver)
+        pace_leave_driver(engine);
+    note_unflushed(engine, stream, false);
+    for (size_t i = 0; i < taken; i++) {
+        run[i]->issued_at = engine->now;
+        node_advance(run[i], NODE_ISSUED);
+        note_uncovered(run[i]);
+        stream_note_issued(&engine->streams, stream);
+    }
+    if (RARELY(code != CL_SUCCESS))
+        engine_fail_node(engine, run[taken], code);
+}
+
 /* A node's dependencies are older than it is, so one pass in that order finds all that can go. While the lock
  * is dropped, submitters only add streams at the end of the list. */
 bool issue_ready_nodes(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     struct link *pending = &engine->streams.pending;
-    routes_decide(engine, false);
-    bool advanced = chunks_fill_ahead(engine);
-    size_t left = progress_is_driving(engine) ? LONGEST_PASS : SIZE_MAX;
-    for (struct link *passed = pending; passed->next != pending && left;) {
+    if (RARELY(routes_are_open(&engine->routes)))
+        routes_decide(engine, false);
+    bool advanced = RARELY(!list_is_empty(&engine->chunks.fill_queue)) && chunks_fill_ahead(engine);
+    size_t issued = 0;
+    for (struct link *passed = pending;
+         passed->next != pending && !(RARELY(issued >= LONGEST_PASS) && progress_is_driving(engine));) {
         struct stream *stream = STREAM_IN(passed->next, in_pending);
+        struct node *run[LONGEST_BARE_RUN];
+        size_t count = find_bare_run(engine, stream, run);
+        if (count) {
+            issue_bare_run(engine, stream, run, count);
+            issued += count;
+            advanced = true;
+            continue;
+        }
         node_prefetch_followers(stream->unissued);
         advanced |= issue_node(engine, stream->unissued);
         if (stream->unissued->state == NODE_QUEUED) {
             passed = passed->next;
         } else {
             stream_note_issued(&engine->streams, stream);
-            left--;
+            issued++;
         }
     }
     return advanced;

@@ -244,7 +244,7 @@ void lease_end_later(struct engine *engine, struct lease *lease) {
 
 void leases_adopt_deferred(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
-    if (!atomic_load_explicit(&engine->leases.deferred, memory_order_relaxed))
+    if (!leases_have_deferred(&engine->leases))
         return;
     engine->now = clock_now();
     for (struct lease *lease = atomic_exchange(&engine->leases.deferred, NULL), *next; lease; lease = next) {

@@ -12,6 +12,10 @@ struct leases {
     struct lease *_Atomic late;     /* These were released after the pool began to close. */
 };
 
+static inline bool leases_have_deferred(const struct leases *leases) {
+    return atomic_load_explicit(&leases->deferred, memory_order_relaxed) != NULL;
+}
+
 /* Binds the node that ends the operation's lease, and moves the nodes that are to follow that out of the
  * operation. The operation has been bound. */
 void lease_bind_end(struct operation *operation);

@@ -96,8 +96,6 @@ static bool arrays_are_free(struct engine *engine, const struct launch *launch) 
 
 static void note_in_run(struct engine *engine, uint64_t key) {
     struct merges *merges = &engine->merges;
-    if (!key && !merges->run)
-        return;
     bool goes_on = key && key == counter_read(&merges->run_key);
     bool is_burst = goes_on && engine->now < counter_read(&engine->pace.submitted_at) + BURST_GAP;
     merges->run = goes_on ? merges->run + 1 : key != 0;
@@ -180,20 +178,20 @@ static void take_seat(struct operation *operation, struct node *rider) {
     *(group->last_rider ? &group->last_rider->next : &group->kernel->riders) = rider;
     group->last_rider = rider;
     node_advance(rider, NODE_BOUND);
+    kernel_begin_launch(launch->kernel);
     operation->recording.first = NULL;
     operation_accept_as_rider(operation, group->last);
     order_record_references(engine, group->kernel, rider->command);
     counter_add(&engine->totals.merged_launches, 1);
 }
 
-static bool join(struct operation *operation, struct node *rider) {
+static void try_to_join(struct operation *operation, struct node *rider) {
     struct engine *engine = operation->engine;
     struct dependencies wanted;
     dependencies_init(&wanted);
     engine_lock(engine);
     engine->now = clock_now();
-    bool joins = may_join(operation, rider, &wanted);
-    if (joins) {
+    if (may_join(operation, rider, &wanted)) {
         const struct node *kernel = engine->merges.open->kernel;
         take_seat(operation, rider);
         note_in_run(engine, operation->merge_key);
@@ -205,7 +203,6 @@ static bool join(struct operation *operation, struct node *rider) {
     }
     engine_unlock(engine);
     dependencies_destroy(&wanted, engine->parts.scratch);
-    return joins;
 }
 
 /* A launch that needs other commands, such as copies of its views, does not ride. */
@@ -214,12 +211,8 @@ static clpool_status try_to_ride(struct operation *operation) {
     TRY(fit_operation(operation));
     if (recording->first != recording->launch || recording->launch->next)
         return CLPOOL_OK;
-    struct node *rider = node_create(recording->scratch, recording->launch);
-    if (!rider)
-        return FAIL_HOST_MEMORY(recording->error, "an operation");
-    bind_kernel(operation->engine, rider->command);
-    if (!join(operation, rider))
-        node_discard_record(recording->scratch, rider);
+    bind_kernel(operation->engine, recording->launch);
+    try_to_join(operation, node_of_command(recording->launch));
     return CLPOOL_OK;
 }
 

@@ -38,7 +38,8 @@ void merge_destroy_group(struct engine *engine, struct group *group);
 
 /* ---- These need the engine's lock ---- */
 
-/* The first comes before any operation is accepted, and the second afterwards if it still has a group. */
+/* The first comes before an operation is accepted, if that has a key or there is a run. The second comes
+ * afterwards, if it still has a group. */
 void merge_before_accepting(struct operation *operation);
 void merge_after_accepting(struct operation *operation);
 

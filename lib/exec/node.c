@@ -2,50 +2,28 @@
 #include "lib/exec/state.h"
 #include "lib/exec/wrap.h"
 
-#include <string.h>
+_Static_assert(sizeof(struct node) <= COMMAND_ANNEX_BYTES && sizeof(struct transfer) <= TRANSFER_ANNEX_BYTES,
+               "a node and its transfer fit their command's annexes");
 
-static uint16_t wrapper_count_of(const struct command *command) {
-    return command->kind == COMMAND_KERNEL ? command->launch.wrapped_count
-                                           : command->kind == COMMAND_READ_BACK;
-}
-
-struct node *node_create(struct scratch *scratch, struct command *command) {
-    bool is_transfer = command_is_host_transfer(command);
-    uint16_t wrapper_count = wrapper_count_of(command);
-    size_t bytes = sizeof(struct node) +
-                   (is_transfer ? sizeof(struct transfer) : wrapper_count * sizeof(struct wrapper));
-    struct node *node = scratch_take(scratch, bytes);
-    if (!node)
-        return NULL;
-    memset(node, 0, bytes);
+struct node *node_of_command(struct command *command) {
+    struct node *node = (struct node *)(void *)command - 1;
+    zero_record(node, offsetof(struct node, dependencies));
     dependencies_init(&node->dependencies);
     node->command = command;
     node->gate = NO_GATE;
-    node->wrapper_count = wrapper_count;
-    node->wrappers = wrapper_count ? (struct wrapper *)(node + 1) : NULL;
-    if (is_transfer) {
-        struct transfer *transfer = node->transfer = (struct transfer *)(node + 1);
+    if (command_is_host_transfer(command)) {
+        struct transfer *transfer = node->transfer = (struct transfer *)(void *)node - 1;
+        zero_record(transfer, sizeof *transfer);
         transfer->node = node;
         list_init(&transfer->filled);
         list_init(&transfer->in_queue);
     }
-    if (command->kind == COMMAND_KERNEL)
-        kernel_retain(command->launch.kernel);
     return node;
 }
 
 struct node *node_create_of_kind(struct scratch *scratch, enum command_kind kind, uint32_t most_references) {
     struct command *command = command_create(scratch, kind, most_references, 0, NULL);
-    struct node *node = command ? node_create(scratch, command) : NULL;
-    if (!node)
-        scratch_give(scratch, command);
-    return node;
-}
-
-void node_discard_record(struct scratch *scratch, struct node *node) {
-    if (node->command->kind == COMMAND_KERNEL)
-        kernel_release(node->command->launch.kernel);
-    scratch_give(scratch, node);
+    return command ? node_of_command(command) : NULL;
 }
 
 void node_use_host(struct node *node, struct host_use_range *record, uintptr_t begin, uintptr_t end,
@@ -81,16 +59,14 @@ static void destroy_transfer(struct engine *engine, struct transfer *transfer) {
 /* A rider has only its command. */
 static void destroy_riders(struct scratch *scratch, struct node *rider) {
     for (struct node *next; rider; rider = next) {
-        struct command *command = rider->command;
         ASSERT(rider->state == NODE_BOUND);
         next = rider->next;
-        node_discard_record(scratch, rider);
-        command_destroy(scratch, command);
+        kernel_end_launch(rider->command->launch.kernel);
+        command_destroy(scratch, rider->command);
     }
 }
 
-static void release_host_memory(struct engine *engine, const struct node *node) {
-    wrap_release(engine, node);
+static void release_regions(const struct node *node) {
     for (const struct host_use_range *used = node->host_uses; used; used = used->next)
         if (used->region)
             region_release(used->region);
@@ -105,24 +81,24 @@ void node_destroy(struct engine *engine, struct node *node) {
         outside_events_release(&node->outside, scratch);
     if (node->transfer)
         destroy_transfer(engine, node->transfer);
-    if (node->host_uses)
-        release_host_memory(engine, node);
+    release_regions(node);
+    if (node->wrappers)
+        wrap_release(engine, node);
     destroy_riders(scratch, node->riders);
     if (node->group)
         merge_destroy_group(engine, node->group);
     if (node->lease)
         lease_destroy(engine, node->lease);
-    if (node->command->kind == COMMAND_KERNEL)
-        kernel_release(node->command->launch.kernel);
+    if (node->command->kind == COMMAND_KERNEL && node->stream)
+        kernel_end_launch(node->command->launch.kernel);
     dependencies_destroy(&node->dependencies, scratch);
-    command_destroy(scratch, node->command);
     if (node->long_wait_list)
         scratch_give(scratch, (void *)node->long_wait_list);
     if (node->stopwatch)
         stopwatch_release(scratch, node->stopwatch);
     if (node->label)
         scratch_give(scratch, node->label);
-    scratch_give(scratch, node);
+    command_destroy(scratch, node->command);
 }
 
 void node_abandon(struct engine *engine, struct node *node) {

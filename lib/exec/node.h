@@ -142,17 +142,15 @@ struct node {
 
     uint64_t issued_at;
     struct fence fence; /* The node owns this event, and may have none. Its last chunk may share it. */
-    struct dependencies dependencies;
+    struct dependencies dependencies; /* This comes last, since it need not be zeroed. */
 };
 
-/* Returns a recorded node that owns the command, or null. */
-struct node *node_create(struct scratch *scratch, struct command *command);
+/* Returns a recorded node, which lies in the command's annex. It holds nothing until it is bound, so until
+ * then the caller may still destroy the command alone. */
+struct node *node_of_command(struct command *command);
 
-/* Likewise, with a new command that has room for so many references. */
+/* Returns the node of a new command that has room for so many references, or null. */
 struct node *node_create_of_kind(struct scratch *scratch, enum command_kind kind, uint32_t most_references);
-
-/* Undoes node_create, and leaves the command to the caller. */
-void node_discard_record(struct scratch *scratch, struct node *node);
 
 /* Notes that the node uses the host's bytes. `record` must last as long as it, and `region` may be null. */
 void node_use_host(struct node *node, struct host_use_range *record, uintptr_t begin, uintptr_t end,
@@ -171,14 +169,18 @@ static inline void node_advance(struct node *node, enum node_state next) {
     node->state = next;
 }
 
+static ALWAYS_INLINE void node_prefetch_command(const struct node *node) {
+    enum { USUAL_COMMAND_BYTES = 512 };
+    prefetch_record(node + 1, USUAL_COMMAND_BYTES);
+}
+
 /* The nodes of a long backlog have left the cache. A walk along a stream calls this at each, which fetches
  * the next one's command, and the record of the one after that. */
 static ALWAYS_INLINE void node_prefetch_followers(const struct node *node) {
-    enum { USUAL_COMMAND_BYTES = 512 };
     ASSERT(node->state >= NODE_QUEUED);
     if (!node->next)
         return;
-    prefetch_record(node->next->command, USUAL_COMMAND_BYTES);
+    node_prefetch_command(node->next);
     prefetch_record(node->next->next, sizeof *node);
 }
 

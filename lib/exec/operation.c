@@ -80,7 +80,8 @@ void operation_end(struct operation *operation) {
         bind_release_temporaries(operation);
     if (operation->stopwatch)
         stopwatch_release(operation->recording.scratch, operation->stopwatch);
-    recording_end(&operation->recording);
+    if (operation->recording.first || operation->recording.temporaries)
+        recording_end(&operation->recording);
 }
 
 /* ---- Preparing ---- */
@@ -114,11 +115,12 @@ static clpool_status route_arrays(struct operation *operation) {
     return operation->group ? merge_make_seats(operation) : CLPOOL_OK;
 }
 
-static clpool_status admit(struct operation *operation) {
+static inline clpool_status admit(struct operation *operation) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(operation->state == OPERATION_RECORDING);
     struct engine *engine = operation->engine;
-    if (!operation->ignores_limits && !operation->is_move)
+    if (!admission_is_clear(&engine->admission, operation->load) && !operation->ignores_limits &&
+        !operation->is_move)
         TRY(admission_await(engine, operation->load, operation->options->flags, operation->recording.error));
     if (!operation->is_move)
         admission_take(&engine->admission, operation->load);
@@ -192,6 +194,8 @@ void operation_queue_node(struct engine *engine, struct node *node, const struct
                               awaits_check || node_fills_after_outside(node) ? WAIT_ON_HOST : WAIT_ON_DEVICE);
     placement_queue(engine, node);
     order_record(engine, node);
+    if (node->command->kind == COMMAND_KERNEL)
+        kernel_begin_launch(node->command->launch.kernel);
     if (node_has_route(node, ROUTE_OPEN) && !node->is_merged)
         route_choose(engine, node);
     if (node->is_move)
@@ -218,12 +222,13 @@ static void end_with(struct operation *operation, struct node *last) {
 }
 
 /* Nothing here can fail. The nodes stay queued until the end, so none of them can complete meanwhile. */
-static void accept(struct operation *operation) {
+static inline void accept(struct operation *operation) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(operation->state == OPERATION_ADMITTED);
     struct engine *engine = operation->engine;
     counter_add(&engine->totals.operations, !operation->is_move);
-    merge_before_accepting(operation);
+    if (operation->merge_key || engine->merges.run)
+        merge_before_accepting(operation);
     for (struct node *node = operation->first, *previous = NULL, *next; node; previous = node, node = next) {
         next = node->next;
         operation_queue_node(engine, node, previous);
@@ -243,21 +248,23 @@ void operation_accept_as_rider(struct operation *operation, struct node *last) {
     end_with(operation, last);
 }
 
-static clpool_status check_and_reserve(struct operation *operation) {
+static inline clpool_status check_and_reserve(struct operation *operation) {
     struct engine *engine = operation->engine;
     clpool_error *error = operation->recording.error;
     /* The end of a lease has given up its handle by now, and cannot be refused. Before it comes at most a
      * marker. */
     if (operation->ends_lease)
         return CLPOOL_OK;
-    TRY(engine_health(engine, error));
+    if (RARELY(engine_has_failed(engine)))
+        return engine_health(engine, error);
     for (struct node *node = operation->first; node; node = node->next) {
-        TRY(leases_check(engine, node, error));
+        if (RARELY(counter_read(&engine->leases.count)))
+            TRY(leases_check(engine, node, error));
         TRY(order_prepare(engine, node, error));
         if (node->dependencies.capacity > OWN_DEPENDENCIES)
             TRY(issue_reserve_waits(node, engine->parts.scratch, error));
     }
-    return placement_prepare(engine, error);
+    return USUALLY(counter_read(&engine->streams.count)) ? CLPOOL_OK : placement_prepare(engine, error);
 }
 
 /* The operation stays accepted even if this refuses it, since its node has its place. */
@@ -280,12 +287,16 @@ static clpool_status start_move(struct operation *operation) {
     return CLPOOL_OK;
 }
 
-static clpool_status commit_locked(struct operation *operation) {
+/* A call into the driver goes so deep that the processor forgets where the outer frames return to. So few
+ * functions between a submission and that call have a frame of their own. */
+static ALWAYS_INLINE clpool_status commit_locked(struct operation *operation) {
     struct engine *engine = operation->engine;
     ASSERT(operation->state == OPERATION_ADMITTED && operation->first);
     engine->now = clock_now();
-    leases_adopt_deferred(engine);
-    registry_adopt_released(engine);
+    if (RARELY(leases_have_deferred(&engine->leases)))
+        leases_adopt_deferred(engine);
+    if (RARELY(!registry_is_at_rest(&engine->registry)))
+        registry_adopt_released(engine);
     TRY(check_and_reserve(operation));
     accept(operation);
     if (operation->is_move)

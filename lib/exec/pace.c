@@ -177,17 +177,14 @@ void pace_enter_driver(struct engine *engine, const struct node *node) {
     ASSERT(!engine->pace.in_driver);
     bool is_bulk =
         node->transfer || node->command->kind == COMMAND_COPY || node->command->kind == COMMAND_KERNEL;
-    if (!is_bulk || !atomic_load_explicit(&engine->pace.is_delegated, memory_order_relaxed) ||
-        !progress_is_driving(engine) || engine->waiters.for_issue || engine->pace.awaiting_driver)
+    if (!is_bulk || !progress_is_driving(engine) || engine->waiters.for_issue || engine->pace.awaiting_driver)
         return;
     engine->pace.in_driver = true;
     engine_unlock(engine);
 }
 
-/* Only the thread that is in the driver writes `in_driver`, so it may read that with no lock. */
 void pace_leave_driver(struct engine *engine) {
-    if (!engine->pace.in_driver)
-        return;
+    ASSERT(engine->pace.in_driver);
     engine_lock(engine);
     engine->pace.in_driver = false;
 }

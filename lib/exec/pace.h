@@ -54,12 +54,13 @@ static inline void pace_note_wait(struct pace *pace) {
  * starts work unasked gets a flush only once in a millisecond, since each costs as much as half a launch. */
 void pace_flush(struct engine *engine, bool may_defer);
 
-/* These go around a call to the driver for the node. */
+/* The first comes before a call to the driver for a delegated node, and the second after it if that set
+ * `in_driver`. Only the thread that is in the driver writes that, so it may read it with no lock. */
 void pace_enter_driver(struct engine *engine, const struct node *node);
 void pace_leave_driver(struct engine *engine);
 
-/* Waits until the progress thread is out of the driver. That is one call at most, since it keeps the lock
- * while anyone waits for this. */
+/* Waits until the progress thread is out of the driver. That is one call or a few launches at most, since it
+ * keeps the lock while anyone waits for this. */
 void pace_await_driver(struct engine *engine);
 
 /* Issues and flushes all that is on a foreign stream. What that depends on must have been issued. */

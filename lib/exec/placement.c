@@ -43,8 +43,9 @@ struct request {
     uint64_t gates;
 };
 
-static struct request request_of(const struct node *node, uint32_t weight) {
-    return (struct request){node, role_of(node->command), weight == WEIGHT_LIGHT, gates_inherited(node)};
+static struct request request_of(const struct engine *engine, const struct node *node, uint32_t weight) {
+    return (struct request){node, role_of(node->command), weight == WEIGHT_LIGHT,
+                            engine->gates.shut ? gates_inherited(node) : 0};
 }
 
 /* ---- The limits ---- */
@@ -110,7 +111,9 @@ static struct stream *follow_dependency(const struct engine *engine, const struc
         const struct stream *stream = stream_of(dependency->point);
         if (stream->loans || timepoint_has_passed(dependency->point))
             continue;
-        const struct node *earlier = streams_find_node(&engine->streams, dependency->point);
+        const struct node *earlier = dependency->point.value == stream->queued
+                                         ? stream->tail
+                                         : streams_find_node(&engine->streams, dependency->point);
         if (stream->weight_queued - earlier->weight_through <= MOST_WEIGHT_TO_FOLLOW &&
             (!newest || earlier->serial > newest->serial) && may_follow_onto(engine, request, stream))
             newest = earlier;
@@ -176,9 +179,10 @@ clpool_status placement_prepare(struct engine *engine, clpool_error *error) {
     return counter_read(&engine->streams.count) ? CLPOOL_OK : stream_create(engine, &first, error);
 }
 
-static void queue_on(struct engine *engine, struct stream *stream, struct node *node, uint64_t gates) {
+static inline void queue_on(struct engine *engine, struct stream *stream, struct node *node, uint64_t gates) {
     stream_append(&engine->streams, stream, node);
-    gates_enter(engine, node, gates);
+    if (gates || node_is_gate(node))
+        gates_enter(engine, node, gates);
     deferral_note_queued(engine, node);
     counter_add(&engine->parts.activity->incomplete, 1);
 }
@@ -196,7 +200,7 @@ void placement_queue(struct engine *engine, struct node *node) {
     if (engine->merges.open)
         merge_seal(engine);
     uint32_t weight = node->is_merged ? WEIGHT_HEAVY : own_weight(engine, node->command);
-    struct request request = request_of(node, weight);
+    struct request request = request_of(engine, node, weight);
     struct stream *stream = choose_stream(engine, &request);
     bool may_wait = node_is_gate(node) || request.gates & ~stream->gates.mask ||
                     node_awaits_other_stream(node, stream) || dependencies_hold_host(&node->dependencies);

@@ -31,6 +31,11 @@ struct routes {
     uint64_t candidates_until; /* They take another route if nobody has pinned them by then. */
 };
 
+/* Whether any transfer has been queued whose route has yet to be decided. */
+static inline bool routes_are_open(const struct routes *routes) {
+    return routes->candidate_count || !list_is_empty(&routes->awaiting_ring);
+}
+
 void routes_init(struct engine *engine, uint32_t transfer);
 
 /* Sees to the ring for a transfer that is about to use it. This neither needs nor takes the engine's lock. */

@@ -93,6 +93,12 @@ static inline bool node_awaits_other_stream(const struct node *node, const struc
     return false;
 }
 
+/* See gate.h. */
+static inline bool node_is_gate(const struct node *node) {
+    return node->outside.count || (node->stream && node->stream->is_foreign) ||
+           (node->command->kind == COMMAND_UPLOAD && node_relay(node));
+}
+
 static inline enum stream_role role_of(const struct command *command) {
     if (command_computes(command))
         return ROLE_COMPUTE;

@@ -3,6 +3,8 @@
 #include "lib/exec/state.h"
 #include "lib/record/array.h"
 
+#include <string.h>
+
 /* Where a wrapper has to pin its pages, a smaller array is copied sooner. */
 #define LEAST_PINNED_BYTES (256 * KIB)
 
@@ -87,8 +89,18 @@ static void use_array(const struct engine *engine, struct node *node, struct wra
                   use_of(engine, node, array), array->host.region);
 }
 
+static clpool_status add_wrappers(const struct operation *operation, struct node *node, uint16_t count) {
+    ASSERT(!node->wrappers && count > 0);
+    if (!(node->wrappers = scratch_take(operation->recording.scratch, count * sizeof *node->wrappers)))
+        return FAIL_HOST_MEMORY(operation->recording.error, "an operation");
+    memset(node->wrappers, 0, count * sizeof *node->wrappers);
+    node->wrapper_count = count;
+    return CLPOOL_OK;
+}
+
 clpool_status wrap_bind_kernel(struct operation *operation, struct node *node) {
     const struct launch *launch = &node->command->launch;
+    TRY(add_wrappers(operation, node, launch->wrapped_count));
     struct wrapper *wrapper = node->wrappers;
     ARRAYS_EACH(array, launch) {
         if (!array->is_wrapped)
@@ -102,7 +114,8 @@ clpool_status wrap_bind_kernel(struct operation *operation, struct node *node) {
     return CLPOOL_OK;
 }
 
-void wrap_bind_read_back(const struct operation *operation, struct node *node) {
+clpool_status wrap_bind_read_back(const struct operation *operation, struct node *node) {
+    TRY(add_wrappers(operation, node, 1));
     const struct array_argument *array = node->command->read_back;
     const struct node *kernel = operation->first;
     while (kernel->command->kind != COMMAND_KERNEL)
@@ -114,10 +127,12 @@ void wrap_bind_read_back(const struct operation *operation, struct node *node) {
     node->wrappers->memory = wrapper->memory;
     wrapper->memory = NULL;
     use_array(operation->engine, node, node->wrappers, array);
+    return CLPOOL_OK;
 }
 
 void wrap_release(struct engine *engine, const struct node *node) {
     for (uint32_t i = 0; i < node->wrapper_count; i++)
         if (node->wrappers[i].memory)
             memory_release(engine->parts.device, node->wrappers[i].memory, NULL);
+    scratch_give(engine->parts.scratch, node->wrappers);
 }

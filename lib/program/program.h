@@ -20,6 +20,12 @@ struct variants {
     bool has_used_offset[2];     /* These tell of launches without one, and with one. */
 };
 
+/* A loop launches a kernel over the same range again and again, which then need not be checked anew. */
+struct checked_range {
+    clpool_range given; /* Its `size` is 0 until there has been one. */
+    struct work_size size;
+};
+
 struct kernel {
     struct program *program;
     const char *name;
@@ -27,6 +33,7 @@ struct kernel {
     clpool_parameter_info *parameters;
     /* For each parameter that is of no built-in type, this is a size that the driver has taken, or else 0. */
     _Atomic uint32_t *known_sizes;
+    struct checked_range last_range; /* The pool's lock guards this. */
     struct variants variants;
 };
 
@@ -43,8 +50,8 @@ struct program {
     struct link link; /* The lock of the pool's programs guards this and the next two. */
     enum program_state state;
     struct program_key key;
-    /* Kernel handles, calls under way and launches in flight have one each. */
-    atomic_ulong references;
+    atomic_ulong references;      /* Kernel handles and calls under way have one each. */
+    counter launches;             /* So many are in flight. The engine's lock guards the writing. */
     struct timepoint last_launch; /* The engine's lock guards this. It is kept under ORDER_IN_PROGRAM only. */
 
     /* The rest belongs to the builder, and is constant once the program is built. */
@@ -67,10 +74,31 @@ static inline void kernel_retain(const struct kernel *kernel) {
     atomic_fetch_add_explicit(&kernel->program->references, 1, memory_order_relaxed);
 }
 
-/* This frees nothing: a program with no references is merely one that may be evicted. */
+/* This frees nothing: a program that is not in use is merely one that may be evicted. */
 static inline void kernel_release(const struct kernel *kernel) {
     ASSERT(atomic_load(&kernel->program->references) > 0);
     atomic_fetch_sub_explicit(&kernel->program->references, 1, memory_order_release);
+}
+
+/* These two need the engine's lock, which spares a launch two atomic operations. The caller of the first has
+ * a reference. */
+static inline void kernel_begin_launch(const struct kernel *kernel) {
+    ASSERT_HELD(RANK_ENGINE);
+    ASSERT(atomic_load(&kernel->program->references) > 0);
+    counter_add(&kernel->program->launches, 1);
+}
+
+static inline void kernel_end_launch(const struct kernel *kernel) {
+    ASSERT_HELD(RANK_ENGINE);
+    counter *launches = &kernel->program->launches;
+    ASSERT(counter_read(launches) > 0);
+    atomic_store_explicit(launches, counter_read(launches) - 1, memory_order_release);
+}
+
+/* A launch begins before its call gives up its reference, so the references are read first. */
+static inline bool program_is_in_use(const struct program *program) {
+    return atomic_load_explicit(&program->references, memory_order_acquire) ||
+           atomic_load_explicit(&program->launches, memory_order_acquire);
 }
 
 /* Either of these two fills a zeroed program. On failure too, program_clear must follow. */

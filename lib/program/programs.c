@@ -53,7 +53,7 @@ static void choose_victims(struct programs *programs, struct link *victims) {
     struct link *next = programs->all.next;
     for (struct link *link; (link = next) != &programs->all && programs->count > MOST_PROGRAMS;) {
         next = link->next;
-        if (atomic_load_explicit(&program_at(link)->references, memory_order_acquire) == 0) {
+        if (!program_is_in_use(program_at(link))) {
             unlist(programs, program_at(link));
             list_append(victims, link);
         }

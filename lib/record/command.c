@@ -1,21 +1,5 @@
 #include "lib/record/command.h"
 
-struct command *command_create(struct scratch *scratch, enum command_kind kind, uint32_t most_references,
-                               size_t extra_bytes, void **extra) {
-    struct command *command =
-        scratch_take(scratch, sizeof *command + most_references * sizeof(struct reference) + extra_bytes);
-    if (!command)
-        return NULL;
-    command->next = NULL;
-    command->kind = kind;
-    command->argument = -1;
-    command->reference_count = 0;
-    command->references = (struct reference *)(command + 1);
-    if (extra)
-        *extra = command->references + most_references;
-    return command;
-}
-
 void command_destroy(struct scratch *scratch, struct command *command) {
     if (command_is_host_transfer(command) && command_host_operand(command)->resource.kind == RESOURCE_RELAY)
         relay_release(command_host_operand(command)->resource.relay);
@@ -25,7 +9,7 @@ void command_destroy(struct scratch *scratch, struct command *command) {
                 bounce_buffer_give(array->host.store, array->host.address);
         }
     }
-    scratch_give(scratch, command);
+    scratch_give(scratch, (char *)command - command_annex_bytes(command->kind));
 }
 
 const char *command_kind_name(enum command_kind kind) {

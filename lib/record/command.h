@@ -97,9 +97,33 @@ struct command {
     };
 };
 
+/* An annex lies before each command, so that whoever runs it needs no record of its own. An upload or a
+ * download has a second one before that. */
+enum { COMMAND_ANNEX_BYTES = 424, TRANSFER_ANNEX_BYTES = 312 };
+
+static inline size_t command_annex_bytes(enum command_kind kind) {
+    return COMMAND_ANNEX_BYTES +
+           (kind == COMMAND_UPLOAD || kind == COMMAND_DOWNLOAD ? TRANSFER_ANNEX_BYTES : 0);
+}
+
 /* Returns a command with room for its references, followed by `extra_bytes` for its own use; or null. */
-struct command *command_create(struct scratch *scratch, enum command_kind kind, uint32_t most_references,
-                               size_t extra_bytes, void **extra);
+static inline struct command *command_create(struct scratch *scratch, enum command_kind kind,
+                                             uint32_t most_references, size_t extra_bytes, void **extra) {
+    char *record = scratch_take(scratch, command_annex_bytes(kind) + sizeof(struct command) +
+                                             most_references * sizeof(struct reference) + extra_bytes);
+    if (!record)
+        return NULL;
+    struct command *command = (void *)(record + command_annex_bytes(kind));
+    command->next = NULL;
+    command->kind = kind;
+    command->argument = -1;
+    command->reference_count = 0;
+    command->references = (struct reference *)(command + 1);
+    if (extra)
+        *extra = command->references + most_references;
+    return command;
+}
+
 void command_destroy(struct scratch *scratch, struct command *command);
 
 static inline void command_refer(struct command *command, struct reference reference) {

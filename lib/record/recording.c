@@ -2,18 +2,6 @@
 
 #include <inttypes.h>
 
-void recording_begin(struct recording *recording, const struct device *device, struct scratch *scratch,
-                     uint32_t debug, clpool_error *error) {
-    zero_record(recording, sizeof *recording);
-    recording->device = device;
-    recording->scratch = scratch;
-    recording->debug = debug;
-    recording->error = error;
-    recording->cursor = &recording->first;
-    recording->temporaries_end = &recording->temporaries;
-    recording->argument = -1;
-}
-
 void recording_end(struct recording *recording) {
     for (struct command *command = recording->first, *next; command; command = next) {
         next = command->next;
@@ -24,19 +12,6 @@ void recording_end(struct recording *recording) {
         ASSERT(!temporary->buffer.block);
         scratch_give(recording->scratch, temporary);
     }
-}
-
-clpool_status recording_add(struct recording *recording, enum command_kind kind, uint32_t most_references,
-                            size_t extra_bytes, void **extra, struct command **command) {
-    struct command *added = command_create(recording->scratch, kind, most_references, extra_bytes, extra);
-    if (!added)
-        return FAIL_HOST_MEMORY(recording->error, "an operation");
-    added->argument = recording->argument;
-    added->next = *recording->cursor;
-    *recording->cursor = added;
-    recording->cursor = &added->next;
-    *command = added;
-    return CLPOOL_OK;
 }
 
 clpool_status recording_add_temporary(struct recording *recording, struct block_request request,
@@ -62,12 +37,9 @@ clpool_status record_marker(struct recording *recording, const struct reference 
     return CLPOOL_OK;
 }
 
-clpool_status recording_blame(const struct recording *recording, int32_t argument, clpool_status status) {
-    if (status == CLPOOL_OK || argument < 0)
-        return status;
+void recording_name_argument(const struct recording *recording, int32_t argument) {
     const struct kernel *kernel = recording->kernel;
     ASSERT(kernel && (uint32_t)argument < kernel->compiled.parameter_count);
     error_prefix(recording->error, argument, "kernel %.256s, argument %" PRId32 " (%s): ", kernel->name,
                  argument, kernel->parameters[argument].name);
-    return status;
 }

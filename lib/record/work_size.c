@@ -119,8 +119,8 @@ static clpool_status round_up_global(const struct device *device, struct work_si
     return check_global(device, size, error);
 }
 
-clpool_status work_size_check(const struct device *device, const struct kernel *kernel,
-                              const clpool_range *range, struct work_size *size, clpool_error *error) {
+static clpool_status find_size(const struct device *device, const struct kernel *kernel,
+                               const clpool_range *range, struct work_size *size, clpool_error *error) {
     TRY(read_range(device, range, size, error));
     const size_t *required = kernel->compiled.required_group_size;
     bool is_given = (size->local[0] | size->local[1] | size->local[2]) != 0;
@@ -136,4 +136,16 @@ clpool_status work_size_check(const struct device *device, const struct kernel *
     if (device->info.kind == CLPOOL_DEVICE_GPU)
         choose_group(device, &kernel->compiled, size);
     return CLPOOL_OK;
+}
+
+clpool_status work_size_check_anew(const struct device *device, struct kernel *kernel,
+                                   const clpool_range *range, clpool_error *error) {
+    ASSERT_HELD(RANK_POOL);
+    struct work_size size;
+    clpool_status status = find_size(device, kernel, range, &size, error);
+    if (status == CLPOOL_OK)
+        kernel->last_range = (struct checked_range){*range, size};
+    else
+        error_prefix(error, -1, "kernel %.256s: ", kernel->name);
+    return status;
 }
