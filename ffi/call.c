@@ -56,7 +56,7 @@ clpool_status call_leave_with_handle(struct call *call, clpool_status status, st
     struct pool *pool = call->pool;
     if (!pool)
         return status;
-    for (uint32_t i = 0; i < call->held.count && call->region_count; i++)
+    for (uint32_t i = 0; RARELY(call->region_count) && i < call->held.count; i++)
         if (call->held.items[i].kind == HANDLE_STAGING)
             region_release(call->held.items[i].object);
     pool_lock(pool);
@@ -71,7 +71,7 @@ clpool_status call_leave_with_handle(struct call *call, clpool_status status, st
             kernel_release(call->held.items[i].object);
         }
     }
-    if (call->held.items != call->own)
+    if (RARELY(call->held.items != call->own))
         scratch_give(&pool->scratch, call->held.items);
     pool->device_references -= call->need == NEED_DEVICE;
     pool->thread_references -= call->need == NEED_THREAD;

@@ -169,7 +169,7 @@ static clpool_status launch(struct submission *submission, struct kernel *kernel
     if (!arguments)
         return FAIL_HOST_MEMORY(call->error, "a kernel's arguments");
     clpool_status status = check_and_record(submission, &range, &array, arguments);
-    if (arguments != on_stack)
+    if (RARELY(arguments != on_stack))
         scratch_give(&call->pool->scratch, arguments);
     return status;
 }
@@ -180,7 +180,7 @@ clpool_status clpool_launch(clpool_kernel *kernel, const clpool_range *range, co
     struct submission submission;
     struct handle_value value;
     clpool_status status = submission_begin(&submission, kernel, HANDLE_KERNEL, &value, submit, op, error);
-    if (status == CLPOOL_OK)
+    if (USUALLY(status == CLPOOL_OK))
         status = launch(&submission, value.object, range, args, count, stride);
     return submission_end(&submission, status);
 }

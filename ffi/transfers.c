@@ -45,7 +45,7 @@ static clpool_status transfer(clpool_buffer *buffer, uint64_t offset, const clpo
     struct submission submission;
     struct handle_value value;
     clpool_status status = submission_begin(&submission, buffer, HANDLE_BUFFER, &value, submit, op, error);
-    if (status == CLPOOL_OK)
+    if (USUALLY(status == CLPOOL_OK))
         status = record_with_host(&submission, view_of(&value), offset, host, kind);
     return submission_end(&submission, status);
 }

@@ -9,8 +9,10 @@ uint64_t box_span(struct box box, struct pitches pitches) {
 }
 
 struct position position_after(struct position start, struct box box, uint64_t done) {
+    if (done == 0)
+        return start;
     uint64_t row = done / box.width;
-    if (start.pixel_bytes) {
+    if (RARELY(start.pixel_bytes)) {
         ASSERT(done % start.pixel_bytes == 0);
         start.origin[0] += done % box.width / start.pixel_bytes;
         start.origin[1] += row % box.rows;
@@ -40,6 +42,8 @@ bool box_overlaps(struct box box, uint64_t a, struct pitches a_pitches, uint64_t
 
 struct box box_next_part(struct box whole, uint64_t done, uint64_t most) {
     ASSERT(done < box_bytes(whole) && most > 0);
+    if (done == 0 && box_bytes(whole) <= most)
+        return whole;
     uint64_t slice_bytes = whole.width * whole.rows;
     if (done % whole.width || whole.width > most)
         return box_of_bytes(smaller(whole.width - done % whole.width, most));

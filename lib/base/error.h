@@ -19,7 +19,7 @@ COLD void error_record(clpool_error *error, clpool_status status, const char *fo
 #define TRY(call)                                                                                            \
     do {                                                                                                     \
         clpool_status tried_status = (call);                                                                 \
-        if (__builtin_expect(tried_status != CLPOOL_OK, 0))                                                  \
+        if (RARELY(tried_status != CLPOOL_OK))                                                               \
             return tried_status;                                                                             \
     } while (0)
 

@@ -14,8 +14,7 @@ enum lock_rank {
     RANK_SLABS,    /* A block cache's growth lock guards its slabs, and lets one thread move buffers. */
     RANK_GROWTH,   /* Each ring, the staging slabs, the sub-buffers and the samplers have one, to grow. */
     RANK_ENGINE,   /* This guards a pool's streams and nodes, and the hazards of its blocks. */
-    RANK_DRIVER,   /* This keeps sub-buffers from being made or released during a command's call. */
-    RANK_KERNEL,   /* This guards the arguments that are set on one cl_kernel. */
+    RANK_DRIVER,   /* Each command's call holds this. See device_lock_driver. */
     RANK_TOKENS,   /* This guards the queue of tokens that wait to be drained. */
     RANK_STAGING,  /* This guards the list of staging slabs, and their regions. */
     RANK_POOL,     /* This guards a pool's state, its handles, its buffers and its block cache. */

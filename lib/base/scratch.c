@@ -34,7 +34,7 @@ void scratch_destroy(struct scratch *scratch) {
 void *scratch_take(struct scratch *scratch, size_t bytes) {
     size_t size_class = class_of(sizeof(struct header) + bytes);
     struct header *header;
-    if (size_class < SCRATCH_CLASSES) {
+    if (USUALLY(size_class < SCRATCH_CLASSES)) {
         ASSERT(sizeof *header + bytes <= scratch->classes[size_class].record_bytes);
         spin_lock(&scratch->lock);
         header = free_list_take(&scratch->classes[size_class]);

@@ -236,7 +236,6 @@ clpool_status compiler_required_group(const struct device *device, cl_program pr
 
 clpool_status compiler_create_kernel(const struct device *device, cl_program program, const char *name,
                                      struct compiled_kernel *compiled, clpool_error *error) {
-    mutex_init(&compiled->lock, RANK_KERNEL);
     cl_int code;
     cl_kernel kernel = compiled->kernel = clCreateKernel(program, name, &code);
     if (code == CL_SUCCESS)
@@ -262,7 +261,6 @@ void compiler_release_kernel(struct compiled_kernel *compiled) {
     if (compiled->kernel)
         clReleaseKernel(compiled->kernel);
     host_free(compiled->set);
-    mutex_destroy(&compiled->lock);
 }
 
 static cl_int parameter_text(cl_kernel kernel, cl_uint index, cl_kernel_arg_info property, char *text) {
@@ -337,12 +335,12 @@ clpool_status compiler_describe_parameter(cl_kernel kernel, cl_uint index, clpoo
                         "reading a kernel's signature");
 }
 
-cl_int compiler_try_argument(struct compiled_kernel *compiled, cl_uint index, size_t bytes,
-                             const void *value) {
+cl_int compiler_try_argument(struct device *device, struct compiled_kernel *compiled, cl_uint index,
+                             size_t bytes, const void *value) {
     ASSERT(index < compiled->parameter_count);
-    mutex_lock(&compiled->lock);
+    device_lock_driver(device);
     compiled->set[index].bytes = 0;
     cl_int code = clSetKernelArg(compiled->kernel, index, bytes, value);
-    mutex_unlock(&compiled->lock);
+    device_unlock_driver(device);
     return code;
 }

@@ -61,9 +61,8 @@ struct compiled_kernel {
     size_t max_group_size, preferred_group_multiple, required_group_size[3];
     cl_ulong local_bytes; /* The kernel itself declares this much local memory. */
 
-    /* The lock guards the rest, and the arguments that the driver holds. Once any cl_mem has been released,
-     * an equal value may stand for another object, so `set` is then forgotten. */
-    struct mutex lock;
+    /* The driver's lock guards the rest, and the arguments that the driver holds. Once any cl_mem has been
+     * released, an equal value may stand for another object, so `set` is then forgotten. */
     struct set_argument *set;
     uint64_t releases_when_set;
     const _Atomic uint64_t *releases;
@@ -79,7 +78,7 @@ clpool_status compiler_describe_parameter(cl_kernel kernel, cl_uint index, clpoo
                                           clpool_error *error);
 
 /* Sets one argument, to learn whether the driver takes its size. */
-cl_int compiler_try_argument(struct compiled_kernel *compiled, cl_uint index, size_t bytes,
-                             const void *value);
+cl_int compiler_try_argument(struct device *device, struct compiled_kernel *compiled, cl_uint index,
+                             size_t bytes, const void *value);
 
 #endif

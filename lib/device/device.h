@@ -46,15 +46,24 @@ static inline uint32_t device_transfer_in_use(const struct device *device, uint3
                                             : CLPOOL_TRANSFER_DIRECT;
 }
 
-/* These go around each call that involves a sub-buffer or may involve a parent of one. */
+/* These go around each command's call. The lock guards the arguments that are set on the pool's kernels. */
 static inline void device_lock_driver(struct device *device) {
-    if (device->traits.races_on_sub_buffers)
-        mutex_lock_spinning(&device->driver_lock, 50 * MICROSECOND);
+    mutex_lock_spinning(&device->driver_lock, 50 * MICROSECOND);
 }
 
 static inline void device_unlock_driver(struct device *device) {
+    mutex_unlock(&device->driver_lock);
+}
+
+/* These go around making or releasing a sub-buffer, which on some drivers must not meet a command's call. */
+static inline void device_lock_sub_buffers(struct device *device) {
     if (device->traits.races_on_sub_buffers)
-        mutex_unlock(&device->driver_lock);
+        device_lock_driver(device);
+}
+
+static inline void device_unlock_sub_buffers(struct device *device) {
+    if (device->traits.races_on_sub_buffers)
+        device_unlock_driver(device);
 }
 
 /* Makes an in-order queue. */

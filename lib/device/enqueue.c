@@ -107,7 +107,7 @@ static cl_int set_argument(const struct compiled_kernel *kernel, cl_uint index,
                            const struct packed_arg *arg) {
     struct set_argument wanted = {0};
     struct set_argument *set = &kernel->set[index];
-    if (arg->has_value && arg->bytes <= sizeof wanted.value) {
+    if (USUALLY(arg->has_value && arg->bytes <= sizeof wanted.value)) {
         wanted.bytes = arg->bytes;
         memcpy(&wanted.value, arg + 1, sizeof wanted.value);
         if (set->bytes == wanted.bytes && set->value == wanted.value)
@@ -119,9 +119,9 @@ static cl_int set_argument(const struct compiled_kernel *kernel, cl_uint index,
 }
 
 static cl_int set_arguments(struct compiled_kernel *kernel, const char *at) {
-    ASSERT_HELD(RANK_KERNEL);
+    ASSERT_HELD(RANK_DRIVER);
     uint64_t releases = atomic_load(kernel->releases);
-    if (kernel->releases_when_set != releases)
+    if (RARELY(kernel->releases_when_set != releases))
         memset(kernel->set, 0, kernel->parameter_count * sizeof *kernel->set);
     kernel->releases_when_set = releases;
     cl_int code = CL_SUCCESS;
@@ -136,13 +136,11 @@ static cl_int set_arguments(struct compiled_kernel *kernel, const char *at) {
 cl_int enqueue_kernel(struct enqueue_target target, struct compiled_kernel *kernel, const void *packed_args,
                       const struct work_size *size) {
     const size_t *offset = size->offset[0] | size->offset[1] | size->offset[2] ? size->offset : NULL;
-    mutex_lock(&kernel->lock);
     cl_int code = set_arguments(kernel, packed_args);
-    if (code == CL_SUCCESS)
-        code = clEnqueueNDRangeKernel(target.queue, kernel->kernel, size->dimensions, offset, size->global,
-                                      size->local[0] ? size->local : NULL, WAITS_AND_EVENT(target));
-    mutex_unlock(&kernel->lock);
-    return code;
+    if (RARELY(code != CL_SUCCESS))
+        return code;
+    return clEnqueueNDRangeKernel(target.queue, kernel->kernel, size->dimensions, offset, size->global,
+                                  size->local[0] ? size->local : NULL, WAITS_AND_EVENT(target));
 }
 
 cl_int enqueue_map(const struct device *device, struct enqueue_target target, cl_mem memory, uint64_t offset,

@@ -51,6 +51,7 @@ struct packed_arg {
     uint32_t has_value; /* Local memory has a size but no value. */
 };
 
+/* This needs device_lock_driver. */
 cl_int enqueue_kernel(struct enqueue_target target, struct compiled_kernel *kernel, const void *packed_args,
                       const struct work_size *size);
 

@@ -11,7 +11,7 @@ clpool_status memory_create_buffer(struct device *device, uint64_t bytes, cl_mem
 clpool_status memory_create_image(struct device *device, const clpool_image_format *format, cl_mem *memory,
                                   clpool_error *error);
 
-/* Call this, and release the sub-buffer, under device_lock_driver. */
+/* Call this, and release the sub-buffer, under device_lock_sub_buffers. */
 clpool_status memory_create_sub_buffer(struct device *device, cl_mem parent, uint64_t offset, uint64_t bytes,
                                        cl_mem *memory, clpool_error *error);
 

@@ -23,9 +23,9 @@ static void widen_to_block(struct reference *reference) {
  * covers. */
 static void fit_reference(const struct engine *engine, struct reference *reference) {
     ASSERT(resource_is_on_device(reference->resource) && reference->resource.buffer->block);
-    if (!engine->parts.device->traits.allows_disjoint_ranges)
+    if (RARELY(!engine->parts.device->traits.allows_disjoint_ranges))
         widen_to_block(reference);
-    else if (reference->bytes == 0)
+    else if (RARELY(reference->bytes == 0))
         *reference =
             (struct reference){reference->resource, reference->resource.buffer->block->bytes, 1, CLPOOL_READ};
 }
@@ -166,7 +166,7 @@ static clpool_status bind_transfer(struct operation *operation, struct node *nod
 
 static clpool_status keep_label(const struct operation *operation, struct node *node) {
     const struct engine *engine = operation->engine;
-    if (!operation->options->label || !(engine->parts.timing || engine->debug & CLPOOL_DEBUG_LENT))
+    if (USUALLY(!operation->options->label || !(engine->parts.timing || engine->debug & CLPOOL_DEBUG_LENT)))
         return CLPOOL_OK;
     node->label = scratch_take(engine->parts.scratch, NODE_NAME_BYTES);
     if (!node->label)
@@ -184,7 +184,7 @@ static clpool_status bind_next_command(struct operation *operation) {
     operation->last = node;
     node->follows_outside = operation->outside_count > 0;
     node->is_move = operation->is_move;
-    if (operation->stopwatch)
+    if (RARELY(operation->stopwatch))
         node->stopwatch = stopwatch_retain(operation->stopwatch);
     if (command->kind == COMMAND_KERNEL)
         bind_kernel(operation->engine, command);
@@ -194,7 +194,7 @@ static clpool_status bind_next_command(struct operation *operation) {
         TRY(bind_transfer(operation, node));
     else if (command->kind == COMMAND_READ_BACK)
         TRY(wrap_bind_read_back(operation, node));
-    else if (command->kind == COMMAND_KERNEL && command->launch.wrapped_count)
+    else if (RARELY(command->kind == COMMAND_KERNEL && command->launch.wrapped_count))
         TRY(wrap_bind_kernel(operation, node));
     node_advance(node, NODE_BOUND);
     return keep_label(operation, node);
@@ -220,13 +220,13 @@ clpool_status bind_operation(struct operation *operation) {
     if (recording->first && !operation->is_move && !operation->group && !operation->is_fitted)
         TRY(fit_operation(operation));
     /* An empty operation still has an outcome and a token. */
-    if (!recording->first)
+    if (RARELY(!recording->first))
         TRY(record_marker(recording, NULL));
     while (recording->first)
         TRY(bind_next_command(operation));
-    if (operation->lease)
+    if (RARELY(operation->lease))
         lease_bind_end(operation);
-    if (!operation->outside_count)
+    if (USUALLY(!operation->outside_count))
         return CLPOOL_OK;
     if (node_fills_after_outside(operation->first))
         TRY(lead_with_marker(operation));

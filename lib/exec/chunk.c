@@ -86,7 +86,7 @@ static void plan_copy(const struct chunks *chunks, struct chunk *chunk, const st
     struct position host =
         position_after(command_host_operand(node->command)->position, node->command->copy.box, chunk->start);
     struct position pinned = position_at((uintptr_t)chunk->allocation.address, box_packed(box));
-    if (node->transfer->rows)
+    if (RARELY(node->transfer->rows))
         host.offset = 0;
     const struct position *to = is_upload(node) ? &pinned : &host;
     const struct position *from = is_upload(node) ? &host : &pinned;

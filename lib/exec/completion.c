@@ -125,9 +125,9 @@ static void pass_first_fence(struct engine *engine, struct stream *stream, uint6
     stream->fences.first = fence->next;
     stream->fences.passed++;
     stream->fences.passed_at = engine->now;
-    if (node->outside.events)
+    if (RARELY(node->outside.events))
         outside_events_release(&node->outside, engine->parts.scratch);
-    if (node->gate != NO_GATE)
+    if (RARELY(node->gate != NO_GATE))
         gate_open(engine, node);
     stream_note_device_done(stream, fence->event == node->fence.event ? node->value : node->value - 1);
     if (fence->kind == FENCE_NODE)
@@ -167,7 +167,7 @@ static enum run_outcome pass_run(struct engine *engine, struct stream *stream) {
 static bool pass_fences(struct engine *engine, struct stream *stream) {
     enum run_outcome outcome = RUN_PASSED;
     for (const struct fence *fence; outcome != RUN_UNFINISHED && (fence = stream->fences.first);) {
-        if (outcome == RUN_SUSPECT || fence->node->outside.count || engine_has_failed(engine)) {
+        if (RARELY(outcome == RUN_SUSPECT || fence->node->outside.count || engine_has_failed(engine))) {
             if (!fence_is_over(engine, fence))
                 break;
             pass_first_fence(engine, stream, fence->node->value);
@@ -209,7 +209,7 @@ NOINLINE static void run_debug_checks(struct engine *engine, const struct node *
 }
 
 static void conclude_transfer(struct engine *engine, const struct node *node) {
-    if ((node->command->copy.guard || node->transfer->has_digest) && !engine_has_failed(engine))
+    if (RARELY((node->command->copy.guard || node->transfer->has_digest) && !engine_has_failed(engine)))
         run_debug_checks(engine, node);
     if (node->command->kind == COMMAND_DOWNLOAD && node_relay(node))
         relay_announce(node_relay(node), engine_has_failed(engine) ? &engine->cause : NULL);
@@ -240,7 +240,7 @@ static void complete_head(struct engine *engine, struct stream *stream) {
     uint64_t value = node->value;
     if (node->transfer)
         conclude_transfer(engine, node);
-    if (node->gate != NO_GATE)
+    if (RARELY(node->gate != NO_GATE))
         gate_open(engine, node);
     order_forget(engine, node);
     if (node->operations)
@@ -256,7 +256,7 @@ static void complete_head(struct engine *engine, struct stream *stream) {
     stream_publish_completed(&engine->streams, stream, value);
     _Atomic uint64_t *incomplete = &engine->parts.activity->incomplete;
     atomic_store_explicit(incomplete, counter_read(incomplete) - 1, memory_order_release);
-    if (tokens)
+    if (RARELY(tokens))
         tokens_give_back(engine, tokens);
 }
 

@@ -35,7 +35,7 @@ static inline void dependencies_init(struct dependencies *set) {
 }
 
 static inline void dependencies_destroy(struct dependencies *set, struct scratch *scratch) {
-    if (set->entries != set->own)
+    if (RARELY(set->entries != set->own))
         scratch_give(scratch, set->entries);
 }
 
@@ -70,7 +70,8 @@ static inline bool dependencies_imply(const struct dependencies *set, struct tim
 
 static inline bool dependencies_hold_host(const struct dependencies *set) {
     DEPENDENCIES_EACH(dependency, set)
-        if (!timepoint_has_passed((struct timepoint){dependency->point.timeline, dependency->host_value}))
+        if (RARELY(!timepoint_has_passed(
+                (struct timepoint){dependency->point.timeline, dependency->host_value})))
             return true;
     return false;
 }

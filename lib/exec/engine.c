@@ -164,7 +164,7 @@ void engine_fail_node(struct engine *engine, const struct node *node, cl_int cod
 
 void engine_release_holds(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
-    if (engine->merges.open)
+    if (RARELY(engine->merges.open))
         merge_seal(engine);
     if (routes_are_open(&engine->routes))
         routes_decide(engine, true);
@@ -177,7 +177,7 @@ bool engine_poll(struct engine *engine, enum poll_mode mode) {
         leases_adopt_deferred(engine);
     if (engine->pace.in_driver)
         return false;
-    if (engine->merges.open)
+    if (RARELY(engine->merges.open))
         merge_seal_after_pause(engine);
     bool advanced = completion_poll(engine, mode);
     advanced |= issue_ready_nodes(engine);

@@ -72,7 +72,7 @@ static bool move_would_delay(struct engine *engine, const struct command *kernel
 }
 
 /* Gives the pointer a sub-buffer, or failing that a copy of its window. `*link` is the kernel's link. */
-static clpool_status fit_window(struct pass *pass, struct command ***link, struct pointer *pointer) {
+NOINLINE static clpool_status fit_window(struct pass *pass, struct command ***link, struct pointer *pointer) {
     struct operation *operation = pass->operation;
     struct block_cache *cache = operation->engine->parts.cache;
     struct block *block = pointer->buffer->block;
@@ -94,8 +94,8 @@ static clpool_status fit_window(struct pass *pass, struct command ***link, struc
 }
 
 /* Gives the pointer's block its sub-buffer, or in a contended slab has the block replaced if it can. */
-static clpool_status fit_block(struct pass *pass, const struct command *kernel,
-                               const struct pointer *pointer) {
+NOINLINE static clpool_status fit_block(struct pass *pass, const struct command *kernel,
+                                        const struct pointer *pointer) {
     struct engine *engine = pass->operation->engine;
     clpool_error *error = pass->operation->recording.error;
     struct buffer *buffer = pointer->buffer;
@@ -116,10 +116,10 @@ static clpool_status fit_pointers(struct pass *pass, struct command ***link) {
         const struct block *block = pointer->buffer->block;
         if (!block)
             continue;
-        if (pointer->needs_sub_buffer || exceeds_constant_memory(recording, pointer)) {
+        if (RARELY(pointer->needs_sub_buffer || exceeds_constant_memory(recording, pointer))) {
             recording->argument = pointer->argument;
             TRY(recording_blame(recording, pointer->argument, fit_window(pass, link, pointer)));
-        } else if (!atomic_load_explicit(&block->memory, memory_order_relaxed)) {
+        } else if (RARELY(!atomic_load_explicit(&block->memory, memory_order_relaxed))) {
             TRY(recording_blame(recording, pointer->argument, fit_block(pass, **link, pointer)));
         }
     }
@@ -140,7 +140,7 @@ static clpool_status copy_through_host(struct operation *operation, struct comma
                                operation->engine->bounce_store, operation->engine->parts.wake);
 }
 
-static clpool_status fit_copy(struct pass *pass, struct command **link) {
+NOINLINE static clpool_status fit_copy(struct pass *pass, struct command **link) {
     const struct copy *copy = &(*link)->copy;
     if (copy->to.resource.kind != RESOURCE_BUFFER || copy->from.resource.kind != RESOURCE_BUFFER ||
         (box_is_packed(copy->box, copy->to.position.pitches) &&
@@ -156,7 +156,7 @@ static clpool_status fit_copy(struct pass *pass, struct command **link) {
     return copy_through_host(pass->operation, link);
 }
 
-static clpool_status fit_lease(struct pass *pass, const struct command *command) {
+NOINLINE static clpool_status fit_lease(struct pass *pass, const struct command *command) {
     const struct operation *operation = pass->operation;
     for (uint32_t i = 0; i < command->reference_count; i++) {
         struct buffer *buffer = command->references[i].resource.buffer;
@@ -198,7 +198,7 @@ static bool would_rather_stay(const struct operation *operation) {
 }
 
 /* Makes the moves unless that would wait for earlier work, and else gives them up. */
-static void move_without_waiting(struct operation *operation) {
+NOINLINE static void move_without_waiting(struct operation *operation) {
     struct engine *engine = operation->engine;
     struct recording quiet = operation->recording;
     quiet.error = NULL;
@@ -212,11 +212,11 @@ static void move_without_waiting(struct operation *operation) {
 clpool_status fit_operation(struct operation *operation) {
     for (bool reclaims = !is_settled(operation);; reclaims = true) {
         struct pass pass = {.operation = operation};
-        if (reclaims)
+        if (RARELY(reclaims))
             TRY(reclaim_for_recording(operation->engine, operation->held, &operation->recording,
                                       operation->options->flags));
         TRY(fit_commands(&pass));
-        if (!pass.wants_move && !pass.has_new_temporary)
+        if (USUALLY(!pass.wants_move && !pass.has_new_temporary))
             return CLPOOL_OK;
         if (pass.wants_move && would_rather_stay(operation))
             move_without_waiting(operation);

@@ -109,7 +109,7 @@ static void wait_for_other_stream(struct engine *engine, const struct node *node
 }
 
 static void gather_waits(struct engine *engine, struct node *node, struct driver_call *call) {
-    if (node->outside.count && engine->parts.device->traits.hangs_on_failed_wait)
+    if (RARELY(node->outside.count && engine->parts.device->traits.hangs_on_failed_wait))
         completion_check_outside(engine, node);
     for (uint32_t i = 0; i < node->outside.count && !engine_has_failed(engine); i++)
         add_wait(node, call, node->outside.events[i]);
@@ -170,7 +170,7 @@ bool issue_begin_call(struct engine *engine, struct node *node, unsigned place, 
             issue_cover(engine, node->stream);
         gather_waits(engine, node, call);
     }
-    if (engine_has_failed(engine))
+    if (RARELY(engine_has_failed(engine)))
         return false;
     keep_read_queued(engine, node, call);
     call->place = place;
@@ -334,7 +334,7 @@ NOINLINE static bool issue_node(struct engine *engine, struct node *node) {
         else
             issue_whole(engine, node);
     }
-    if (node->state == NODE_QUEUED && engine_has_failed(engine))
+    if (RARELY(node->state == NODE_QUEUED && engine_has_failed(engine)))
         node_advance(node, NODE_SKIPPED);
     if (node->state != NODE_QUEUED && node_has_route(node, ROUTE_RING))
         chunks_note_issued(engine, node);

@@ -51,7 +51,7 @@ static void destroy_transfer(struct engine *engine, struct transfer *transfer) {
     if (transfer->pin)
         pin_give_back(transfer->pin);
     pins_readmit(&transfer->exclusion);
-    if (transfer->mapped)
+    if (RARELY(transfer->mapped))
         mapped_upload_destroy(engine, transfer->node);
     source_release(engine, transfer);
 }
@@ -77,26 +77,27 @@ void node_destroy(struct engine *engine, struct node *node) {
     struct scratch *scratch = engine->parts.scratch;
     if (node->fence.event)
         event_release(node->fence.event);
-    if (node->outside.events)
+    if (RARELY(node->outside.events))
         outside_events_release(&node->outside, scratch);
     if (node->transfer)
         destroy_transfer(engine, node->transfer);
     release_regions(node);
-    if (node->wrappers)
+    if (RARELY(node->wrappers))
         wrap_release(engine, node);
-    destroy_riders(scratch, node->riders);
-    if (node->group)
+    if (RARELY(node->riders))
+        destroy_riders(scratch, node->riders);
+    if (RARELY(node->group))
         merge_destroy_group(engine, node->group);
-    if (node->lease)
+    if (RARELY(node->lease))
         lease_destroy(engine, node->lease);
     if (node->command->kind == COMMAND_KERNEL && node->stream)
         kernel_end_launch(node->command->launch.kernel);
     dependencies_destroy(&node->dependencies, scratch);
-    if (node->long_wait_list)
+    if (RARELY(node->long_wait_list))
         scratch_give(scratch, (void *)node->long_wait_list);
-    if (node->stopwatch)
+    if (RARELY(node->stopwatch))
         stopwatch_release(scratch, node->stopwatch);
-    if (node->label)
+    if (RARELY(node->label))
         scratch_give(scratch, node->label);
     command_destroy(scratch, node->command);
 }

@@ -50,7 +50,7 @@ clpool_status operation_expect_handle(struct operation *operation) {
     return CLPOOL_OK;
 }
 
-static void abandon(struct operation *operation) {
+NOINLINE static void abandon(struct operation *operation) {
     struct engine *engine = operation->engine;
     for (struct node *node = operation->first, *next; node; node = next) {
         next = node->next;
@@ -71,16 +71,16 @@ static void abandon(struct operation *operation) {
 }
 
 void operation_end(struct operation *operation) {
-    if (operation->state != OPERATION_ACCEPTED)
+    if (RARELY(operation->state != OPERATION_ACCEPTED))
         abandon(operation);
-    if (operation->outside)
+    if (RARELY(operation->outside))
         outside_events_release(&(struct outside_events){operation->outside, operation->outside_count},
                                operation->recording.scratch);
     if (operation->recording.temporaries)
         bind_release_temporaries(operation);
-    if (operation->stopwatch)
+    if (RARELY(operation->stopwatch))
         stopwatch_release(operation->recording.scratch, operation->stopwatch);
-    if (operation->recording.first || operation->recording.temporaries)
+    if (operation->recording.temporaries || RARELY(operation->recording.first))
         recording_end(&operation->recording);
 }
 
@@ -99,7 +99,7 @@ static clpool_status reserve_token(struct operation *operation) {
 }
 
 /* A launch that joins a group is accepted here. Its lent arrays count once each, whatever their route. */
-static clpool_status route_arrays(struct operation *operation) {
+NOINLINE static clpool_status route_arrays(struct operation *operation) {
     const struct routes *routes = &operation->engine->routes;
     ARRAYS_EACH(array, &operation->recording.launch->launch) {
         if (array->host.is_lent && !array->host.region)
@@ -183,12 +183,12 @@ static void count_wrapped_arrays(struct totals *totals, const struct launch *lau
 
 void operation_queue_node(struct engine *engine, struct node *node, const struct node *previous) {
     ASSERT(node->state == NODE_BOUND && (!previous || previous->state == NODE_QUEUED));
-    if (node->lease) {
+    if (RARELY(node->lease)) {
         lease_queue_end(engine, node, previous);
         return;
     }
     /* The download may overwrite a source of its own operation, which is checked as its upload completes. */
-    bool awaits_check = engine->debug & CLPOOL_DEBUG_LENT && node->command->kind == COMMAND_DOWNLOAD;
+    bool awaits_check = RARELY(engine->debug & CLPOOL_DEBUG_LENT) && node->command->kind == COMMAND_DOWNLOAD;
     if (previous)
         dependencies_add_last(&node->dependencies, node_timepoint(previous),
                               awaits_check || node_fills_after_outside(node) ? WAIT_ON_HOST : WAIT_ON_DEVICE);
@@ -202,7 +202,7 @@ void operation_queue_node(struct engine *engine, struct node *node, const struct
         node->stream->last_move = node->value;
     else if (node->transfer)
         count_transfer(&engine->totals, node);
-    else if (node->wrapper_count && node->command->kind == COMMAND_KERNEL)
+    else if (RARELY(node->wrapper_count && node->command->kind == COMMAND_KERNEL))
         count_wrapped_arrays(&engine->totals, &node->command->launch);
     if (node->command->kind == COMMAND_DOWNLOAD && node_relay(node))
         waiters_watch(engine, node);
@@ -214,7 +214,7 @@ static void end_with(struct operation *operation, struct node *last) {
     last->has_handle |= operation->has_handle;
     host_load_add(&last->load, operation->load);
     operation->receipt = (struct receipt){node_timepoint(last), counter_read(&engine->totals.operations)};
-    if (operation->token)
+    if (RARELY(operation->token))
         token_park(engine, operation->token, last);
     if (!operation->is_move)
         call_pins_note_submitter(&engine->call_pins);
@@ -227,16 +227,16 @@ static inline void accept(struct operation *operation) {
     ASSERT(operation->state == OPERATION_ADMITTED);
     struct engine *engine = operation->engine;
     counter_add(&engine->totals.operations, !operation->is_move);
-    if (operation->merge_key || engine->merges.run)
+    if (RARELY(operation->merge_key || engine->merges.run))
         merge_before_accepting(operation);
     for (struct node *node = operation->first, *previous = NULL, *next; node; previous = node, node = next) {
         next = node->next;
         operation_queue_node(engine, node, previous);
     }
     end_with(operation, operation->last);
-    if (operation->lease)
+    if (RARELY(operation->lease))
         lease_confirm(engine, operation->lease, operation->last, operation->receipt);
-    if (operation->group)
+    if (RARELY(operation->group))
         merge_after_accepting(operation);
 }
 
@@ -253,7 +253,7 @@ static inline clpool_status check_and_reserve(struct operation *operation) {
     clpool_error *error = operation->recording.error;
     /* The end of a lease has given up its handle by now, and cannot be refused. Before it comes at most a
      * marker. */
-    if (operation->ends_lease)
+    if (RARELY(operation->ends_lease))
         return CLPOOL_OK;
     if (RARELY(engine_has_failed(engine)))
         return engine_health(engine, error);
@@ -261,14 +261,14 @@ static inline clpool_status check_and_reserve(struct operation *operation) {
         if (RARELY(counter_read(&engine->leases.count)))
             TRY(leases_check(engine, node, error));
         TRY(order_prepare(engine, node, error));
-        if (node->dependencies.capacity > OWN_DEPENDENCIES)
+        if (RARELY(node->dependencies.capacity > OWN_DEPENDENCIES))
             TRY(issue_reserve_waits(node, engine->parts.scratch, error));
     }
     return USUALLY(counter_read(&engine->streams.count)) ? CLPOOL_OK : placement_prepare(engine, error);
 }
 
 /* The operation stays accepted even if this refuses it, since its node has its place. */
-static clpool_status start_move(struct operation *operation) {
+NOINLINE static clpool_status start_move(struct operation *operation) {
     struct engine *engine = operation->engine;
     struct totals *totals = &engine->totals;
     const struct node *node = operation->first;
@@ -299,7 +299,7 @@ static ALWAYS_INLINE clpool_status commit_locked(struct operation *operation) {
         registry_adopt_released(engine);
     TRY(check_and_reserve(operation));
     accept(operation);
-    if (operation->is_move)
+    if (RARELY(operation->is_move))
         return start_move(operation);
     pace_submission(engine, operation->first);
     return CLPOOL_OK;

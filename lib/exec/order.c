@@ -2,7 +2,8 @@
 #include "lib/exec/variant.h"
 
 static bool has_variants(const struct engine *engine, const struct node *node) {
-    return engine->parts.device->traits.miscounts_kernel_variants && node->command->kind == COMMAND_KERNEL;
+    return RARELY(engine->parts.device->traits.miscounts_kernel_variants) &&
+           node->command->kind == COMMAND_KERNEL;
 }
 
 /* ---- Device memory ---- */
@@ -11,7 +12,7 @@ static bool has_variants(const struct engine *engine, const struct node *node) {
 static bool counts_as_write(const struct node *node, const struct reference *reference) {
     const struct buffer *buffer = reference->resource.buffer;
     return reference->access & CLPOOL_WRITE ||
-           (node->follows_outside && (buffer->is_adopted || buffer->is_mem));
+           (RARELY(node->follows_outside) && (buffer->is_adopted || buffer->is_mem));
 }
 
 static bool prepare_reference(struct engine *engine, const struct reference *reference, bool is_write,
@@ -150,7 +151,8 @@ void order_forget(struct engine *engine, struct node *node) {
 
 static bool follows_last_launch(const struct engine *engine, const struct node *node) {
     return node->command->kind == COMMAND_KERNEL &&
-           (node->command->launch.kernel->program->order != ORDER_BY_DATA || engine->compute_streams == 1);
+           RARELY(node->command->launch.kernel->program->order != ORDER_BY_DATA ||
+                  engine->compute_streams == 1);
 }
 
 /* Returns where the last launch that this one must follow is kept. */
@@ -192,7 +194,7 @@ clpool_status order_prepare(struct engine *engine, struct node *node, clpool_err
                  (!has_variants(engine, node) || variant_prepare(engine, node));
     for (const struct host_use_range *used = node->host_uses; used && has_memory; used = used->next)
         has_memory = prepare_host_use(engine, node, used);
-    if (has_memory && node->command->kind == COMMAND_UPLOAD && node->next)
+    if (RARELY(has_memory && node->command->kind == COMMAND_UPLOAD && node->next))
         has_memory = prepare_upload(engine, node);
     return has_memory ? CLPOOL_OK : FAIL_HOST_MEMORY(error, "the order of an operation");
 }

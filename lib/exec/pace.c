@@ -39,7 +39,7 @@ static bool issue_at_once(struct engine *engine) {
     const struct pace *pace = &engine->pace;
     bool advanced = issue_ready_nodes(engine);
     pace_flush(engine, pace_is_long_burst(pace) && pace->burst % FLUSH_EVERY && thread_is_near(engine));
-    if (advanced && (engine->waiters.for_every_advance || engine->retirement.awaiting_progress.first))
+    if (RARELY(advanced && (engine->waiters.for_every_advance || engine->retirement.awaiting_progress.first)))
         waiters_note_advance(engine);
     return advanced;
 }
@@ -47,7 +47,8 @@ static bool issue_at_once(struct engine *engine) {
 /* Uploads that are issued together share their flushes, and so does all that waits for them. One with none
  * before it may be all that there is, and goes at once. */
 static bool has_upload_backlog(const struct engine *engine) {
-    return engine->may_spin && engine->chunks.unissued_uploads > 0 && engine->chunks.incomplete_uploads > 1;
+    return RARELY(engine->chunks.unissued_uploads > 0) && engine->may_spin &&
+           engine->chunks.incomplete_uploads > 1;
 }
 
 /* While workers have copies to make, the progress thread is awake anyway. Its calls then overlap with
@@ -67,7 +68,7 @@ static bool is_bound_by_launches(const struct engine *engine) {
  * them if it must learn that a move is refused or free the ring of copied sources in time, and while release
  * functions may keep the progress thread busy. */
 static bool feeds_deep_pipeline(const struct engine *engine, const struct node *first) {
-    if (!engine->may_spin || !engine->pace.bulk || first->is_move || engine->admission.load.copied ||
+    if (USUALLY(!engine->pace.bulk) || !engine->may_spin || first->is_move || engine->admission.load.copied ||
         retirement_expects_calls(&engine->retirement))
         return false;
     return pace_is_long_burst(&engine->pace) || counter_read(&engine->admission.in_flight) > LONG_BURST;
@@ -132,7 +133,7 @@ void pace_submission(struct engine *engine, const struct node *first) {
         atomic_store_explicit(&pace->submitted_at, now, memory_order_relaxed);
         return;
     }
-    if (polls) {
+    if (RARELY(polls)) {
         is_news |= engine_poll(engine, POLL_BRIEFLY);
         now = pace->polled_at = clock_now();
     } else if (!delegates && pace_is_long_burst(pace) && has_upload_backlog(engine)) {

@@ -45,7 +45,7 @@ struct request {
 
 static struct request request_of(const struct engine *engine, const struct node *node, uint32_t weight) {
     return (struct request){node, role_of(node->command), weight == WEIGHT_LIGHT,
-                            engine->gates.shut ? gates_inherited(node) : 0};
+                            RARELY(engine->gates.shut) ? gates_inherited(node) : 0};
 }
 
 /* ---- The limits ---- */
@@ -154,7 +154,7 @@ static struct stream *least_bad_stream(const struct streams *streams, uint64_t g
     return best;
 }
 
-static struct stream *new_or_shared_stream(struct engine *engine, const struct request *request) {
+NOINLINE static struct stream *new_or_shared_stream(struct engine *engine, const struct request *request) {
     struct stream *stream = stream_to_share(engine, request);
     if (stream || (counter_read(&engine->streams.count) < MOST_STREAMS &&
                    stream_create(engine, &stream, NULL) == CLPOOL_OK))
@@ -163,7 +163,8 @@ static struct stream *new_or_shared_stream(struct engine *engine, const struct r
 }
 
 static struct stream *choose_stream(struct engine *engine, struct request *request) {
-    struct stream *stream = request->node->lease ? lease_take_stream_back(request->node->lease) : NULL;
+    struct stream *stream =
+        RARELY(request->node->lease) ? lease_take_stream_back(request->node->lease) : NULL;
     if (stream || (stream = free_stream(engine, request)))
         return stream;
     if (engine->now - engine->completion.polled_at > STALE_AFTER && engine_collect(engine)) {
@@ -181,7 +182,7 @@ clpool_status placement_prepare(struct engine *engine, clpool_error *error) {
 
 static inline void queue_on(struct engine *engine, struct stream *stream, struct node *node, uint64_t gates) {
     stream_append(&engine->streams, stream, node);
-    if (gates || node_is_gate(node))
+    if (RARELY(gates) || node_is_gate(node))
         gates_enter(engine, node, gates);
     deferral_note_queued(engine, node);
     counter_add(&engine->parts.activity->incomplete, 1);
@@ -197,7 +198,7 @@ void placement_queue_foreign(struct engine *engine, struct stream *stream, struc
 void placement_queue(struct engine *engine, struct node *node) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(counter_read(&engine->streams.count));
-    if (engine->merges.open)
+    if (RARELY(engine->merges.open))
         merge_seal(engine);
     uint32_t weight = node->is_merged ? WEIGHT_HEAVY : own_weight(engine, node->command);
     struct request request = request_of(engine, node, weight);

@@ -45,7 +45,7 @@ clpool_status token_reserve(struct engine *engine, void *value, clpool_release_f
 /* Leaves `reserved` alone if the options ask for no token. */
 static inline clpool_status token_reserve_for(struct engine *engine, const clpool_submit *options,
                                               struct token **reserved, clpool_error *error) {
-    if (!options->token && !options->release)
+    if (USUALLY(!options->token && !options->release))
         return CLPOOL_OK;
     return token_reserve(engine, options->token, options->release, options->label, reserved, error);
 }

@@ -87,7 +87,7 @@ static inline uint64_t stream_backlog(const struct stream *stream) {
 static inline bool node_awaits_other_stream(const struct node *node, const struct stream *stream) {
     DEPENDENCIES_EACH(dependency, &node->dependencies) {
         const struct stream *other = stream_of(dependency->point);
-        if (other != stream && dependency->point.value > other->device_done)
+        if (RARELY(other != stream) && dependency->point.value > other->device_done)
             return true;
     }
     return false;
@@ -95,8 +95,8 @@ static inline bool node_awaits_other_stream(const struct node *node, const struc
 
 /* See gate.h. */
 static inline bool node_is_gate(const struct node *node) {
-    return node->outside.count || (node->stream && node->stream->is_foreign) ||
-           (node->command->kind == COMMAND_UPLOAD && node_relay(node));
+    return RARELY(node->outside.count || (node->stream && node->stream->is_foreign) ||
+                  (node->command->kind == COMMAND_UPLOAD && node_relay(node)));
 }
 
 static inline enum stream_role role_of(const struct command *command) {

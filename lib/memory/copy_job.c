@@ -2,8 +2,10 @@
 
 static void copy_box(const struct copy_job *job, uint64_t begin, uint64_t end) {
     struct box box = job->box;
-    if (box_is_packed(box, job->to_pitches) && box_is_packed(box, job->from_pitches))
-        box = box_of_bytes(box_bytes(box));
+    if (box_is_packed(box, job->to_pitches) && box_is_packed(box, job->from_pitches)) {
+        line_copy(job->style, job->to + begin, job->from + begin, end - begin);
+        return;
+    }
     for (uint64_t at = begin, bytes; at < end; at += bytes) {
         uint64_t row = at / box.width;
         uint64_t column = at % box.width;
@@ -28,7 +30,7 @@ static void copy_listed_rows(const struct copy_job *job, uint64_t begin, uint64_
 
 void copy_job_run_part(const struct copy_job *job, uint64_t begin, uint64_t end) {
     ASSERT(begin <= end && end <= box_bytes(job->box));
-    if (job->list)
+    if (RARELY(job->list))
         copy_listed_rows(job, begin, end);
     else
         copy_box(job, begin, end);

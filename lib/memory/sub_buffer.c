@@ -37,20 +37,20 @@ static void release_stale(struct device *device, struct slab *slab) {
 static clpool_status create(struct block_cache *cache, const struct block *block, uint64_t offset,
                             uint64_t bytes, bool insists, cl_mem *memory, clpool_error *error) {
     clpool_status status = CLPOOL_OK;
-    device_lock_driver(cache->device);
+    device_lock_sub_buffers(cache->device);
     if (insists || !is_contended(cache, block->slab)) {
         release_stale(cache->device, block->slab);
         status = memory_create_sub_buffer(cache->device, block->slab->memory, block->offset + offset, bytes,
                                           memory, error);
     }
-    device_unlock_driver(cache->device);
+    device_unlock_sub_buffers(cache->device);
     return status;
 }
 
 /* An idle block that is whole leaves nothing for another thread to use. */
 static void release(struct block_cache *cache, const struct block *block, cl_mem memory) {
     struct slab *slab = block->slab;
-    device_lock_driver(cache->device);
+    device_lock_sub_buffers(cache->device);
     struct stale_sub_buffer *stale =
         !block_is_whole(block) && is_contended(cache, slab) ? host_alloc(sizeof *stale) : NULL;
     if (stale) {
@@ -59,7 +59,7 @@ static void release(struct block_cache *cache, const struct block *block, cl_mem
     } else {
         memory_release(cache->device, memory, NULL);
     }
-    device_unlock_driver(cache->device);
+    device_unlock_sub_buffers(cache->device);
 }
 
 /* ---- Making ---- */
@@ -178,7 +178,7 @@ void sub_buffers_release(struct block_cache *cache, struct block *block) {
 }
 
 void sub_buffers_release_stale(struct block_cache *cache, struct slab *slab) {
-    device_lock_driver(cache->device);
+    device_lock_sub_buffers(cache->device);
     release_stale(cache->device, slab);
-    device_unlock_driver(cache->device);
+    device_unlock_sub_buffers(cache->device);
 }

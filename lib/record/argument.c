@@ -40,7 +40,7 @@ enum handle_kind argument_handle_kind(const clpool_arg *given) {
 
 /* This is one argument under examination. */
 struct check {
-    const struct device *device;
+    struct device *device;
     struct kernel *kernel;
     uint32_t index;
     const clpool_parameter_info *parameter;
@@ -53,7 +53,7 @@ static const char *parameter_type_name(const clpool_parameter_info *parameter) {
 }
 
 static clpool_status check_type(const struct check *check, clpool_type type) {
-    if (type == check->parameter->type)
+    if (USUALLY(type == check->parameter->type))
         return CLPOOL_OK;
     return type_fit_check(check->parameter, check->kernel->program->has_source, check->argument->given.kind,
                           type, check->error);
@@ -61,7 +61,7 @@ static clpool_status check_type(const struct check *check, clpool_type type) {
 
 static clpool_status check_constant_size(const struct check *check, uint64_t bytes) {
     uint64_t most = check->device->info.constant_bytes;
-    if (check->parameter->kind != CLPOOL_PARAMETER_CONSTANT || bytes <= most)
+    if (USUALLY(check->parameter->kind != CLPOOL_PARAMETER_CONSTANT || bytes <= most))
         return CLPOOL_OK;
     return FAIL(check->error, CLPOOL_ERROR_LIMIT,
                 "%" PRIu64 " bytes exceed the device's limit for constant memory, %" PRIu64, bytes, most);
@@ -99,19 +99,19 @@ static clpool_status check_footprint(const struct check *check) {
     return CLPOOL_OK;
 }
 
-static clpool_status check_buffer(const struct check *check) {
+static ALWAYS_INLINE clpool_status check_buffer(const struct check *check) {
     struct argument *argument = check->argument;
     struct view *window = &argument->window;
     *window = view_of(&argument->resolved);
     argument->access = argument->given.access ? argument->given.access : check->parameter->access;
     TRY(check_type(check, window->type));
-    if (argument->given.kind == CLPOOL_ARG_PARENT) {
+    if (RARELY(argument->given.kind == CLPOOL_ARG_PARENT)) {
         window->offset = 0;
         window->bytes = window->buffer->bytes;
         TRY(check_footprint(check));
     }
     argument->needs_sub_buffer = window->offset && window->bytes;
-    if (window->buffer->device_reads_only && argument->access & CLPOOL_WRITE)
+    if (RARELY(window->buffer->device_reads_only && argument->access & CLPOOL_WRITE))
         return FAIL(check->error, CLPOOL_ERROR_ARGUMENT,
                     "the adopted cl_mem is read-only; make the parameter const, or pass it with CLPOOL_READ");
     return check_constant_size(check, window->bytes);
@@ -141,7 +141,8 @@ static clpool_status check_with_driver(const struct check *check, const void *va
     _Atomic uint32_t *known = &check->kernel->known_sizes[check->index];
     if (atomic_load_explicit(known, memory_order_relaxed) == argument->bytes)
         return CLPOOL_OK;
-    cl_int code = compiler_try_argument(&check->kernel->compiled, check->index, argument->bytes, value);
+    cl_int code =
+        compiler_try_argument(check->device, &check->kernel->compiled, check->index, argument->bytes, value);
     if (code == CL_INVALID_ARG_SIZE)
         return FAIL(check->error, CLPOOL_ERROR_TYPE, "%s of %" PRIu64 " bytes is not the size of %s",
                     kinds[argument->given.kind].name, argument->bytes, parameter_type_name(check->parameter));
@@ -292,8 +293,9 @@ static clpool_status check_alone(const struct check *check, uint64_t *local_byte
     argument->window = (struct view){0};
     argument->needs_sub_buffer = false;
     argument->bytes = sizeof(cl_mem);
-    if (!is_plain_buffer(&argument->given, check->parameter))
-        TRY(check_form(check));
+    if (USUALLY(is_plain_buffer(&argument->given, check->parameter)))
+        return check_buffer(check);
+    TRY(check_form(check));
     switch (argument->given.kind) {
     case CLPOOL_ARG_BUFFER:
     case CLPOOL_ARG_PARENT:

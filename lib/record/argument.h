@@ -26,7 +26,7 @@ static inline bool argument_is_output(const struct argument *argument) {
 }
 
 static inline bool argument_is_ranged(const clpool_arg *given) {
-    return given->kind == CLPOOL_ARG_PARENT && given->flags & CLPOOL_RANGED;
+    return RARELY(given->kind == CLPOOL_ARG_PARENT) && given->flags & CLPOOL_RANGED;
 }
 
 /* Returns the kind of handle that an argument has, or HANDLE_KINDS if it has none. */

@@ -91,7 +91,7 @@ static void pack_arguments(struct command *command, const struct argument *argum
         const struct argument *argument = &arguments[i];
         struct packed_arg *packed = (void *)at;
         *packed = (struct packed_arg){(uint32_t)argument->bytes, argument->given.kind != CLPOOL_ARG_LOCAL};
-        if (argument->window.buffer)
+        if (USUALLY(argument->window.buffer))
             add_pointer(command, argument, i, (char *)(packed + 1));
         else if (argument->given.kind == CLPOOL_ARG_HOST)
             add_array(&command->launch, argument, i, (char *)(packed + 1));
@@ -120,7 +120,7 @@ static struct tally tally_of(const struct argument *arguments, uint32_t count) {
 }
 
 /* `link` is the kernel's link in the list. */
-static clpool_status record_guards(struct recording *recording, struct command **link) {
+NOINLINE static clpool_status record_guards(struct recording *recording, struct command **link) {
     struct command *command = *link;
     const struct launch *launch = &command->launch;
     recording->cursor = link;
@@ -161,7 +161,7 @@ clpool_status record_launch(struct recording *recording, const struct work_size 
     ASSERT(launch->pointer_count + launch->array_count == tally.pointers &&
            command->reference_count <= tally.references);
     recording->launch = tally.arrays ? command : NULL;
-    return recording->debug & CLPOOL_DEBUG_GUARD ? record_guards(recording, link) : CLPOOL_OK;
+    return RARELY(recording->debug & CLPOOL_DEBUG_GUARD) ? record_guards(recording, link) : CLPOOL_OK;
 }
 
 /* Points every pointer that has the window of `home` at the copy instead, and returns their joint access. */

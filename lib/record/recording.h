@@ -15,7 +15,7 @@ struct temporary {
 };
 
 struct recording {
-    const struct device *device;
+    struct device *device;
     struct scratch *scratch;
     uint32_t debug;
     clpool_error *error;
@@ -29,7 +29,7 @@ struct recording {
 };
 
 /* The recording must have been zeroed. */
-static inline void recording_begin(struct recording *recording, const struct device *device,
+static inline void recording_begin(struct recording *recording, struct device *device,
                                    struct scratch *scratch, uint32_t debug, clpool_error *error) {
     ASSERT(!recording->first && !recording->temporaries && !recording->kernel && !recording->launch);
     recording->device = device;
