@@ -4,6 +4,10 @@
 
 enum { ITEMS = 256, BUFFERS = 3, SOLVER_STEPS = 500 };
 
+/* On a shared host a launch's price swings by a third from one round to the next, which is more than these
+ * cases' margins. So on a GPU they get this many times the rounds of the others. */
+enum { PATIENCE = 5 };
+
 struct solver {
     struct rig *rig;
     size_t launches;
@@ -69,7 +73,9 @@ static struct result race(struct rig *rig, size_t launches, const struct contest
         solver.buffers[i] = pool_buffer(solver.pool, CLPOOL_UINT, ITEMS);
         solver.raw_buffers[i] = raw_buffer(rig, ITEMS * sizeof(uint32_t));
     }
-    struct result seconds = contest_run(rig, contest, &solver);
+    struct rig patient = *rig;
+    patient.effort.seconds *= rig->is_gpu ? PATIENCE : 1;
+    struct result seconds = contest_run(&patient, contest, &solver);
     for (size_t i = 0; i < BUFFERS; i++) {
         clpool_release(solver.buffers[i]);
         clReleaseMemObject(solver.raw_buffers[i]);
