@@ -143,6 +143,34 @@ TEST(work_sizes_are_checked) {
     EXPECT_HOLDS(buffer, words(1));
 }
 
+/* A kernel remembers the last range that it was given, and each of these differs from that in one field. */
+TEST(a_range_is_checked_again_if_any_field_has_changed) {
+    clpool_pool *pool = open_pool(NULL);
+    clpool_kernel *stir = kernel_named(pool, "stir");
+    uint32_t *wanted = words(1);
+    clpool_buffer *buffer = buffer_of_words(pool, wanted);
+    clpool_arg args[] = {buffer_arg(buffer), UINT_ARG(1)};
+    const clpool_range good = *CLPOOL_RANGE(.global = {WORDS}, .local = {GROUP});
+    clpool_range bad[] = {good, good, good, good, good, good, good};
+    bad[0].dimensions = 4;
+    bad[1].global[0]--;
+    bad[2].global[2] = 2;
+    bad[3].local[1] = 2;
+    bad[4].offset[2] = 1;
+    bad[5].flags = UINT32_MAX;
+    bad[6].reserved = 1;
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        note("range %zu", i);
+        OK(clpool_launch(stir, &good, CLPOOL_ARRAY(args), NULL, NULL, ERR));
+        wanted = stirred(wanted, 1);
+        for (int time = 0; time < 2; time++) {
+            GIVES(CLPOOL_ERROR_ARGUMENT, clpool_launch(stir, &bad[i], CLPOOL_ARRAY(args), NULL, NULL, ERR));
+            MENTIONS("stir");
+        }
+    }
+    EXPECT_HOLDS(buffer, wanted);
+}
+
 TEST(a_group_size_that_the_source_fixes_is_checked) {
     clpool_pool *pool = open_pool(NULL);
     clpool_kernel *mixed = kernel_named(pool, "mixed");

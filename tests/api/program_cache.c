@@ -34,17 +34,31 @@ static clpool_kernel *numbered_kernel(clpool_pool *pool, int number) {
     return kernel_from(pool, text_of(ANSWER("%d"), number), "answer");
 }
 
+/* One program has a handle, and one has only a launch in flight. A third has had one. */
 HEAVY_TEST(a_full_pool_drops_its_oldest_unused_program) {
-    enum { MOST_PROGRAMS = 256, HELD = 0, OLDEST_UNUSED = 1 };
+    enum { MOST_PROGRAMS = 256, HELD = 0, IN_FLIGHT = 1, OLDEST_UNUSED = 2 };
     clpool_pool *pool = open_pool(CLPOOL_CONFIG(.cache = "off"));
-    clpool_kernel *held = numbered_kernel(pool, HELD);
-    for (int number = OLDEST_UNUSED; number <= MOST_PROGRAMS; number++)
-        clpool_release(numbered_kernel(pool, number));
-    int32_t *result = memset(scratch(sizeof *result), 0xFF, sizeof *result);
-    OK(LAUNCH(held, 1, NULL, NULL, host_arg(CLPOOL_WRITE, result, 1)));
+    int32_t *results = memset(scratch(3 * sizeof *results), 0xFF, 3 * sizeof *results);
+    clpool_kernel *kernels[3];
+    for (int number = HELD; number <= OLDEST_UNUSED; number++)
+        kernels[number] = numbered_kernel(pool, number);
+    OK(LAUNCH(kernels[OLDEST_UNUSED], 1, NULL, NULL, host_arg(CLPOOL_WRITE, &results[OLDEST_UNUSED], 1)));
     finish(pool);
-    EXPECT_EQ(*result, HELD);
+    clpool_release(kernels[OLDEST_UNUSED]);
+    for (int number = OLDEST_UNUSED + 1; number < MOST_PROGRAMS; number++)
+        clpool_release(numbered_kernel(pool, number));
+    gate *barrier = shut_gate(pool);
+    OK(LAUNCH(kernels[IN_FLIGHT], 1, behind(barrier, NULL), NULL,
+              host_arg(CLPOOL_WRITE, &results[IN_FLIGHT], 1)));
+    clpool_release(kernels[IN_FLIGHT]);
+    numbered_kernel(pool, MOST_PROGRAMS);
+    open_gate(barrier);
+    OK(LAUNCH(kernels[HELD], 1, NULL, NULL, host_arg(CLPOOL_WRITE, &results[HELD], 1)));
+    finish(pool);
+    for (int number = HELD; number <= OLDEST_UNUSED; number++)
+        EXPECT_EQ(results[number], number);
     numbered_kernel(pool, HELD);
+    numbered_kernel(pool, IN_FLIGHT);
     numbered_kernel(pool, OLDEST_UNUSED + 1);
     EXPECT_EQ(stats_of(pool).programs_compiled, MOST_PROGRAMS + 1);
     numbered_kernel(pool, OLDEST_UNUSED);

@@ -356,6 +356,20 @@ static void launch_in_a_loop(struct trial *trial) {
     await_output(trial, ITEMS, LAUNCHES, ITEMS);
 }
 
+/* The upload waits on the host for the download, so the launches behind it are issued in runs. */
+static void launch_behind_a_backlog(struct trial *trial) {
+    enum { LAUNCHES = 12, ITEMS = 16 };
+    const clpool_host *words = CLPOOL_HOST(.data = trial->output, .count = ITEMS, .flags = CLPOOL_LENT);
+    STEP(adder_launch(trial->kernel, on_device(FIRST), on_device(FIRST), 1, ITEMS, NULL, NULL, ERROR));
+    STEP(clpool_pool_finish(POOL, CLPOOL_FOREVER, ERROR));
+    STEP(clpool_download(words, FIRST, 0, NULL, NULL, ERROR));
+    STEP(clpool_upload(FIRST, 0, words, NULL, NULL, ERROR));
+    for (int launch = 1; launch < LAUNCHES; launch++)
+        STEP(adder_launch(trial->kernel, on_device(FIRST), on_device(FIRST), 1, ITEMS, NULL, NULL, ERROR));
+    STEP(clpool_download(OUTPUT, FIRST, 0, SUBMIT));
+    await_output(trial, ITEMS, LAUNCHES, ITEMS);
+}
+
 static void launch_with_debug_checks(struct trial *trial) {
     clpool_arg in = on_host(trial->input, COUNT, CLPOOL_READ, CLPOOL_LENT);
     clpool_release(SECOND);
@@ -656,7 +670,9 @@ const struct scenario scenarios[] = {
     SCENARIO(adopt_a_kernel, .needs = WITH_POOL, .settings = IF_DIRECT),
     SCENARIO(launch_on_host_arrays, .needs = WITH_POOL | WITH_ADDER),
     SCENARIO(launch_on_a_view, .needs = USUAL | WITH_ADDER),
-    SCENARIO(launch_in_a_loop, .needs = USUAL | WITH_ADDER),
+    SCENARIO(launch_in_a_loop, .needs = USUAL | WITH_ADDER, .has_brief_kernels = true),
+    SCENARIO(launch_behind_a_backlog, .needs = USUAL | WITH_ADDER, .settings = IF_NVIDIA,
+             .has_brief_kernels = true),
     SCENARIO(launch_with_debug_checks, .needs = USUAL | WITH_ADDER,
              .config = {.debug = CLPOOL_DEBUG_GUARD | CLPOOL_DEBUG_POISON | CLPOOL_DEBUG_LENT}),
     SCENARIO(trace),

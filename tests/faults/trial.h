@@ -61,10 +61,11 @@ struct scenario {
     const char *name;
     void (*run)(struct trial *trial);
     unsigned needs;
-    clpool_config config; /* A route that is forced here takes the place of the setting's. */
-    unsigned settings;    /* It runs only under these, or with 0 under all. */
-    bool is_discrete;     /* The device poses as a discrete GPU, and the pool chooses its own routes. */
-    bool is_intel;        /* In the unknown driver's place, the device poses as Intel's integrated GPU. */
+    clpool_config config;   /* A route that is forced here takes the place of the setting's. */
+    unsigned settings;      /* It runs only under these, or with 0 under all. */
+    bool is_discrete;       /* The device poses as a discrete GPU, and the pool chooses its own routes. */
+    bool is_intel;          /* In the unknown driver's place, the device poses as Intel's integrated GPU. */
+    bool has_brief_kernels; /* A kernel that has once ended counts as brief. */
     /* If a scenario is about a route, this tells whether a run has taken it. */
     bool (*has_taken_route)(const clpool_stats *stats);
 };

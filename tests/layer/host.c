@@ -5,11 +5,6 @@
 
 struct bounce_store;
 
-#define DIVERT(result, name, parameters)                                                                     \
-    result real_##name parameters __asm__("__real_" #name);                                                  \
-    result layer_##name parameters __asm__("__wrap_" #name);                                                 \
-    result layer_##name parameters
-
 /* Inverted, so that the layer's records do not keep a leaked block reachable for LSan. */
 static void *disguise(void *memory) {
     return (void *)~(uintptr_t)memory;

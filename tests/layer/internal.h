@@ -17,6 +17,12 @@ struct driver {
 /* The loader's own functions. */
 const struct driver *real(void);
 
+/* Defines what takes the place of a function that the linker wraps. The function itself is then real_NAME. */
+#define DIVERT(result, name, parameters)                                                                     \
+    result real_##name parameters __asm__("__real_" #name);                                                  \
+    result layer_##name parameters __asm__("__wrap_" #name);                                                 \
+    result layer_##name parameters
+
 /* Zeroed memory for the layer's own records; ends the test if there is none. */
 void *record_alloc(size_t bytes);
 

@@ -130,6 +130,10 @@ void layer_keep_copies_of_wrapped(bool keeps);
 
 /* ---- Time ---- */
 
+/* While this is set, a pool takes each launch that it has once seen end for a brief one, however slow the
+ * machine. */
+void layer_call_kernels_brief(bool calls);
+
 /* Holds every later command back until its queue is flushed, unless the driver is or poses as NVIDIA's, and
  * one in eight for up to `longest_us` more. Each queue draws its own sequence from the seed, so queues
  * overtake one another. 0 turns it off. */

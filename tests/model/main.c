@@ -285,6 +285,7 @@ static void layer_prepare(uint64_t seed) {
     layer_delay(seed, (uint32_t)options.delay_us);
     layer_set_callbacks(callback_mode(seed));
     layer_pose_as_driver(driver_of(seed));
+    layer_call_kernels_brief(seed / driver_count() % 2);
 }
 
 /* A pool keeps the device that it saw when it was opened, so each has a pose of its own. */
