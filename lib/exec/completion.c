@@ -1,3 +1,4 @@
+#include "lib/base/process.h"
 #include "lib/exec/state.h"
 #include "lib/record/guard.h"
 
@@ -295,7 +296,11 @@ bool completion_poll(struct engine *engine, enum poll_mode mode) {
     ASSERT(!engine->pace.in_driver);
     struct link *busy = &engine->streams.busy;
     engine->completion.polled_at = engine->now;
-    completion_release_spent(&engine->completion);
+    /* A finished pool need not be closed before exit, so this call must not meet the driver's teardown. */
+    if (engine->completion.spent_event && process_enter_background()) {
+        completion_release_spent(&engine->completion);
+        process_leave_background();
+    }
     bool advanced = !list_is_empty(&engine->chunks.draining) && chunks_free_drained(engine);
     for (bool again = true; again;) {
         bool is_held = false;

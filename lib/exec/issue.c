@@ -349,13 +349,17 @@ static bool is_bare_kernel(const struct engine *engine, const struct node *node)
            !engine->parts.device->profiles && !node->wrapper_count;
 }
 
+/* The run ends where another stream has an older node to issue, which may need a fence just there. */
 static size_t find_bare_run(const struct engine *engine, const struct stream *stream,
                             struct node *run[LONGEST_BARE_RUN]) {
     if (engine_has_failed(engine) || !may_follow(engine, stream, stream->issued))
         return 0;
+    const struct link *later = stream->in_pending.next;
+    uint64_t end =
+        later == &engine->streams.pending ? UINT64_MAX : STREAM_IN(later, in_pending)->unissued->serial;
     size_t count = 0;
     for (struct node *node = stream->unissued;
-         node && is_bare_kernel(engine, node) && count < LONGEST_BARE_RUN &&
+         node && node->serial < end && is_bare_kernel(engine, node) && count < LONGEST_BARE_RUN &&
          stream->fences.uncovered_count + count < LONGEST_UNCOVERED_RUN;
          node = node->next) {
         ASSERT(!node->riders && !node->outside.count && !node_awaits_other_stream(node, stream) &&

@@ -4,6 +4,7 @@
  * An event is a large part of a launch's price, so where the driver lets a later event tell of a failure,
  * brief work that nobody is looking at gets none. The next fence on its stream then covers it. So that this
  * fence is never far off, one goes in before anything that may take long, and whenever somebody polls fully.
+ * Such kernels need nothing but their calls, and go to the driver in runs.
  *
  * All of it needs the engine's lock. */
 #ifndef LIB_EXEC_ISSUE_H

@@ -66,10 +66,15 @@ static void destroy_riders(struct scratch *scratch, struct node *rider) {
     }
 }
 
-static void release_regions(const struct node *node) {
+/* A wrapper must go before the region that it wraps, and its record, which has the region, after that. */
+static void release_host_memory(struct engine *engine, const struct node *node) {
+    if (RARELY(node->wrappers))
+        wrap_release(engine, node);
     for (const struct host_use_range *used = node->host_uses; used; used = used->next)
         if (used->region)
             region_release(used->region);
+    if (RARELY(node->wrappers))
+        scratch_give(engine->parts.scratch, node->wrappers);
 }
 
 void node_destroy(struct engine *engine, struct node *node) {
@@ -81,9 +86,7 @@ void node_destroy(struct engine *engine, struct node *node) {
         outside_events_release(&node->outside, scratch);
     if (node->transfer)
         destroy_transfer(engine, node->transfer);
-    release_regions(node);
-    if (RARELY(node->wrappers))
-        wrap_release(engine, node);
+    release_host_memory(engine, node);
     if (RARELY(node->riders))
         destroy_riders(scratch, node->riders);
     if (RARELY(node->group))

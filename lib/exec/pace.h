@@ -4,8 +4,9 @@
  * also polls now and then, and may issue brief kernels in batches. What a long burst leaves undone, the next
  * wait or the progress thread sees to.
  *
- * When the progress thread makes the calls for a submitter, it drops the engine's lock for each and sets
- * `in_driver`. Meanwhile others may queue nodes, but may neither issue nor complete any.
+ * When the progress thread makes the calls for a submitter, it drops the engine's lock for each, or for
+ * a run of brief kernels, and sets `in_driver`. Meanwhile others may queue nodes, but may neither issue nor
+ * complete any.
  *
  * All of it needs the engine's lock, unless it says otherwise. */
 #ifndef LIB_EXEC_PACE_H

@@ -134,5 +134,4 @@ void wrap_release(struct engine *engine, const struct node *node) {
     for (uint32_t i = 0; i < node->wrapper_count; i++)
         if (node->wrappers[i].memory)
             memory_release(engine->parts.device, node->wrappers[i].memory, NULL);
-    scratch_give(engine->parts.scratch, node->wrappers);
 }

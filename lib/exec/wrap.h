@@ -15,7 +15,6 @@ clpool_status wrap_bind_kernel(struct operation *operation, struct node *node);
 /* Hands the node of a read-back its wrapper, which the launch's node had. */
 clpool_status wrap_bind_read_back(const struct operation *operation, struct node *node);
 
-/* This frees the node's host uses too. */
 void wrap_release(struct engine *engine, const struct node *node);
 
 #endif

@@ -2,9 +2,11 @@
 #include "tests/layer/rig.h" /* This comes before the OpenCL headers. */
 
 #include "lib/base/clock.h"
+#include "lib/base/process.h"
 #include "lib/pool/pool.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -229,16 +231,36 @@ START_TEST(a_launch_that_is_refused_within_a_run_fails_the_pool_and_is_the_last_
 }
 END_TEST
 
-/* Only a wait that ends while it polls keeps its event, so this tries until one does. The index says whether
- * the pool is then left alone, or closed at once. */
-START_TEST(the_event_that_a_waiter_leaves_is_released_with_no_further_wait) {
-    clpool_pool *pool = open_as_nvidia();
+/* Only a wait that ends while it polls leaves its event, so this tries until one does. Returns how many
+ * events were live before. */
+static uint64_t leave_an_event(clpool_pool *pool) {
     clpool_buffer *buffer = rig_buffer(pool, WORDS);
     uint64_t idle = layer_tally(LAYER_EVENT).live;
-    do
+    while (layer_tally(LAYER_EVENT).live == idle)
         OK(clpool_download_wait(out[0], buffer, 0, WORDS, &error));
-    while (layer_tally(LAYER_EVENT).live == idle);
+    return idle;
+}
+
+/* The index says whether the pool is then left alone, or closed at once. */
+START_TEST(the_event_that_a_waiter_leaves_is_released_with_no_further_wait) {
+    clpool_pool *pool = open_as_nvidia();
+    uint64_t idle = leave_an_event(pool);
     AWAIT(_i || layer_tally(LAYER_EVENT).live == idle);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
+START_TEST(the_pools_thread_leaves_that_event_alone_once_the_process_exits) {
+    const char *forks = getenv("CK_FORK");
+    if (forks && strcmp(forks, "no") == 0) {
+        puts("the test of an event at exit is skipped: it needs a process of its own");
+        return;
+    }
+    clpool_pool *pool = open_as_nvidia();
+    process_stop_background();
+    uint64_t idle = leave_an_event(pool);
+    usleep(MOMENT_NS / MICROSECOND);
+    ck_assert_uint_eq(layer_tally(LAYER_EVENT).live, idle + 1);
     rig_close(pool, CLPOOL_OK);
 }
 END_TEST
@@ -255,4 +277,5 @@ void add_driving_tests(TCase *tests) {
     tcase_add_loop_test(
         tests, a_launch_that_is_refused_within_a_run_fails_the_pool_and_is_the_last_to_be_tried, 1, 11);
     tcase_add_loop_test(tests, the_event_that_a_waiter_leaves_is_released_with_no_further_wait, 0, 2);
+    tcase_add_test(tests, the_pools_thread_leaves_that_event_alone_once_the_process_exits);
 }
