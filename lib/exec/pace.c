@@ -138,7 +138,8 @@ void pace_submission(struct engine *engine, const struct node *first) {
         now = pace->polled_at = clock_now();
     } else if (!delegates && pace_is_long_burst(pace) && has_upload_backlog(engine)) {
         chunks_fill_ahead(engine);
-    } else if (!delegates) {
+    } else if (!delegates && (is_news || !timepoint_is_gated(node_timepoint(first)))) {
+        /* A node that joins a backlog behind a gate changes nothing that could be issued. */
         is_news |= issue_at_once(engine);
         /* A batch or a group may take longer than the gap that ends a burst. */
         now = is_batching(engine) || engine->merges.run > 1 ? clock_now() : now;
