@@ -4,7 +4,11 @@
 /* Up to this size, crossing between streams takes longer than a transfer could overlap. */
 #define LIGHT_TRANSFER_BYTES (16 * KIB)
 #define SHORT_TRANSFER_BYTES (128 * KIB)
-#define BRIEF_DEVICE_BYTES MIB
+
+/* A fill or a copy of this size takes about as long as a brief kernel, in the host's memory or in a card's.
+ */
+#define BRIEF_SHARED_BYTES MIB
+#define BRIEF_DEVICE_BYTES (16 * MIB)
 
 /* Before a node gives up on the streams that there are, the engine polls them if it has not for this long. */
 #define STALE_AFTER (50 * MICROSECOND)
@@ -16,6 +20,11 @@ enum {
     MOST_GATED_STREAMS = MOST_STREAMS / 2
 };
 
+static uint32_t weight_on_device(const struct engine *engine, uint64_t bytes) {
+    uint64_t most = engine->parts.device->info.shares_host_memory ? BRIEF_SHARED_BYTES : BRIEF_DEVICE_BYTES;
+    return bytes <= most ? WEIGHT_BRIEF : WEIGHT_HEAVY;
+}
+
 static uint32_t own_weight(const struct engine *engine, const struct command *command) {
     switch (command->kind) {
     case COMMAND_KERNEL:
@@ -24,9 +33,9 @@ static uint32_t own_weight(const struct engine *engine, const struct command *co
     case COMMAND_DOWNLOAD:
         return box_bytes(command->copy.box) <= LIGHT_TRANSFER_BYTES ? WEIGHT_LIGHT : WEIGHT_HEAVY;
     case COMMAND_COPY:
-        return box_bytes(command->copy.box) <= BRIEF_DEVICE_BYTES ? WEIGHT_BRIEF : WEIGHT_HEAVY;
+        return weight_on_device(engine, box_bytes(command->copy.box));
     case COMMAND_FILL:
-        return command->fill.bytes <= BRIEF_DEVICE_BYTES ? WEIGHT_BRIEF : WEIGHT_HEAVY;
+        return weight_on_device(engine, command->fill.bytes);
     case COMMAND_MAP:
     case COMMAND_UNMAP:
         return command->map.bytes <= LIGHT_TRANSFER_BYTES ? WEIGHT_LIGHT : WEIGHT_HEAVY;

@@ -198,6 +198,7 @@ int main(void) {
     suite_add(suite, "threads", add_thread_tests, expect_nothing_left);
     suite_add(suite, "pipelines", add_pipeline_tests, expect_nothing_left);
     suite_add(suite, "driving", add_driving_tests, expect_nothing_left);
+    suite_add(suite, "brief", add_brief_tests, expect_nothing_left);
     suite_add(suite, "kernels", add_kernel_tests, expect_nothing_left);
     suite_add(suite, "races", add_race_tests, expect_nothing_left);
     SRunner *runner = srunner_create(suite);
