@@ -114,7 +114,7 @@ clpool_status array_read_resized(const struct array *array, uint32_t index, void
 static inline clpool_status array_read(const struct array *array, uint32_t index, void *entry,
                                        size_t entry_bytes, clpool_error *error) {
     ASSERT(entry_bytes == array->entry_bytes);
-    if (array->stride != entry_bytes)
+    if (RARELY(array->stride != entry_bytes))
         return array_read_resized(array, index, entry, error);
     __builtin_memcpy(entry, array_entry(array, index), entry_bytes);
     return CLPOOL_OK;

@@ -93,7 +93,7 @@ static clpool_status read_footprint(struct argument *argument, clpool_error *err
 static clpool_status read_argument(struct call *call, const struct array *array, uint32_t index,
                                    struct argument *argument) {
     TRY(array_read(array, index, &argument->given, sizeof argument->given, call->error));
-    if (argument->given.kind == CLPOOL_ARG_BUFFER)
+    if (USUALLY(argument->given.kind == CLPOOL_ARG_BUFFER))
         return call_resolve_locked(call, argument->given.handle, HANDLE_BUFFER, &argument->resolved);
     if (argument_is_ranged(&argument->given) && argument->given.data)
         TRY(read_footprint(argument, call->error));
@@ -137,7 +137,7 @@ static clpool_status check_and_record(struct submission *submission, const clpoo
     pool_unlock(submission->call.pool);
     TRY(status);
     TRY(arguments_check(recording, arguments));
-    if (work_size_is_empty(&size))
+    if (RARELY(work_size_is_empty(&size)))
         return CLPOOL_OK;
     TRY(await_values(&submission->operation, arguments, kernel->compiled.parameter_count));
     return record_launch(recording, &size, arguments);

@@ -146,7 +146,7 @@ static void borrow_host_memory(struct engine *engine, struct node *node, struct 
         source_take_digest(engine, node);
 }
 
-static clpool_status bind_transfer(struct operation *operation, struct node *node) {
+NOINLINE static clpool_status bind_transfer(struct operation *operation, struct node *node) {
     ASSERT(node->state == NODE_RECORDED && node->transfer);
     struct reference host = host_reference(node->command);
     TRY(choose_route(operation, node, host));

@@ -21,7 +21,7 @@ static void merge(struct dependencies *set, struct dependency *entry, struct tim
         entry->host_value = larger(entry->host_value, point.value);
 }
 
-static bool grow(struct dependencies *set, struct scratch *scratch) {
+NOINLINE static bool grow(struct dependencies *set, struct scratch *scratch) {
     uint32_t capacity = 4 * set->capacity;
     struct dependency *entries = scratch_take(scratch, capacity * sizeof *entries);
     if (!entries)
@@ -38,7 +38,7 @@ bool dependencies_add(struct dependencies *set, struct scratch *scratch, struct 
     if (timepoint_has_passed(point))
         return true;
     struct dependency *entry = entry_for(set, point.timeline);
-    if (!entry && set->count + 2 > set->capacity && !grow(set, scratch))
+    if (!entry && RARELY(set->count + 2 > set->capacity) && !grow(set, scratch))
         return false;
     merge(set, entry, point, kind);
     return true;

@@ -8,6 +8,9 @@
 #define POLLS_IN_A_STREAM (300 * MICROSECOND)
 #define POLLS_FOR_FEW (2 * MILLISECOND)
 
+/* A solver's wait is over by then, and a pause would add to it. Later pauses let other threads in. */
+#define POLLS_WITHOUT_PAUSE (10 * MICROSECOND)
+
 /* A device on the host's cores needs them all. */
 #define POLLS_BESIDE_THE_DEVICE (50 * MICROSECOND)
 
@@ -94,8 +97,10 @@ static bool poll_briefly(struct engine *engine, const struct goal *goal, uint64_
         return false;
     bool reached = false;
     uint64_t end = smaller(deadline, engine->now + polling_time(engine));
+    uint64_t first_pause = engine->may_spin ? engine->now + POLLS_WITHOUT_PAUSE : 0;
     while (!reached && engine->now < end) {
-        pause_between_polls(engine, spins);
+        if (engine->now >= first_pause || engine->pace.in_driver || counter_read(&engine->copier.backlog))
+            pause_between_polls(engine, spins);
         reached = poll_reaches(engine, goal);
     }
     atomic_store(&waiters->is_spinning, false);

@@ -377,16 +377,16 @@ static void issue_bare_run(struct engine *engine, struct stream *stream, struct 
     struct enqueue_target target = {.queue = stream->queue};
     cl_int code = CL_SUCCESS;
     size_t taken = 0;
-    if (atomic_load_explicit(&engine->pace.is_delegated, memory_order_relaxed))
+    if (RARELY(atomic_load_explicit(&engine->pace.is_delegated, memory_order_relaxed)))
         pace_enter_driver(engine, *run);
     for (; taken < count && USUALLY(code == CL_SUCCESS); taken += code == CL_SUCCESS) {
-        if (taken + 1 < count)
+        if (RARELY(taken + 1 < count))
             node_prefetch_command(run[taken + 1]);
         device_lock_driver(device);
         code = enqueue_launch(target, &run[taken]->command->launch);
         device_unlock_driver(device);
     }
-    if (engine->pace.in_driver)
+    if (RARELY(engine->pace.in_driver))
         pace_leave_driver(engine);
     note_unflushed(engine, stream, false);
     for (size_t i = 0; i < taken; i++) {
@@ -413,7 +413,7 @@ bool issue_ready_nodes(struct engine *engine) {
         struct stream *stream = STREAM_IN(passed->next, in_pending);
         struct node *run[LONGEST_BARE_RUN];
         size_t count = find_bare_run(engine, stream, run);
-        if (count) {
+        if (USUALLY(count)) {
             issue_bare_run(engine, stream, run, count);
             issued += count;
             advanced = true;

@@ -174,16 +174,6 @@ static ALWAYS_INLINE void node_prefetch_command(const struct node *node) {
     prefetch_record(node + 1, USUAL_COMMAND_BYTES);
 }
 
-/* The nodes of a long backlog have left the cache. A walk along a stream calls this at each, which fetches
- * the next one's command, and the record of the one after that. */
-static ALWAYS_INLINE void node_prefetch_followers(const struct node *node) {
-    ASSERT(node->state >= NODE_QUEUED);
-    if (!node->next)
-        return;
-    node_prefetch_command(node->next);
-    prefetch_record(node->next->next, sizeof *node);
-}
-
 /* Gives back everything that a complete node holds, and its record. */
 void node_destroy(struct engine *engine, struct node *node);
 

@@ -189,7 +189,7 @@ void operation_queue_node(struct engine *engine, struct node *node, const struct
     }
     /* The download may overwrite a source of its own operation, which is checked as its upload completes. */
     bool awaits_check = RARELY(engine->debug & CLPOOL_DEBUG_LENT) && node->command->kind == COMMAND_DOWNLOAD;
-    if (previous)
+    if (RARELY(previous))
         dependencies_add_last(&node->dependencies, node_timepoint(previous),
                               awaits_check || node_fills_after_outside(node) ? WAIT_ON_HOST : WAIT_ON_DEVICE);
     placement_queue(engine, node);
@@ -315,12 +315,12 @@ clpool_status operation_commit(struct operation *operation) {
 /* An operation with nothing to do between admission and acceptance takes the lock only once. */
 clpool_status operation_submit(struct operation *operation) {
     TRY(reserve_token(operation));
-    if (operation->recording.launch)
+    if (RARELY(operation->recording.launch))
         TRY(route_arrays(operation));
-    if (operation->state == OPERATION_ACCEPTED)
+    if (RARELY(operation->state == OPERATION_ACCEPTED))
         return CLPOOL_OK;
     TRY(bind_operation(operation));
-    if (has_slow_preparation(operation)) {
+    if (RARELY(has_slow_preparation(operation))) {
         TRY(admit_and_copy(operation));
         return operation_commit(operation);
     }

@@ -98,7 +98,8 @@ bool order_has_host_use(struct engine *engine, uintptr_t begin, uintptr_t end, u
 
 /* Where the host touches the memory itself, or the driver may as soon as it is called, a wait on the device
  * is not enough. */
-static bool prepare_host_use(struct engine *engine, struct node *node, const struct host_use_range *used) {
+NOINLINE static bool prepare_host_use(struct engine *engine, struct node *node,
+                                      const struct host_use_range *used) {
     bool is_write = HOST_WRITES >> used->use & 1;
     unsigned conflicts = host_conflicts(is_write);
     unsigned on_host = HOST_WRITES;
@@ -173,7 +174,7 @@ static const struct command *kernel_after(const struct node *node) {
 /* An upload for a launch also waits for the last users of the launch's other temporaries, so that the whole
  * operation follows them onto one stream. Under CLPOOL_DEBUG_LENT it is held back as long as its kernel,
  * since the check ends with it, and a change made while the launch is queued would go unseen. */
-static bool prepare_upload(struct engine *engine, struct node *node) {
+NOINLINE static bool prepare_upload(struct engine *engine, struct node *node) {
     const struct command *kernel = kernel_after(node);
     for (uint32_t i = 0; kernel && i < kernel->reference_count; i++) {
         const struct reference *reference = &kernel->references[i];

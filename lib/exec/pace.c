@@ -59,7 +59,7 @@ static bool is_streaming(const struct engine *engine) {
 
 /* Checking and ordering a launch then overlaps with the driver's work on the one before. */
 static bool is_bound_by_launches(const struct engine *engine) {
-    return engine->may_spin && engine->pace.dense > LONG_DENSE_RUN && !engine->order.host_uses &&
+    return RARELY(engine->pace.dense > LONG_DENSE_RUN) && engine->may_spin && !engine->order.host_uses &&
            !engine->admission.load.copied;
 }
 
@@ -82,7 +82,7 @@ static bool is_bulk_transfer(const struct node *node) {
 /* A driver's host threads would go to sleep after each brief kernel, and waking them costs more than the
  * kernel. So a long run of such kernels is issued in batches. */
 static bool is_batching(const struct engine *engine) {
-    return engine->parts.device->traits.runs_on_host_threads && engine->pace.brief >= SMALL_BATCH;
+    return RARELY(engine->pace.brief >= SMALL_BATCH) && engine->parts.device->traits.runs_on_host_threads;
 }
 
 /* The device may idle while a batch fills, so a large one is only worth that in a much longer run. */
@@ -98,15 +98,14 @@ static bool is_lone_brief_kernel(const struct node *node) {
 /* The end of work within the device, which nobody awaits, frees nothing that is scarce. */
 static bool poll_is_due(const struct engine *engine) {
     uint64_t since = engine->now - engine->pace.polled_at;
-    return since >= POLL_KERNELS_EVERY ||
-           (since >= POLL_EVERY &&
-            (engine->order.host_uses || engine->admission.load.copied || pace_needs_attention(engine)));
+    return RARELY(since >= POLL_EVERY) && (since >= POLL_KERNELS_EVERY || engine->order.host_uses ||
+                                           engine->admission.load.copied || pace_needs_attention(engine));
 }
 
 /* Whether the node can only wait its turn, behind one of which the progress thread has been told, and which
  * it will look at soon. Waking that again would cost more than the rest of the submission. */
 static bool joins_known_backlog(const struct engine *engine, const struct node *node) {
-    return node->stream->unissued->serial <= engine->pace.woken_at_serial && thread_is_near(engine) &&
+    return RARELY(node->stream->unissued->serial <= engine->pace.woken_at_serial) && thread_is_near(engine) &&
            list_is_empty(&engine->chunks.fill_queue) && !engine->routes.candidate_count &&
            !engine->merges.open;
 }
@@ -117,12 +116,12 @@ void pace_submission(struct engine *engine, const struct node *first) {
     struct pace *pace = &engine->pace;
     uint64_t now = engine->now;
     uint64_t gap = now - counter_read(&pace->submitted_at);
-    pace->burst = gap < BURST_GAP ? pace->burst + 1 : 0;
+    pace->burst = USUALLY(gap < BURST_GAP) ? pace->burst + 1 : 0;
     pace->dense = gap < DENSE_GAP ? pace->dense + 1 : 0;
     pace->brief = gap < BURST_GAP && is_lone_brief_kernel(first) ? pace->brief + 1 : 0;
     pace->bulk = is_bulk_transfer(first) ? FEW_OPERATIONS : pace->bulk - (pace->bulk > 0);
-    bool delegates = pace->in_driver || is_streaming(engine) || is_bound_by_launches(engine) ||
-                     feeds_deep_pipeline(engine, first);
+    bool delegates = RARELY(pace->in_driver || is_streaming(engine) || is_bound_by_launches(engine) ||
+                            feeds_deep_pipeline(engine, first));
     bool is_news = delegates != atomic_load_explicit(&pace->is_delegated, memory_order_relaxed) ||
                    !joins_known_backlog(engine, first);
     atomic_store_explicit(&pace->is_delegated, delegates, memory_order_relaxed);
@@ -145,7 +144,7 @@ void pace_submission(struct engine *engine, const struct node *first) {
         now = is_batching(engine) || engine->merges.run > 1 ? clock_now() : now;
     }
     /* A node that could not be issued needs the progress thread's attention, which a batch does not get. */
-    if (!list_is_empty(&engine->streams.pending))
+    if (RARELY(!list_is_empty(&engine->streams.pending)))
         pace->brief = 0;
     atomic_store_explicit(&pace->submitted_at, now, memory_order_relaxed);
     if (is_news)
@@ -219,7 +218,7 @@ bool pace_needs_attention(const struct engine *engine) {
 }
 
 static bool lacks_callback(const struct engine *engine) {
-    if (!pace_needs_attention(engine))
+    if (USUALLY(!pace_needs_attention(engine)))
         return false;
     LIST_EACH(link, &engine->streams.busy) {
         const struct stream *stream = STREAM_IN(link, in_use);
@@ -230,7 +229,7 @@ static bool lacks_callback(const struct engine *engine) {
     return false;
 }
 
-void pace_wake_progress(struct engine *engine) {
+FLATTEN void pace_wake_progress(struct engine *engine) {
     ASSERT_HELD(RANK_ENGINE);
     struct pace *pace = &engine->pace;
     bool is_asleep = pace->thread_wakes_at == NO_DEADLINE;

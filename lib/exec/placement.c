@@ -174,7 +174,7 @@ NOINLINE static struct stream *new_or_shared_stream(struct engine *engine, const
 static struct stream *choose_stream(struct engine *engine, struct request *request) {
     struct stream *stream =
         RARELY(request->node->lease) ? lease_take_stream_back(request->node->lease) : NULL;
-    if (stream || (stream = free_stream(engine, request)))
+    if (stream || USUALLY(stream = free_stream(engine, request)))
         return stream;
     if (engine->now - engine->completion.polled_at > STALE_AFTER && engine_collect(engine)) {
         request->gates = gates_inherited(request->node);
@@ -212,8 +212,9 @@ void placement_queue(struct engine *engine, struct node *node) {
     uint32_t weight = node->is_merged ? WEIGHT_HEAVY : own_weight(engine, node->command);
     struct request request = request_of(engine, node, weight);
     struct stream *stream = choose_stream(engine, &request);
-    bool may_wait = node_is_gate(node) || request.gates & ~stream->gates.mask ||
-                    node_awaits_other_stream(node, stream) || dependencies_hold_host(&node->dependencies);
+    bool may_wait =
+        RARELY(node_is_gate(node) || request.gates & ~stream->gates.mask ||
+               node_awaits_other_stream(node, stream) || dependencies_hold_host(&node->dependencies));
     node->weight = may_wait ? WEIGHT_HEAVY : weight;
     node->is_short = node->weight != WEIGHT_HEAVY || (node->transfer && !may_wait && !node->is_merged &&
                                                       node_transfer_bytes(node) <= SHORT_TRANSFER_BYTES);

@@ -144,13 +144,15 @@ void route_choose(struct engine *engine, struct node *node) {
     ASSERT(node->state == NODE_QUEUED && node_has_route(node, ROUTE_OPEN));
     struct channel *channel = chunks_channel_of(&engine->chunks, node);
     struct ring *ring = &channel->ring;
-    if (engine->routes.candidate_count == MOST_PIN_CANDIDATES ||
-        engine->routes.candidate_bytes >= MOST_CANDIDATE_BYTES)
+    if (RARELY(engine->routes.candidate_count == MOST_PIN_CANDIDATES ||
+               engine->routes.candidate_bytes >= MOST_CANDIDATE_BYTES))
         dismiss_candidates(engine);
     bool may_be_pinned = is_candidate(engine, node, ring);
     ring_note_traffic(ring, node_transfer_bytes(node));
-    if (may_be_pinned)
+    if (RARELY(may_be_pinned))
         add_candidate(&engine->routes, node);
+    else if (USUALLY(ring_suits(ring, node_transfer_bytes(node))))
+        decide(engine, node);
     else
         choose_at_once(engine, node, channel);
 }

@@ -83,6 +83,17 @@ static inline uint64_t stream_backlog(const struct stream *stream) {
     return stream->weight_queued - stream->weight_completed;
 }
 
+/* The nodes of a long backlog have left the cache. A walk along a stream calls this at each, which fetches
+ * the next one's command, and the record of the one after that. */
+static ALWAYS_INLINE void node_prefetch_followers(const struct node *node) {
+    enum { LONGEST_CACHED_BACKLOG = 8 };
+    ASSERT(node->state >= NODE_QUEUED);
+    if (USUALLY(node->stream->queued - node->value <= LONGEST_CACHED_BACKLOG))
+        return;
+    node_prefetch_command(node->next);
+    prefetch_record(node->next->next, sizeof *node);
+}
+
 /* Whether the node depends on work of another stream that the device has not been seen to finish. */
 static inline bool node_awaits_other_stream(const struct node *node, const struct stream *stream) {
     DEPENDENCIES_EACH(dependency, &node->dependencies) {

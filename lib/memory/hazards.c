@@ -112,7 +112,7 @@ void hazards_add(struct hazards *hazards, uint64_t begin, uint64_t end, struct t
     hazards->count += has_room;
     struct hazard *last = &hazards->entries[hazards->count - 1];
     /* An operation had room for one entry, so if the list is full, the last entry is its own. */
-    if (!has_room) {
+    if (RARELY(!has_room)) {
         absorb(last, &added);
         last->point = point;
     } else {

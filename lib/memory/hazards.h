@@ -56,7 +56,7 @@ bool hazards_make_room(struct hazards *hazards);
 
 /* An operation calls this before it is accepted, so that adding its hazards cannot fail. */
 static inline bool hazards_reserve(struct hazards *hazards) {
-    return hazards->count < hazards->capacity || hazards_make_room(hazards);
+    return USUALLY(hazards->count < hazards->capacity) || hazards_make_room(hazards);
 }
 
 /* The new work must wait for all that conflicts with it, and for what its own operation has added before. */

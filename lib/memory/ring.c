@@ -36,6 +36,11 @@ static uint64_t size_for(const struct ring *ring, uint64_t bytes) {
     return smaller(wanted, ring->most_bytes);
 }
 
+bool ring_suits(const struct ring *ring, uint64_t bytes) {
+    uint64_t capacity = counter_read(&ring->capacity);
+    return capacity && capacity >= size_for(ring, bytes);
+}
+
 void ring_note_traffic(struct ring *ring, uint64_t bytes) {
     age_reset(&ring->age);
     if (counter_read(&ring->traffic) < larger(ring->most_bytes, AMPLE_TRAFFIC))

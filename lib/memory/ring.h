@@ -53,6 +53,9 @@ void ring_destroy(struct ring *ring);
 /* Counts a transfer, whether or not the ring has memory for it. */
 void ring_note_traffic(struct ring *ring, uint64_t bytes);
 
+/* Whether the ring has all the memory that it could want for transfers of this size. */
+bool ring_suits(const struct ring *ring, uint64_t bytes);
+
 /* Notes the size that transfers of `bytes` and the traffic so far warrant, which if it `must` is not 0.
  * Returns whether that is more than was wanted before. */
 bool ring_want(struct ring *ring, uint64_t bytes, bool must);

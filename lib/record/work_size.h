@@ -17,7 +17,7 @@ static inline clpool_status work_size_check(const struct device *device, struct 
                                             clpool_error *error) {
     ASSERT_HELD(RANK_POOL);
     ASSERT(range->size);
-    if (memcmp(range, &kernel->last_range.given, sizeof *range) != 0)
+    if (RARELY(memcmp(range, &kernel->last_range.given, sizeof *range) != 0))
         TRY(work_size_check_anew(device, kernel, range, error));
     *size = kernel->last_range.size;
     return CLPOOL_OK;
