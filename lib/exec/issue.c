@@ -175,7 +175,7 @@ bool issue_begin_call(struct engine *engine, struct node *node, unsigned place, 
     keep_read_queued(engine, node, call);
     call->place = place;
     call->target.event = gets_own_event(engine, node, place) ? &call->event : NULL;
-    if (atomic_load_explicit(&engine->pace.is_delegated, memory_order_relaxed))
+    if (pace_is_delegated(&engine->pace))
         pace_enter_driver(engine, node);
     device_lock_driver(engine->parts.device);
     return true;
@@ -377,7 +377,7 @@ static void issue_bare_run(struct engine *engine, struct stream *stream, struct 
     struct enqueue_target target = {.queue = stream->queue};
     cl_int code = CL_SUCCESS;
     size_t taken = 0;
-    if (RARELY(atomic_load_explicit(&engine->pace.is_delegated, memory_order_relaxed)))
+    if (RARELY(pace_is_delegated(&engine->pace)))
         pace_enter_driver(engine, *run);
     for (; taken < count && USUALLY(code == CL_SUCCESS); taken += code == CL_SUCCESS) {
         if (RARELY(taken + 1 < count))

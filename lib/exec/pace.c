@@ -122,8 +122,7 @@ void pace_submission(struct engine *engine, const struct node *first) {
     pace->bulk = is_bulk_transfer(first) ? FEW_OPERATIONS : pace->bulk - (pace->bulk > 0);
     bool delegates = RARELY(pace->in_driver || is_streaming(engine) || is_bound_by_launches(engine) ||
                             feeds_deep_pipeline(engine, first));
-    bool is_news = delegates != atomic_load_explicit(&pace->is_delegated, memory_order_relaxed) ||
-                   !joins_known_backlog(engine, first);
+    bool is_news = delegates != pace_is_delegated(pace) || !joins_known_backlog(engine, first);
     atomic_store_explicit(&pace->is_delegated, delegates, memory_order_relaxed);
     if (delegates || pace->burst == 0)
         pace->polled_at = now;

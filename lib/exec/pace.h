@@ -38,10 +38,14 @@ static inline bool pace_is_long_burst(const struct pace *pace) {
     return pace->burst > LONG_BURST;
 }
 
+/* This needs no lock. */
+static inline bool pace_is_delegated(const struct pace *pace) {
+    return atomic_load_explicit(&pace->is_delegated, memory_order_relaxed);
+}
+
 /* Whether a submitter is likely to leave more to the progress thread in a moment. This needs no lock. */
 static inline bool pace_expects_delegation(const struct pace *pace, uint64_t now) {
-    return atomic_load_explicit(&pace->is_delegated, memory_order_relaxed) &&
-           now < counter_read(&pace->submitted_at) + BURST_GAP;
+    return pace_is_delegated(pace) && now < counter_read(&pace->submitted_at) + BURST_GAP;
 }
 
 /* Sets going the operation that has just been queued, and begins with `first`. */

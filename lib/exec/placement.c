@@ -120,9 +120,7 @@ static struct stream *follow_dependency(const struct engine *engine, const struc
         const struct stream *stream = stream_of(dependency->point);
         if (stream->loans || timepoint_has_passed(dependency->point))
             continue;
-        const struct node *earlier = dependency->point.value == stream->queued
-                                         ? stream->tail
-                                         : streams_find_node(&engine->streams, dependency->point);
+        const struct node *earlier = streams_find_node(&engine->streams, dependency->point);
         if (stream->weight_queued - earlier->weight_through <= MOST_WEIGHT_TO_FOLLOW &&
             (!newest || earlier->serial > newest->serial) && may_follow_onto(engine, request, stream))
             newest = earlier;
@@ -185,8 +183,9 @@ static struct stream *choose_stream(struct engine *engine, struct request *reque
 
 clpool_status placement_prepare(struct engine *engine, clpool_error *error) {
     ASSERT_HELD(RANK_ENGINE);
+    ASSERT(!counter_read(&engine->streams.count));
     struct stream *first;
-    return counter_read(&engine->streams.count) ? CLPOOL_OK : stream_create(engine, &first, error);
+    return stream_create(engine, &first, error);
 }
 
 static inline void queue_on(struct engine *engine, struct stream *stream, struct node *node, uint64_t gates) {

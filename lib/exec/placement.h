@@ -24,7 +24,7 @@ enum {
 
 /* All need the engine's lock. */
 
-/* Sees to it that there is a stream at all, so that placing the node cannot fail. */
+/* Makes the first stream of an engine that has none, so that placing a node cannot fail. */
 clpool_status placement_prepare(struct engine *engine, clpool_error *error);
 
 /* Queues a node that has all its dependencies. */

@@ -48,7 +48,7 @@ clpool_status progress_check_may_wait(clpool_error *error) {
 static bool is_in_other_hands(struct engine *engine) {
     return atomic_load_explicit(&engine->waiters.is_spinning, memory_order_relaxed) ||
            (counter_read(&engine->pace.submitted_at) + BURST_GAP > clock_now() &&
-            !atomic_load_explicit(&engine->pace.is_delegated, memory_order_relaxed));
+            !pace_is_delegated(&engine->pace));
 }
 
 static bool may_stand_by(const struct engine *engine) {

@@ -116,8 +116,7 @@ static void remove_from_bucket(const struct node *node) {
         node->next_in_bucket->bucket_link = node->bucket_link;
 }
 
-struct node *streams_find_node(const struct streams *streams, struct timepoint point) {
-    ASSERT(!timepoint_has_passed(point) && point.value <= stream_of(point)->queued);
+struct node *streams_look_up_node(const struct streams *streams, struct timepoint point) {
     struct node *node = streams->buckets[bucket_of(point)];
     while (node->value != point.value || node->stream != stream_of(point))
         node = node->next_in_bucket;

@@ -142,8 +142,14 @@ static inline void stream_give_back(struct stream *stream) {
     stream->loans--;
 }
 
-/* Returns the node of a timepoint that has not passed. */
-struct node *streams_find_node(const struct streams *streams, struct timepoint point);
+struct node *streams_look_up_node(const struct streams *streams, struct timepoint point);
+
+/* Returns the node of a timepoint that has not passed. That is mostly its stream's last. */
+static inline struct node *streams_find_node(const struct streams *streams, struct timepoint point) {
+    const struct stream *stream = stream_of(point);
+    ASSERT(!timepoint_has_passed(point) && point.value <= stream->queued);
+    return point.value == stream->queued ? stream->tail : streams_look_up_node(streams, point);
+}
 
 /* Every node up to the serial number that this returns is complete. */
 uint64_t streams_completed_serial(const struct streams *streams);

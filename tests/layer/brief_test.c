@@ -9,8 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { STAGED_PATH };
-
 enum { BRIEF_ITEMS = 16, BRIEF_LAUNCHES = 150, MOST_UNFENCED = 65 };
 
 /* Leaves a ramp from 1 in the buffer, and queues launches that each add 1. They stay unissued behind an

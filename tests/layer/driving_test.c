@@ -11,8 +11,6 @@
 /* These are far more downloads than a ring has chunks. */
 enum { PAIRS = 1500, WORDS = 4 };
 
-enum { STAGED_PATH };
-
 static uint32_t in[PAIRS][WORDS], out[PAIRS][WORDS];
 
 /* Holds up all later work on the buffer until the returned event is set. */

@@ -25,6 +25,9 @@ void rig_add(TCase *tests, const TTest *test, int variants);
 #define OPEN(...) rig_open(_i, CLPOOL_CONFIG(__VA_ARGS__))
 clpool_pool *rig_open(int loop_index, clpool_config *config);
 
+/* A test that is not run on each path gives rig_open this for its index. */
+enum { STAGED_PATH };
+
 /* Opens a pool that chooses its own routes. */
 #define OPEN_AUTO(...) rig_open_auto(CLPOOL_CONFIG(__VA_ARGS__))
 clpool_pool *rig_open_auto(clpool_config *config);
