@@ -20,6 +20,12 @@ void ledger_give(struct site *site, uint64_t bytes) {
     site->ledger.given += bytes;
 }
 
+uint64_t ledger_left(const struct site *site) {
+    uint64_t given = site->ledger.given;
+    uint64_t held = site->ledger.taken - given;
+    return held < site->budget ? site->budget - held : 0;
+}
+
 bool ledger_fix(struct site *site, uint64_t bytes) {
     if (atomic_fetch_add(&site->ledger.fixed, bytes) + bytes <= MOST_FIXED_BYTES || !site->spill_budget)
         return true;

@@ -72,6 +72,7 @@ static struct step {
     STEP(wait, 4),
     STEP(trim, 1),
     STEP(reserve, 1),
+    STEP(fill_budget, 2),
     STEP(hint, 6),
     STEP(launch_on_footprint, 16),
     STEP(launch_in_a_loop, 2),
@@ -97,7 +98,7 @@ static struct {
     uint64_t most_streams;
     uint64_t moved_bytes, fetched_bytes, refusals;
     uint64_t spilling_pools, compacted_by_host; /* The second counts bytes, in pools that do not spill. */
-    bool allowed_several_streams, had_deep_pool, had_roomy_pool, allowed_pipeline;
+    bool allowed_several_streams, had_deep_pool, had_roomy_pool, had_tight_pool, allowed_pipeline;
 } coverage;
 
 static struct step *any_step(struct world *world) {
@@ -160,8 +161,8 @@ static void *thread_run(void *argument) {
 }
 
 /* Some routes are only for the first work of a pool that has one submitter, or need a burst that nobody
- * interrupts. So the thread that opened the pool begins alone. It registers nothing, so whatever it moves
- * from pinned memory was pinned for the call. */
+ * interrupts, and only a lone thread knows how much of a budget is left. So the thread that opened the pool
+ * begins alone. It registers nothing, so whatever it moves from pinned memory was pinned for the call. */
 static void site_begin_alone(struct world *leader, struct site *site) {
     enum { WAITS = 8, WAITS_PER_BURST = 2 };
     struct world *world =
@@ -180,6 +181,7 @@ static void site_begin_alone(struct world *leader, struct site *site) {
     }
     MUST(clpool_pool_finish(site->pool, CLPOOL_FOREVER, &world->error));
     take_step(world, step_that_runs(step_pipeline));
+    take_step(world, step_that_runs(step_fill_budget));
     estate_close(world);
     estate_free(world);
     MUST(clpool_pool_stats(site->pool, &site->first_stats, &world->error));
@@ -306,6 +308,7 @@ static void coverage_add_round(const struct place *place) {
         coverage.had_deep_pool |= site->is_deep;
         coverage.allowed_pipeline |= site_allows_pipeline(site);
         coverage.had_roomy_pool |= !site->budget;
+        coverage.had_tight_pool |= site_must_compact(site);
         coverage.allowed_several_streams |= site->is_deep && site->has_gates && site->compute_streams != 1;
         if (site->last_stats.streams > coverage.most_streams)
             coverage.most_streams = site->last_stats.streams;
@@ -366,6 +369,8 @@ static bool step_is_possible(const struct step *step) {
         return coverage.allowed_pipeline;
     if (step->run == step_launch_on_large_arrays)
         return coverage.had_roomy_pool;
+    if (step->run == step_fill_budget)
+        return coverage.had_tight_pool;
     return step->run != step_copy_between_pools || options.pools > 1;
 }
 
@@ -383,7 +388,7 @@ static const char *coverage_gap(void) {
         return "no pool used several streams";
     if (coverage.spilling_pools > 1 && !coverage.fetched_bytes)
         return "no pool spilled";
-    if (coverage.rounds >= ENOUGH_ROUNDS_TO_COMPACT && !coverage.moved_bytes)
+    if ((coverage.had_tight_pool || coverage.rounds >= ENOUGH_ROUNDS_TO_COMPACT) && !coverage.moved_bytes)
         return "no pool moved a buffer";
     return routes_gap();
 }

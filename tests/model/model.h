@@ -107,6 +107,11 @@ struct site {
     pthread_mutex_t drainer;
 };
 
+/* Such a pool has no other way to make room. */
+static inline bool site_must_compact(const struct site *site) {
+    return site->budget && !site->spill_budget;
+}
+
 struct registration {
     clpool_registration *handle; /* This is null if the slot is empty. */
     struct token *token;         /* This may be null. */
@@ -187,6 +192,9 @@ clpool_type any_type(struct world *world);
 uint64_t ledger_cost(const struct site *site, uint64_t bytes);
 void ledger_take(struct site *site, uint64_t bytes);
 void ledger_give(struct site *site, uint64_t bytes);
+
+/* This much of the budget is not taken. */
+uint64_t ledger_left(const struct site *site);
 
 /* Counts memory that cannot be spilled, unless a pool that spills would have too much of that. */
 bool ledger_fix(struct site *site, uint64_t bytes);
@@ -397,6 +405,7 @@ bool step_lend_view(struct world *world);
 bool step_wait(struct world *world);
 bool step_trim(struct world *world);
 bool step_reserve(struct world *world);
+bool step_fill_budget(struct world *world);
 bool step_hint(struct world *world);
 
 #endif

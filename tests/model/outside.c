@@ -200,6 +200,24 @@ bool step_reserve(struct world *world) {
     return accepted(world, clpool_pool_reserve(world->here->site->pool, bytes, count, &world->error), 0);
 }
 
+/* Only a pool that wins back all its waste can serve this, so it has to move the buffers that have any. */
+bool step_fill_budget(struct world *world) {
+    struct site *site = world->here->site;
+    uint64_t cost = ledger_left(site);
+    uint64_t overhead = ledger_cost(site, 1) - 1;
+    if (!site_must_compact(site) || cost <= overhead)
+        return false;
+    clpool_buffer *buffer = NULL;
+    ledger_take(site, cost);
+    ledger_begin_call(world, (struct needs){0});
+    clpool_status status =
+        clpool_buffer_acquire(site->pool, CLPOOL_UCHAR, cost - overhead, 0, "rest", &buffer, &world->error);
+    bool is_served = accepted(world, status, 0);
+    clpool_release(buffer);
+    ledger_give(site, cost);
+    return is_served;
+}
+
 bool step_hint(struct world *world) {
     struct memory *memory = any_buffer(world, world->here, 1);
     if (memory)
