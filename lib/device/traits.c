@@ -25,6 +25,7 @@ static const struct {
      {.allows_disjoint_ranges = true,
       .spreads_failure = true,
       .starts_unflushed = true,
+      .slows_with_backlog = true,
       .delays_kernel_events = true,
       .pins_wrapped_pages = true,
       .refuses_boxes_beyond_wrappers = true,

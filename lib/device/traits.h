@@ -21,6 +21,8 @@ struct driver_traits {
     bool spreads_failure;
     /* A command starts soon without a flush. The flush is still made, but need not be made at once. */
     bool starts_unflushed;
+    /* Queues that take turns at transfers and kernels run more slowly the more commands wait on them. */
+    bool slows_with_backlog;
     /* The event of a kernel, a fill or a marker ends only after every kernel that began before it, on any
      * queue, and callbacks can come as late. The event of a barrier or a transfer ends on time. */
     bool delays_kernel_events;

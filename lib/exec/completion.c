@@ -312,7 +312,9 @@ bool completion_poll(struct engine *engine, enum poll_mode mode) {
         advanced |= again;
         again &= is_held;
     }
-    if (advanced)
+    if (advanced) {
+        engine->completion.advanced_at = engine->now;
         retirement_note_completions(engine);
+    }
     return advanced;
 }

@@ -14,7 +14,7 @@ enum poll_mode {
 };
 
 struct completion {
-    uint64_t polled_at;
+    uint64_t polled_at, advanced_at;
     uint64_t alive_at; /* In a failed pool, this is when a command was last seen to run or to end. */
     /* A waiter that polls leaves its last event to the next poll, which is likely to have time to spare. */
     cl_event spent_event;

@@ -185,11 +185,12 @@ static bool watch_until_reached(struct engine *engine, const struct goal *goal, 
 }
 
 /* A caller that keeps a window of operations waits between its submissions. If it drove each time, it and the
- * progress thread would spend the stream handing the driver to and fro. But a thread that is in a release
- * function drives nothing. */
+ * progress thread would spend the stream handing the driver to and fro. Even doing so once, to finish a deep
+ * pipeline, starves the device. But a thread that is in a release function drives nothing. */
 static bool waits_within_stream(const struct engine *engine, const struct goal *goal) {
-    return goal->point_count && !pace_has_few_operations(engine) && !engine->retirement.is_calling &&
-           pace_expects_delegation(&engine->pace, clock_now());
+    bool finishes_pipeline = goal->interest == INTEREST_SERIAL && engine->pace.bulk;
+    return (goal->point_count || finishes_pipeline) && !pace_has_few_operations(engine) &&
+           !engine->retirement.is_calling && pace_expects_delegation(&engine->pace, clock_now());
 }
 
 clpool_status goal_await(struct engine *engine, const struct goal *goal, uint64_t deadline,
