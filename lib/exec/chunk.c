@@ -21,6 +21,9 @@ enum { LEAST_WORKERS_FOR_CACHE = 14 };
 /* An upload of more than this fills the link by itself. */
 #define MOST_LONE_BYTES (32 * MIB)
 
+/* With chunks of full size, that small ring would leave the workers and the link waiting for each other. */
+#define MOST_CACHED_CHUNK_BYTES (1536 * KIB)
+
 /* This is enough for a transfer behind a gate to start at once when that opens. */
 enum { MOST_GATED_CHUNKS = 2 };
 
@@ -58,11 +61,14 @@ static bool is_cut(const struct node *node) {
 /* Each command costs the link a few microseconds, which argues for large chunks. The copying of an upload's
  * first and of a download's last overlaps with nothing, which argues for small ones. Any chunk fits the
  * ring's reserve. */
-static uint64_t chunk_bytes(const struct channel *channel, const struct node *node) {
+static uint64_t chunk_bytes(const struct chunks *chunks, const struct channel *channel,
+                            const struct node *node) {
     uint64_t bytes = node_transfer_bytes(node);
     uint64_t cut = node->transfer->cut_bytes;
     uint64_t exposed = is_upload(node) ? cut : (bytes - cut) / 2;
-    uint64_t fitted = smaller(larger(smaller(bytes / 8, exposed), MIB), 4 * MIB);
+    bool is_cached = chunks->fills_into_cache && is_upload(node) && bytes > MOST_LONE_BYTES;
+    uint64_t fitted =
+        smaller(larger(smaller(bytes / 8, exposed), MIB), is_cached ? MOST_CACHED_CHUNK_BYTES : 4 * MIB);
     return smaller(fitted, ring_reserve_of(counter_read(&channel->ring.capacity))) / KIB * KIB;
 }
 
@@ -115,7 +121,8 @@ static struct chunk *cut_chunk(struct engine *engine, struct node *node, bool ma
     ASSERT(!is_cut(node));
     if (channel->open_count >= MOST_CHUNKS - (may_use_reserve ? 0 : RESERVED_CHUNKS))
         return NULL;
-    struct box box = box_next_part(node->command->copy.box, transfer->cut_bytes, chunk_bytes(channel, node));
+    struct box box = box_next_part(node->command->copy.box, transfer->cut_bytes,
+                                   chunk_bytes(&engine->chunks, channel, node));
     struct chunk *chunk = spare_record(channel);
     if (!ring_allocate(&channel->ring, box_bytes(box), may_use_reserve, &chunk->allocation))
         return NULL;

@@ -316,13 +316,12 @@ static bool is_ready(struct engine *engine, const struct node *node) {
     if (dependencies_hold_host(&node->dependencies) || node_has_route(node, ROUTE_OPEN) ||
         (node->is_merged && merge_holds(engine, node)))
         return false;
-    if (node->command->kind != COMMAND_UPLOAD)
-        return true;
-    const struct relay *relay = node_relay(node);
+    const struct relay *relay = node->command->kind == COMMAND_UPLOAD ? node_relay(node) : NULL;
     clpool_status state = relay ? relay_state(relay) : CLPOOL_OK;
     if (state != CLPOOL_OK && state != CLPOOL_PENDING)
         engine_fail(engine, relay_failure(relay));
-    return state == CLPOOL_OK && pace_admits_upload(engine, node);
+    return state == CLPOOL_OK &&
+           (USUALLY(!throttle_may_apply(&engine->streams)) || throttle_admits(engine, node));
 }
 
 /* Issues as much of the node as it can. Returns whether anything advanced. */

@@ -10,22 +10,6 @@
 /* Submissions this close together spend most of their time in the driver. */
 #define DENSE_GAP (15 * MICROSECOND)
 
-/* A stream of smaller transfers is bound by the driver, and a second thread only slows that down. */
-#define LEAST_BULK_BYTES MIB
-
-/* A pipeline of larger transfers gains too little from a short backlog to pay for the polling. */
-#define MOST_HELD_BYTES (4 * MIB)
-
-/* The progress thread spins for longer than this after an advance, so it issues a held upload in time. */
-#define LONGEST_HOLD (250 * MICROSECOND)
-
-/* A batch is three heavy nodes. The lookahead grows by one batch at a time, and shrinks far more slowly. */
-enum {
-    LOOKAHEAD_GAIN = 3 * WEIGHT_HEAVY,
-    LOOKAHEAD_DECAY = WEIGHT_HEAVY / 8,
-    MOST_LOOKAHEAD = 3 * LOOKAHEAD_GAIN
-};
-
 enum { SMALL_BATCH = 16, LARGE_BATCH = 64, LEAST_RUN_FOR_LARGE = 4 * LARGE_BATCH };
 
 enum { FLUSH_EVERY = 8, LONG_DENSE_RUN = 64, FEW_OPERATIONS = 3, FEW_CHUNKS = 8 };
@@ -87,11 +71,6 @@ static bool feeds_deep_pipeline(const struct engine *engine, const struct node *
     return pace_is_long_burst(&engine->pace) || counter_read(&engine->admission.in_flight) > LONG_BURST;
 }
 
-static bool is_bulk_transfer(const struct node *node) {
-    return node->transfer && !node->is_move && !node->is_merged &&
-           node_transfer_bytes(node) >= LEAST_BULK_BYTES;
-}
-
 /* A driver's host threads would go to sleep after each brief kernel, and waking them costs more than the
  * kernel. So a long run of such kernels is issued in batches. */
 static bool is_batching(const struct engine *engine) {
@@ -132,7 +111,7 @@ void pace_submission(struct engine *engine, const struct node *first) {
     pace->burst = USUALLY(gap < BURST_GAP) ? pace->burst + 1 : 0;
     pace->dense = gap < DENSE_GAP ? pace->dense + 1 : 0;
     pace->brief = gap < BURST_GAP && is_lone_brief_kernel(first) ? pace->brief + 1 : 0;
-    pace->bulk = is_bulk_transfer(first) ? FEW_OPERATIONS : pace->bulk - (pace->bulk > 0);
+    pace->bulk = node_is_bulk_transfer(first) ? FEW_OPERATIONS : pace->bulk - (pace->bulk > 0);
     bool delegates = RARELY(pace->in_driver || is_streaming(engine) || is_bound_by_launches(engine) ||
                             feeds_deep_pipeline(engine, first));
     bool is_news = delegates != pace_is_delegated(pace) || !joins_known_backlog(engine, first);
@@ -213,34 +192,6 @@ bool pace_driver_copies(const struct engine *engine) {
 
 bool pace_holds_batch(const struct engine *engine) {
     return is_batching(engine) && !list_is_empty(&engine->streams.pending);
-}
-
-/* A stream that has the device to itself runs no faster with a short backlog. A release function may keep the
- * progress thread busy, and a caller that waits for the driver to have a node must not wait for the device.
- */
-static bool may_hold(const struct engine *engine, const struct node *upload) {
-    const struct link *busy = &engine->streams.busy;
-    return is_bulk_transfer(upload) && node_transfer_bytes(upload) <= MOST_HELD_BYTES &&
-           node_has_route(upload, ROUTE_DIRECT) && engine->parts.device->traits.slows_with_backlog &&
-           engine->may_spin && busy->next != busy->previous && !engine->waiters.for_issue &&
-           !retirement_expects_calls(&engine->retirement);
-}
-
-bool pace_admits_upload(struct engine *engine, const struct node *upload) {
-    ASSERT_HELD(RANK_ENGINE);
-    ASSERT(upload == upload->stream->unissued && upload->command->kind == COMMAND_UPLOAD);
-    struct pace *pace = &engine->pace;
-    const struct stream *stream = upload->stream;
-    if (USUALLY(!may_hold(engine, upload)))
-        return true;
-    uint64_t backlog = upload->weight_through - upload->weight - stream->weight_completed;
-    if (backlog >= 2 * WEIGHT_HEAVY + pace->lookahead &&
-        engine->now < engine->completion.advanced_at + LONGEST_HOLD)
-        return false;
-    bool is_late = !backlog && engine->now < stream->fences.passed_at + LONGEST_HOLD;
-    pace->lookahead = is_late ? smaller(pace->lookahead + LOOKAHEAD_GAIN, MOST_LOOKAHEAD)
-                              : pace->lookahead - smaller(pace->lookahead, LOOKAHEAD_DECAY);
-    return true;
 }
 
 bool pace_wants_every_advance(const struct engine *engine) {

@@ -27,13 +27,17 @@ struct pace {
     uint32_t awaiting_driver; /* So many callers wait for `in_driver` to end. */
     uint64_t burst;           /* So many submissions have come in quick succession. */
     uint64_t dense;           /* So many have come with hardly anything between them, not even a wait. */
-    uint64_t brief;     /* So many of the burst's latest are brief kernels, with no wait between them. */
-    uint32_t bulk;      /* For so many more submissions, a large transfer counts as recent. */
-    uint64_t lookahead; /* This weight grows whenever an upload finds that its stream has run dry. */
+    uint64_t brief; /* So many of the burst's latest are brief kernels, with no wait between them. */
+    uint32_t bulk;  /* For so many more submissions, a large transfer counts as recent. */
     uint64_t polled_at, flushed_at;
     uint64_t woken_at_serial; /* The progress thread was last woken when this node was the newest. */
     uint64_t thread_wakes_at; /* This is NO_DEADLINE while the progress thread sleeps until it is woken. */
 };
+
+/* A stream of smaller transfers is bound by the driver, and a second thread only slows that down. */
+static inline bool node_is_bulk_transfer(const struct node *node) {
+    return node->transfer && !node->is_move && !node->is_merged && node_transfer_bytes(node) >= MIB;
+}
 
 static inline bool pace_is_long_burst(const struct pace *pace) {
     return pace->burst > LONG_BURST;
@@ -81,10 +85,6 @@ bool pace_driver_copies(const struct engine *engine);
 
 /* Whether kernels that could be issued are waiting for their batch to fill. */
 bool pace_holds_batch(const struct engine *engine);
-
-/* Whether an upload that is ready should be issued now. Where a backlog slows the device down, a pipeline's
- * next one waits until its stream is down to its last heavy node, or as many more as `lookahead` allows. */
-bool pace_admits_upload(struct engine *engine, const struct node *upload);
 
 /* Whether the progress thread should act on the next thing that ends: anywhere, or on this stream. */
 bool pace_wants_every_advance(const struct engine *engine);

@@ -25,6 +25,7 @@
 #include "lib/exec/retirement.h"
 #include "lib/exec/route.h"
 #include "lib/exec/source.h"
+#include "lib/exec/throttle.h"
 
 struct totals {
     counter operations, uploaded_bytes, downloaded_bytes, stalls;
@@ -69,6 +70,7 @@ struct engine {
     struct retirement retirement;
     struct waiters waiters;
     struct totals totals;
+    struct throttle throttle;
     struct durations durations;
     struct routes routes;
     struct call_pins call_pins;

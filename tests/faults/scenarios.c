@@ -494,21 +494,40 @@ static bool some_was_staged(const clpool_stats *stats) {
     return stats->staged_bytes > 0;
 }
 
+enum { BATCHES = 12, QUICK_BATCH = 1 << 18, SLOW_BATCH = 4 * QUICK_BATCH + 1024 };
+
 /* The pool's thread issues the later uploads, and drives through the wait. They have no tokens, since a
  * release function would leave the driver to the submitter. */
-static void feed_a_deep_pipeline(struct trial *trial) {
-    enum { DEPTH = 12, BATCH = (1 << 20) / sizeof(uint32_t) };
-    static uint32_t batch[BATCH];
-    const clpool_host *lent = CLPOOL_HOST(.data = batch, .count = BATCH, .flags = CLPOOL_LENT);
-    memcpy(batch + BATCH - FEW, trial->input, FEW_BYTES);
-    STEP(clpool_host_register(POOL, batch, sizeof batch, NULL, &trial->registrations[0], NULL, ERROR));
-    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, DEPTH * BATCH, 0, NULL, &FIRST, ERROR));
-    for (uint64_t index = 0; index < DEPTH; index++)
-        STEP(clpool_upload(FIRST, index * BATCH, lent, NULL, NULL, ERROR));
-    STEP(clpool_download(CLPOOL_HOST(.data = trial->output, .count = FEW), FIRST, DEPTH * BATCH - FEW, NULL,
+static void feed_pipeline(struct trial *trial, uint64_t count, uint64_t places) {
+    static uint32_t batch[SLOW_BATCH];
+    const clpool_host *lent = CLPOOL_HOST(.data = batch, .count = count, .flags = CLPOOL_LENT);
+    memcpy(batch + count - FEW, trial->input, FEW_BYTES);
+    STEP(clpool_host_register(POOL, batch, count * sizeof *batch, NULL, &trial->registrations[0], NULL,
+                              ERROR));
+    STEP(clpool_buffer_acquire(POOL, CLPOOL_UINT, places * count, 0, NULL, &FIRST, ERROR));
+    for (uint64_t index = 0; index < BATCHES; index++)
+        STEP(clpool_upload(FIRST, index % places * count, lent, NULL, NULL, ERROR));
+    STEP(clpool_download(CLPOOL_HOST(.data = trial->output, .count = FEW), FIRST, places * count - FEW, NULL,
                          &trial->op, ERROR));
     STEP(clpool_op_wait(trial->op, CLPOOL_FOREVER, ERROR));
     expect_ramp(trial->output, FEW, 0, FEW);
+}
+
+static void feed_a_deep_pipeline(struct trial *trial) {
+    feed_pipeline(trial, QUICK_BATCH, BATCHES);
+}
+
+static void throttle_quick_batches(struct trial *trial) {
+    feed_pipeline(trial, QUICK_BATCH, 2);
+}
+
+static void throttle_slow_batches(struct trial *trial) {
+    feed_pipeline(trial, SLOW_BATCH, 4);
+}
+
+static bool some_was_throttled(const clpool_stats *stats) {
+    (void)stats;
+    return layer_throttled() > 0;
 }
 
 /* ---- Waiting, mapping and other OpenCL code ---- */
@@ -701,6 +720,10 @@ const struct scenario scenarios[] = {
     SCENARIO(await_a_ring, .needs = WITH_POOL, .config = {.ring_bytes = 8 << 20},
              .settings = IF_NVIDIA | IF_UNKNOWN, .is_discrete = true, .has_taken_route = some_was_staged),
     SCENARIO(feed_a_deep_pipeline, .needs = WITH_POOL, .settings = IF_NVIDIA, .is_discrete = true),
+    SCENARIO(throttle_quick_batches, .needs = WITH_POOL, .settings = IF_NVIDIA, .is_discrete = true,
+             .has_taken_route = some_was_throttled),
+    SCENARIO(throttle_slow_batches, .needs = WITH_POOL, .settings = IF_NVIDIA, .is_discrete = true,
+             .has_taken_route = some_was_throttled),
     SCENARIO(notify, .needs = USUAL),
     SCENARIO(map, .needs = USUAL),
     SCENARIO(map_behind_an_event, .settings = IF_UNKNOWN, .is_intel = true),

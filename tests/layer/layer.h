@@ -134,6 +134,12 @@ void layer_keep_copies_of_wrapped(bool keeps);
  * machine. */
 void layer_call_kernels_brief(bool calls);
 
+/* While this is set, a pool's throttle takes every stream to have advanced just now, however slow the
+ * machine. The second function counts how often a throttle has kept a command from the driver since the first
+ * was called. */
+void layer_keep_throttle(bool keeps);
+uint64_t layer_throttled(void);
+
 /* Holds every later command back until its queue is flushed, unless the driver is or poses as NVIDIA's, and
  * one in eight for up to `longest_us` more. Each queue draws its own sequence from the seed, so queues
  * overtake one another. 0 turns it off. */

@@ -197,6 +197,7 @@ int main(void) {
     suite_add(suite, "scale", add_scale_tests, expect_nothing_left);
     suite_add(suite, "threads", add_thread_tests, expect_nothing_left);
     suite_add(suite, "pipelines", add_pipeline_tests, expect_nothing_left);
+    suite_add(suite, "throttle", add_throttle_tests, expect_nothing_left);
     suite_add(suite, "driving", add_driving_tests, expect_nothing_left);
     suite_add(suite, "brief", add_brief_tests, expect_nothing_left);
     suite_add(suite, "kernels", add_kernel_tests, expect_nothing_left);

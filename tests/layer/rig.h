@@ -96,6 +96,7 @@ void add_staging_tests(TCase *tests);
 void add_scale_tests(TCase *tests);
 void add_thread_tests(TCase *tests);
 void add_pipeline_tests(TCase *tests);
+void add_throttle_tests(TCase *tests);
 void add_driving_tests(TCase *tests);
 void add_brief_tests(TCase *tests);
 void add_kernel_tests(TCase *tests);

@@ -96,7 +96,7 @@ static struct {
     uint64_t rounds;
     uint64_t rounds_as[LAYER_DRIVERS]; /* These go by the platform that the pools reported. */
     uint64_t most_streams;
-    uint64_t moved_bytes, fetched_bytes, refusals;
+    uint64_t moved_bytes, fetched_bytes, refusals, throttled;
     uint64_t spilling_pools, compacted_by_host; /* The second counts bytes, in pools that do not spill. */
     bool allowed_several_streams, had_deep_pool, had_roomy_pool, had_tight_pool, allowed_pipeline;
 } coverage;
@@ -288,6 +288,7 @@ static void layer_prepare(uint64_t seed) {
     layer_set_callbacks(callback_mode(seed));
     layer_pose_as_driver(driver_of(seed));
     layer_call_kernels_brief(seed / driver_count() % 2);
+    layer_keep_throttle(seed / driver_count() % 4 != 3);
 }
 
 /* A pool keeps the device that it saw when it was opened, so each has a pose of its own. */
@@ -301,6 +302,7 @@ static void device_pose(struct world *leader, const struct route *route, uint64_
 
 static void coverage_add_round(const struct place *place) {
     coverage.rounds++;
+    coverage.throttled += layer_throttled();
     for (enum layer_driver driver = 0; driver < LAYER_DRIVERS; driver++)
         coverage.rounds_as[driver] += strcmp(sites[0].device.platform, driver_name(driver)) == 0;
     for (const struct site *site = sites; site < sites + options.pools; site++) {
@@ -403,6 +405,7 @@ static bool report(double seconds) {
            " back from a spill\n",
            coverage.moved_bytes, coverage.compacted_by_host, coverage.fetched_bytes);
     printf("%" PRIu64 " refusals for lack of memory, all of them due\n", coverage.refusals);
+    printf("%" PRIu64 " times a command was throttled\n", coverage.throttled);
     routes_report();
     const char *gap = coverage_gap();
     printf("%s%s: %" PRIu64 " operations on %s in %.0f s\n", gap ? "FAILED, as " : "passed", gap ? gap : "",

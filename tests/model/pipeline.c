@@ -4,35 +4,43 @@
 
 #include <stdlib.h>
 
-enum { BATCH_WORDS = (1 << 20) / WORD, PIPELINE_BUFFERS = 3, WINDOW = 5, MOST_BATCHES = 14 };
+enum { PIPELINE_BUFFERS = 4, WINDOW = 6, MOST_BATCHES = 14 };
 
-/* Batch n reads the input from word n on, and each place in the window has an output of its own. */
-enum { INPUT_WORDS = BATCH_WORDS + MOST_BATCHES, HOST_WORDS = INPUT_WORDS + WINDOW * BATCH_WORDS };
+/* The throttle treats batches of these two sizes differently. */
+enum { QUICK_WORDS = (1 << 20) / WORD, SLOW_WORDS = 4 * QUICK_WORDS + 1024 };
 
 struct pipeline {
     clpool_buffer *buffers[PIPELINE_BUFFERS];
     clpool_staging *staging; /* This is null if the host's words are ordinary memory. */
     uint32_t *words;
+    uint64_t batch_words;
     clpool_op *ops[WINDOW];
     uint64_t marked[WINDOW]; /* The batch's number replaces this word on the device. */
 };
 
+/* Batch n reads the input from word n on, and each place in the window has an output of its own. */
+static uint64_t input_words(const struct pipeline *line) {
+    return line->batch_words + MOST_BATCHES;
+}
+
 static uint32_t *output_of(const struct pipeline *line, uint32_t batch) {
-    return line->words + INPUT_WORDS + (size_t)(batch % WINDOW) * BATCH_WORDS;
+    return line->words + input_words(line) + batch % WINDOW * line->batch_words;
 }
 
 static void pipeline_open(struct world *world, struct pipeline *line) {
     clpool_pool *pool = world->here->site->pool;
     void *address = NULL;
+    line->batch_words = one_in(world, 3) ? SLOW_WORDS : QUICK_WORDS;
+    uint64_t host_words = input_words(line) + WINDOW * line->batch_words;
     if (one_in(world, 3))
-        address = model_alloc((uint64_t)HOST_WORDS * WORD);
+        address = model_alloc(host_words * WORD);
     else
-        MUST(clpool_staging_acquire(pool, CLPOOL_UINT, HOST_WORDS, 0, NULL, &line->staging, &address,
+        MUST(clpool_staging_acquire(pool, CLPOOL_UINT, host_words, 0, NULL, &line->staging, &address,
                                     &world->error));
     line->words = address;
-    scramble(world, line->words, (uint64_t)INPUT_WORDS * WORD);
+    scramble(world, line->words, input_words(line) * WORD);
     for (int index = 0; index < PIPELINE_BUFFERS; index++)
-        MUST(clpool_buffer_acquire(pool, CLPOOL_UINT, BATCH_WORDS, 0, NULL, &line->buffers[index],
+        MUST(clpool_buffer_acquire(pool, CLPOOL_UINT, line->batch_words, 0, NULL, &line->buffers[index],
                                    &world->error));
 }
 
@@ -47,11 +55,11 @@ static void pipeline_close(const struct pipeline *line) {
 
 static void batch_submit(struct world *world, struct pipeline *line, uint32_t batch, struct gate *gate) {
     clpool_buffer *buffer = line->buffers[batch % PIPELINE_BUFFERS];
-    clpool_host host = *CLPOOL_HOST(.data = line->words + batch, .count = BATCH_WORDS,
+    clpool_host host = *CLPOOL_HOST(.data = line->words + batch, .count = line->batch_words,
                                     .staging = line->staging, .flags = line->staging ? 0 : CLPOOL_LENT);
     const clpool_submit *submit =
         gate ? CLPOOL_SUBMIT(.wait_events = &gate->event, .wait_event_count = 1) : NULL;
-    uint64_t marked = line->marked[batch % WINDOW] = up_to(world, BATCH_WORDS - 1);
+    uint64_t marked = line->marked[batch % WINDOW] = up_to(world, line->batch_words - 1);
     MUST(clpool_upload(buffer, 0, &host, submit, NULL, &world->error));
     MUST(clpool_fill(buffer, marked, 1, &batch, WORD, NULL, NULL, &world->error));
     host.data = output_of(line, batch);
@@ -71,7 +79,7 @@ static void batch_await(struct world *world, const struct pipeline *line, uint32
     uint64_t marked = line->marked[batch % WINDOW];
     expect_bytes(&world->place, "a batch's mark", &output[marked], &batch, WORD);
     output[marked] = line->words[batch + marked];
-    expect_bytes(&world->place, "a batch", output, line->words + batch, (uint64_t)BATCH_WORDS * WORD);
+    expect_bytes(&world->place, "a batch", output, line->words + batch, line->batch_words * WORD);
 }
 
 bool site_allows_pipeline(const struct site *site) {

@@ -1,0 +1,138 @@
+/* On NVIDIA's driver, a pipeline's commands stay with the pool until the device is about to need them. */
+#include "tests/layer/rig.h"
+
+#include <string.h>
+
+/* The kernel keeps to the front of a batch. A quick one has a mebibyte, and a slow one just over four. */
+enum { QUICK = 1 << 18, SLOW = 4 * QUICK + 1024, ITEMS = 64, BATCHES = 20, BUFFERS = 4 };
+
+struct line {
+    clpool_pool *pool;
+    clpool_kernel *adder;
+    clpool_buffer *buffers[BUFFERS];
+    clpool_staging *staging;
+    uint32_t *words; /* The input comes first, and then each batch's output. */
+    uint64_t count, buffer_count;
+    clpool_op *last;
+    uint64_t launches_before;
+};
+
+static void line_open(struct line *line, uint64_t count, uint64_t buffer_count) {
+    void *address;
+    layer_pose_as_discrete_gpu(true);
+    layer_pose_as_driver(LAYER_NVIDIA_DRIVER);
+    layer_keep_throttle(true);
+    *line = (struct line){.pool = OPEN_AUTO(), .count = count, .buffer_count = buffer_count};
+    line->adder = rig_adder(line->pool);
+    for (uint64_t index = 0; index < buffer_count; index++)
+        line->buffers[index] = rig_buffer(line->pool, count);
+    OK(clpool_staging_acquire(line->pool, CLPOOL_UINT, count + (uint64_t)BATCHES * COUNT, 0, NULL,
+                              &line->staging, &address, &error));
+    line->words = address;
+    ramp_write(line->words, count, 0);
+}
+
+static uint32_t *output_of(const struct line *line, uint32_t batch) {
+    return line->words + line->count + (size_t)batch * COUNT;
+}
+
+/* The device starts none of it until line_finish. */
+static void line_fill(struct line *line, const clpool_submit *first) {
+    memset(output_of(line, 0), 0, (size_t)BATCHES * BYTES);
+    line->launches_before = layer_calls(LAYER_clEnqueueNDRangeKernel);
+    layer_hold(LAYER_ALL_WORK);
+    for (uint32_t batch = 0; batch < BATCHES; batch++) {
+        clpool_buffer *buffer = line->buffers[batch % line->buffer_count];
+        OK(clpool_upload(buffer, 0, CLPOOL_HOST(.count = line->count, .staging = line->staging),
+                         batch ? NULL : first, NULL, &error));
+        OK(adder_launch(line->adder, on_device(buffer), on_device(buffer), batch, ITEMS, NULL, NULL, &error));
+        OK(clpool_download(
+            CLPOOL_HOST(.data = output_of(line, batch), .count = COUNT, .staging = line->staging), buffer, 0,
+            NULL, batch + 1 < BATCHES ? NULL : &line->last, &error));
+    }
+}
+
+static uint64_t batches_issued(const struct line *line) {
+    return layer_calls(LAYER_clEnqueueNDRangeKernel) - line->launches_before;
+}
+
+/* Returns how many batches the driver has after a wait in vain. */
+static uint64_t line_settle(const struct line *line) {
+    EXPECT(CLPOOL_PENDING, clpool_pool_finish(line->pool, MOMENT_NS, &error));
+    return batches_issued(line);
+}
+
+/* Nobody waits, so the pool's thread must end every hold itself. */
+static void line_finish(struct line *line) {
+    layer_hold(0);
+    AWAIT(stats_of(line->pool).operations_in_flight == 0);
+    OK(clpool_op_wait(line->last, CLPOOL_FOREVER, &error));
+    clpool_release(line->last);
+    for (uint32_t batch = 0; batch < BATCHES; batch++)
+        ramp_expect(output_of(line, batch), ITEMS, batch);
+}
+
+static void line_close(const struct line *line) {
+    clpool_release(line->staging);
+    rig_close(line->pool, CLPOOL_OK);
+}
+
+/* The second time, each stream is found to have run dry just before its first upload. */
+START_TEST(the_driver_gets_one_quick_batch_for_each_stream_and_more_after_one_has_run_dry) {
+    struct line line;
+    line_open(&line, QUICK, BUFFERS);
+    line_fill(&line, NULL);
+    AWAIT(batches_issued(&line) >= BUFFERS);
+    ck_assert_uint_eq(line_settle(&line), BUFFERS);
+    line_finish(&line);
+    line_fill(&line, NULL);
+    AWAIT(batches_issued(&line) > BUFFERS);
+    ck_assert_uint_lt(line_settle(&line), BATCHES);
+    line_finish(&line);
+    line_close(&line);
+}
+END_TEST
+
+/* A node that is watched keeps the pool's thread polling. */
+START_TEST(what_follows_a_slow_transfer_stays_with_the_pool_while_it_polls) {
+    struct line line;
+    struct token token = {0};
+    clpool_record record;
+    uint32_t count;
+    line_open(&line, SLOW, BUFFERS);
+    line_fill(&line, CLPOOL_SUBMIT(.token = &token));
+    ck_assert_uint_lt(line_settle(&line), BATCHES);
+    line_finish(&line);
+    OK(clpool_pool_drain(line.pool, &record, 1, sizeof record, &count, &error));
+    ck_assert(count == 1 && record.token == &token && record.status == CLPOOL_OK);
+    line_close(&line);
+}
+END_TEST
+
+enum { NO_ADVANCE, TOO_FEW_STREAMS, RELEASE_FUNCTION, EVENT_EXPORT, REASONS };
+
+START_TEST(the_driver_gets_all_batches_if_holding_them_could_cost_time) {
+    struct line line;
+    struct token token = {0};
+    bool is_slow = _i / REASONS;
+    int reason = _i % REASONS;
+    line_open(&line, is_slow ? SLOW : QUICK, reason != TOO_FEW_STREAMS ? BUFFERS : is_slow ? BUFFERS - 1 : 1);
+    line_fill(&line, reason == RELEASE_FUNCTION ? WITH_TOKEN(&token) : NULL);
+    line_settle(&line);
+    layer_keep_throttle(reason != NO_ADVANCE);
+    if (reason == EVENT_EXPORT) {
+        cl_event event;
+        OK(clpool_op_event(line.last, CLPOOL_FOREVER, &event, &error));
+        clReleaseEvent(event);
+    }
+    AWAIT(batches_issued(&line) == BATCHES);
+    line_finish(&line);
+    line_close(&line);
+}
+END_TEST
+
+void add_throttle_tests(TCase *tests) {
+    tcase_add_test(tests, the_driver_gets_one_quick_batch_for_each_stream_and_more_after_one_has_run_dry);
+    tcase_add_test(tests, what_follows_a_slow_transfer_stays_with_the_pool_while_it_polls);
+    tcase_add_loop_test(tests, the_driver_gets_all_batches_if_holding_them_could_cost_time, 0, 2 * REASONS);
+}
