@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* The kernel keeps to the front of a batch. A quick one has a mebibyte, and a slow one just over four. */
-enum { QUICK = 1 << 18, SLOW = 4 * QUICK + 1024, ITEMS = 64, BATCHES = 20, BUFFERS = 4 };
+enum { QUICK = 1 << 18, SLOW = 4 * QUICK + 1024, ITEMS = 64, BATCHES = 32, BUFFERS = 4 };
 
 struct line {
     clpool_pool *pool;
