@@ -292,6 +292,8 @@ NOINLINE static clpool_status start_move(struct operation *operation) {
 static ALWAYS_INLINE clpool_status commit_locked(struct operation *operation) {
     struct engine *engine = operation->engine;
     ASSERT(operation->state == OPERATION_ADMITTED && operation->first);
+    if (RARELY(operation->is_move))
+        pace_await_driver(engine); /* Only the submitter's own call can tell that the driver refuses it. */
     engine->now = clock_now();
     if (RARELY(leases_have_deferred(&engine->leases)))
         leases_adopt_deferred(engine);

@@ -14,12 +14,18 @@ enum {
     MOST_LOOKAHEAD = 3 * LOOKAHEAD_GAIN
 };
 
-/* A release function may keep the progress thread busy, and the ring of copied sources must be freed in time.
- * A caller that waits for the driver to have a node must not wait for the device. */
+/* Any of these may give the progress thread a release function to run. */
+static bool thread_may_be_called_away(const struct engine *engine) {
+    return retirement_expects_calls(&engine->retirement) || engine->retirement.awaiting_progress.first ||
+           !registry_is_at_rest(&engine->registry);
+}
+
+/* The ring of copied sources must be freed in time. A caller that waits for the driver to have a node must
+ * not wait for the device, and one that submits a move must learn at once if the driver refuses it. */
 static bool may_hold(const struct engine *engine) {
     return engine->parts.device->traits.slows_with_backlog && engine->may_spin &&
-           !retirement_expects_calls(&engine->retirement) && !engine->admission.load.copied &&
-           !engine->waiters.for_issue;
+           !thread_may_be_called_away(engine) && !engine->admission.load.copied &&
+           !engine->waiters.for_issue && !engine->newest_move.serial;
 }
 
 /* Returns 0 for any other node. The rings keep their own transfers' backlog short. */
@@ -27,12 +33,17 @@ static uint64_t direct_bulk_bytes(const struct node *node) {
     return node_has_route(node, ROUTE_DIRECT) && node_is_bulk_transfer(node) ? node_transfer_bytes(node) : 0;
 }
 
+static uint64_t weight_before(const struct node *node) {
+    return node->weight_through - node->weight;
+}
+
 /* A batch that begins with a quick upload goes to the driver whole, while the one before is still running.
- * How early depends on how often that has come too late. */
+ * How early depends on how often that has come too late. What the device has finished does not count, since
+ * it may complete only after this upload. */
 static bool admits_quick_upload(struct engine *engine, const struct node *upload) {
     struct throttle *throttle = &engine->throttle;
     const struct stream *stream = upload->stream;
-    uint64_t backlog = upload->weight_through - upload->weight - stream->weight_completed;
+    uint64_t backlog = weight_before(upload) - weight_before(stream->unfinished);
     if (backlog >= throttle->lookahead + WEIGHT_HEAVY + WEIGHT_HEAVY &&
         engine->now < engine->completion.advanced_at + LONGEST_QUICK_HOLD)
         return false;
@@ -42,11 +53,18 @@ static bool admits_quick_upload(struct engine *engine, const struct node *upload
     return true;
 }
 
+static bool feeds_link(const struct stream *stream) {
+    return !stream->gates.mask && !(range_set_is_empty(&stream->host_ranges[HOST_READ]) &&
+                                    range_set_is_empty(&stream->host_ranges[HOST_WRITE_BY_DEVICE]));
+}
+
 static bool has_streams_to_spare(const struct streams *streams) {
     uint32_t count = 0;
-    LIST_EACH(link, &streams->busy)
-        if (++count == PIPELINE_DEPTH)
+    LIST_EACH(link, &streams->busy) {
+        count += feeds_link(STREAM_IN(link, in_use));
+        if (count == PIPELINE_DEPTH)
             return true;
+    }
     return false;
 }
 

@@ -179,6 +179,7 @@ clpool_status wait_for_issue(struct engine *engine, struct timepoint point, uint
     bool is_gated = timepoint_is_gated(point);
     engine->waiters.for_issue++;
     engine->waiters.for_gated_issue += is_gated;
+    pace_await_driver(engine); /* A poll would otherwise do nothing, and the caller may have only one. */
     clpool_status status = explain_pending(goal_await(engine, &goal, deadline, error), error);
     engine->waiters.for_gated_issue -= is_gated;
     if (status == CLPOOL_OK && event)

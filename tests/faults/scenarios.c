@@ -501,6 +501,7 @@ enum { BATCHES = 12, QUICK_BATCH = 1 << 18, SLOW_BATCH = 4 * QUICK_BATCH + 1024 
 static void feed_pipeline(struct trial *trial, uint64_t count, uint64_t places) {
     static uint32_t batch[SLOW_BATCH];
     const clpool_host *lent = CLPOOL_HOST(.data = batch, .count = count, .flags = CLPOOL_LENT);
+    layer_keep_throttle(true);
     memcpy(batch + count - FEW, trial->input, FEW_BYTES);
     STEP(clpool_host_register(POOL, batch, count * sizeof *batch, NULL, &trial->registrations[0], NULL,
                               ERROR));

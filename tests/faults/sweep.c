@@ -52,7 +52,7 @@ static void sweep_scenario(const struct scenario *scenario, const struct setting
         layer_pose_as_discrete_gpu(true);
     layer_take_spirv_as(MODULE_SOURCE);
     layer_call_kernels_brief(scenario->has_brief_kernels);
-    layer_keep_throttle(true);
+    layer_keep_throttle(false);
     uint32_t transfer = setting->transfer;
     bool called[LAYER_FUNCTION_END];
     trial_survey(scenario, transfer, called);

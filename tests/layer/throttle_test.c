@@ -1,5 +1,6 @@
 /* On NVIDIA's driver, a pipeline's commands stay with the pool until the device is about to need them. */
 #include "tests/layer/rig.h"
+#include "tests/layer/scratch.h"
 
 #include <string.h>
 
@@ -17,12 +18,19 @@ struct line {
     uint64_t launches_before;
 };
 
-static void line_open(struct line *line, uint64_t count, uint64_t buffer_count) {
-    void *address;
+static clpool_pool *open_on_nvidia(clpool_config *config) {
     layer_pose_as_discrete_gpu(true);
     layer_pose_as_driver(LAYER_NVIDIA_DRIVER);
     layer_keep_throttle(true);
-    *line = (struct line){.pool = OPEN_AUTO(), .count = count, .buffer_count = buffer_count};
+    clpool_pool *pool;
+    config->cache = scratch_folder();
+    OK(clpool_pool_open(config, &pool, &error));
+    return pool;
+}
+
+static void line_open(struct line *line, clpool_config *config, uint64_t count, uint64_t buffer_count) {
+    void *address;
+    *line = (struct line){.pool = open_on_nvidia(config), .count = count, .buffer_count = buffer_count};
     line->adder = rig_adder(line->pool);
     for (uint64_t index = 0; index < buffer_count; index++)
         line->buffers[index] = rig_buffer(line->pool, count);
@@ -80,7 +88,7 @@ static void line_close(const struct line *line) {
 /* The second time, each stream is found to have run dry just before its first upload. */
 START_TEST(the_driver_gets_one_quick_batch_for_each_stream_and_more_after_one_has_run_dry) {
     struct line line;
-    line_open(&line, QUICK, BUFFERS);
+    line_open(&line, CLPOOL_CONFIG(), QUICK, BUFFERS);
     line_fill(&line, NULL);
     AWAIT(batches_issued(&line) >= BUFFERS);
     ck_assert_uint_eq(line_settle(&line), BUFFERS);
@@ -99,7 +107,7 @@ START_TEST(what_follows_a_slow_transfer_stays_with_the_pool_while_it_polls) {
     struct token token = {0};
     clpool_record record;
     uint32_t count;
-    line_open(&line, SLOW, BUFFERS);
+    line_open(&line, CLPOOL_CONFIG(), SLOW, BUFFERS);
     line_fill(&line, CLPOOL_SUBMIT(.token = &token));
     ck_assert_uint_lt(line_settle(&line), BATCHES);
     line_finish(&line);
@@ -116,7 +124,10 @@ START_TEST(the_driver_gets_all_batches_if_holding_them_could_cost_time) {
     struct token token = {0};
     bool is_slow = _i / REASONS;
     int reason = _i % REASONS;
-    line_open(&line, is_slow ? SLOW : QUICK, reason != TOO_FEW_STREAMS ? BUFFERS : is_slow ? BUFFERS - 1 : 1);
+    line_open(&line, CLPOOL_CONFIG(), is_slow ? SLOW : QUICK,
+              reason != TOO_FEW_STREAMS ? BUFFERS
+              : is_slow                 ? BUFFERS - 1
+                                        : 1);
     line_fill(&line, reason == RELEASE_FUNCTION ? WITH_TOKEN(&token) : NULL);
     line_settle(&line);
     layer_keep_throttle(reason != NO_ADVANCE);
@@ -131,8 +142,46 @@ START_TEST(the_driver_gets_all_batches_if_holding_them_could_cost_time) {
 }
 END_TEST
 
+/* Uploads that are pinned for the call complete together, after the last has run. */
+START_TEST(what_the_device_has_finished_holds_nothing_back) {
+    static uint32_t arrays[BUFFERS][QUICK];
+    clpool_pool *pool = open_on_nvidia(CLPOOL_CONFIG(.transfer = CLPOOL_TRANSFER_PINNED));
+    clpool_buffer *buffers[] = {rig_buffer(pool, QUICK), rig_buffer(pool, QUICK)};
+    for (uint32_t index = 0; index < BUFFERS; index++)
+        ramp_write(arrays[index], QUICK, index);
+    while (stats_of(pool).pinned_bytes < sizeof arrays) {
+        for (int index = 0; index < BUFFERS; index++)
+            OK(clpool_upload(buffers[index > 0], 0,
+                             CLPOOL_HOST(.data = arrays[index], .count = QUICK, .flags = CLPOOL_LENT), NULL,
+                             NULL, &error));
+        OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+    }
+    ramp_expect_in(buffers[1], BUFFERS - 1);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
+START_TEST(a_write_back_that_is_refused_behind_held_batches_loses_nothing) {
+    struct line line;
+    clpool_buffer *extra;
+    const uint64_t budget = sizeof(uint32_t) * QUICK * BUFFERS;
+    line_open(&line, CLPOOL_CONFIG(.budget = budget, .spill_budget = budget), QUICK, BUFFERS);
+    uint64_t reads = layer_calls(LAYER_clEnqueueReadBuffer);
+    line_fill(&line, NULL);
+    AWAIT(layer_calls(LAYER_clEnqueueReadBuffer) == reads + BUFFERS);
+    layer_fail((struct layer_fault){LAYER_CALL, LAYER_clEnqueueReadBuffer, BATCHES - BUFFERS + 1, false});
+    EXPECT(CLPOOL_ERROR_OUT_OF_MEMORY,
+           clpool_buffer_acquire(line.pool, CLPOOL_UINT, QUICK, CLPOOL_NO_WAIT, NULL, &extra, &error));
+    ck_assert_int_eq(error.cl_code, LAYER_CALL_FAILURE);
+    line_finish(&line);
+    line_close(&line);
+}
+END_TEST
+
 void add_throttle_tests(TCase *tests) {
     tcase_add_test(tests, the_driver_gets_one_quick_batch_for_each_stream_and_more_after_one_has_run_dry);
     tcase_add_test(tests, what_follows_a_slow_transfer_stays_with_the_pool_while_it_polls);
+    tcase_add_test(tests, what_the_device_has_finished_holds_nothing_back);
+    tcase_add_test(tests, a_write_back_that_is_refused_behind_held_batches_loses_nothing);
     tcase_add_loop_test(tests, the_driver_gets_all_batches_if_holding_them_could_cost_time, 0, 2 * REASONS);
 }
