@@ -200,22 +200,30 @@ bool step_reserve(struct world *world) {
     return accepted(world, clpool_pool_reserve(world->here->site->pool, bytes, count, &world->error), 0);
 }
 
-/* Only a pool that wins back all its waste can serve this, so it has to move the buffers that have any. */
+/* Only a pool that wins back all its waste can serve this, so it has to move the buffers that have any. It
+ * takes several buffers, since leased_bytes relies on none being larger than the others. */
 bool step_fill_budget(struct world *world) {
+    enum { MOST_PARTS = 8 };
     struct site *site = world->here->site;
-    uint64_t cost = ledger_left(site);
-    uint64_t overhead = ledger_cost(site, 1) - 1;
-    if (!site_must_compact(site) || cost <= overhead)
-        return false;
-    clpool_buffer *buffer = NULL;
-    ledger_take(site, cost);
-    ledger_begin_call(world, (struct needs){0});
-    clpool_status status =
-        clpool_buffer_acquire(site->pool, CLPOOL_UCHAR, cost - overhead, 0, "rest", &buffer, &world->error);
-    bool is_served = accepted(world, status, 0);
-    clpool_release(buffer);
-    ledger_give(site, cost);
-    return is_served;
+    uint64_t overhead = ledger_cost(site, 1) - 1, taken = 0;
+    clpool_buffer *parts[MOST_PARTS] = {0};
+    bool is_served = site_must_compact(site);
+    for (int index = 0; index < MOST_PARTS && is_served; index++) {
+        uint64_t left = ledger_left(site);
+        uint64_t cost = left < LARGEST_BYTES ? left : LARGEST_BYTES;
+        if (cost <= overhead)
+            break;
+        ledger_take(site, cost);
+        taken += cost;
+        ledger_begin_call(world, (struct needs){0});
+        clpool_status status = clpool_buffer_acquire(site->pool, CLPOOL_UCHAR, cost - overhead, 0, "rest",
+                                                     &parts[index], &world->error);
+        is_served = accepted(world, status, 0);
+    }
+    for (int index = 0; index < MOST_PARTS; index++)
+        clpool_release(parts[index]);
+    ledger_give(site, taken);
+    return is_served && taken;
 }
 
 bool step_hint(struct world *world) {
