@@ -72,13 +72,14 @@ static bool has_streams_to_spare(const struct streams *streams) {
  * progress thread must be polling anyway. */
 static bool awaits_slow_transfer(const struct engine *engine, const struct node *node) {
     struct timepoint before = {&node->stream->timeline, node->value - 1};
-    if (before.value <= node->stream->device_done || !has_streams_to_spare(&engine->streams) ||
+    if (before.value <= node->stream->device_done ||
         !(engine->waiters.watched_count || engine->waiters.is_spinning ||
           pace_expects_delegation(&engine->pace, engine->now)))
         return false;
     const struct node *previous = streams_find_node(&engine->streams, before);
     return direct_bulk_bytes(previous) > MOST_QUICK_BYTES &&
-           engine->now < larger(engine->completion.advanced_at, previous->issued_at) + LONGEST_SLOW_HOLD;
+           engine->now < larger(engine->completion.advanced_at, previous->issued_at) + LONGEST_SLOW_HOLD &&
+           has_streams_to_spare(&engine->streams);
 }
 
 bool throttle_admits(struct engine *engine, const struct node *node) {
