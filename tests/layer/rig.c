@@ -23,8 +23,7 @@ void rig_add(TCase *tests, const TTest *test, int variants) {
     tcase_add_loop_test(tests, test, 0, 2 * variants);
 }
 
-static clpool_pool *open_with(uint32_t transfer, clpool_config *config) {
-    config->transfer = transfer;
+clpool_pool *rig_open_auto(clpool_config *config) {
     config->cache = scratch_folder();
     clpool_pool *pool = NULL;
     OK(clpool_pool_open(config, &pool, &error));
@@ -32,11 +31,8 @@ static clpool_pool *open_with(uint32_t transfer, clpool_config *config) {
 }
 
 clpool_pool *rig_open(int loop_index, clpool_config *config) {
-    return open_with(loop_index % 2 ? CLPOOL_TRANSFER_DIRECT : CLPOOL_TRANSFER_STAGED, config);
-}
-
-clpool_pool *rig_open_auto(clpool_config *config) {
-    return open_with(CLPOOL_TRANSFER_AUTO, config);
+    config->transfer = loop_index % 2 ? CLPOOL_TRANSFER_DIRECT : CLPOOL_TRANSFER_STAGED;
+    return rig_open_auto(config);
 }
 
 void rig_nap(void) {

@@ -28,7 +28,7 @@ clpool_pool *rig_open(int loop_index, clpool_config *config);
 /* A test that is not run on each path gives rig_open this for its index. */
 enum { STAGED_PATH };
 
-/* Opens a pool that chooses its own routes. */
+/* Opens a pool that chooses its own routes, unless its settings force one. */
 #define OPEN_AUTO(...) rig_open_auto(CLPOOL_CONFIG(__VA_ARGS__))
 clpool_pool *rig_open_auto(clpool_config *config);
 

@@ -1,6 +1,5 @@
 /* On NVIDIA's driver, a pipeline's commands stay with the pool until the device is about to need them. */
 #include "tests/layer/rig.h"
-#include "tests/layer/scratch.h"
 
 #include <string.h>
 
@@ -22,10 +21,7 @@ static clpool_pool *open_on_nvidia(clpool_config *config) {
     layer_pose_as_discrete_gpu(true);
     layer_pose_as_driver(LAYER_NVIDIA_DRIVER);
     layer_keep_throttle(true);
-    clpool_pool *pool;
-    config->cache = scratch_folder();
-    OK(clpool_pool_open(config, &pool, &error));
-    return pool;
+    return rig_open_auto(config);
 }
 
 static void line_open(struct line *line, clpool_config *config, uint64_t count, uint64_t buffer_count) {
