@@ -800,7 +800,8 @@ typedef struct clpool_stats {
     uint64_t copy_ns;
 } clpool_stats;
 
-/* Takes constant time and never waits behind a submission. */
+/* Takes constant time and never waits behind a submission. It does not stand in for a wait: even when nothing is in
+ * flight, read results only after a wait, a poll or a token has told of them. */
 CLPOOL_API clpool_status clpool_pool_stats(clpool_pool *pool, clpool_stats *stats, clpool_error *error);
 
 typedef struct clpool_class_stats {

@@ -94,8 +94,7 @@ START_TEST(a_backlog_shares_its_transfers_and_ends_with_no_further_call) {
         launch_row(kernel, row);
     rig_resume_thread();
     layer_hold(0);
-    AWAIT(stats_of(pool).operations_in_flight == 0);
-    OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+    rig_finish_unattended(pool);
     expect_rows(LAUNCHES);
     uint64_t merged = stats_of(pool).merged_launches;
     ck_assert_uint_gt(merged, 0);

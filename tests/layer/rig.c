@@ -39,6 +39,12 @@ void rig_nap(void) {
     usleep(200);
 }
 
+/* The statistics order no memory, so only the finish makes every stream's writes visible. */
+void rig_finish_unattended(clpool_pool *pool) {
+    AWAIT(stats_of(pool).operations_in_flight == 0);
+    OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
+}
+
 static atomic_bool thread_is_stopped;
 
 static void stand_still(void *token, clpool_status status) {

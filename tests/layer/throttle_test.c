@@ -69,8 +69,7 @@ static uint64_t line_settle(const struct line *line) {
 /* Nobody waits, so the pool's thread must end every hold itself. */
 static void line_finish(struct line *line) {
     layer_hold(0);
-    AWAIT(stats_of(line->pool).operations_in_flight == 0);
-    OK(clpool_op_wait(line->last, CLPOOL_FOREVER, &error));
+    rig_finish_unattended(line->pool);
     clpool_release(line->last);
     for (uint32_t batch = 0; batch < BATCHES; batch++)
         ramp_expect(output_of(line, batch), ITEMS, batch);
