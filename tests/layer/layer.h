@@ -140,6 +140,12 @@ void layer_call_kernels_brief(bool calls);
 void layer_keep_throttle(bool keeps);
 uint64_t layer_throttled(void);
 
+/* While this is set, a pool's thread that has dropped its lock for a call to the driver stays in that call
+ * until another thread waits for it to return. The second function tells if one has since the first was
+ * called. */
+void layer_linger_in_driver(bool on);
+bool layer_has_lingered(void);
+
 /* Holds every later command back until its queue is flushed, unless the driver is or poses as NVIDIA's, and
  * one in eight for up to `longest_us` more. Each queue draws its own sequence from the seed, so queues
  * overtake one another. 0 turns it off. */

@@ -66,8 +66,16 @@ static uint64_t line_settle(const struct line *line) {
     return batches_issued(line);
 }
 
+/* Ends the holds, and returns when the pool's thread is in the driver with the first of the backlog. */
+static void catch_thread_in_driver(void) {
+    layer_linger_in_driver(true);
+    layer_keep_throttle(false);
+    AWAIT(layer_has_lingered());
+}
+
 /* Nobody waits, so the pool's thread must end every hold itself. */
 static void line_finish(struct line *line) {
+    layer_linger_in_driver(false);
     layer_hold(0);
     rig_finish_unattended(line->pool);
     clpool_release(line->last);
@@ -112,7 +120,39 @@ START_TEST(what_follows_a_slow_transfer_stays_with_the_pool_while_it_polls) {
 }
 END_TEST
 
-enum { NO_ADVANCE, TOO_FEW_STREAMS, RELEASE_FUNCTION, EVENT_EXPORT, REASONS };
+/* Issuing counts as progress, so one notice may return before the driver has every batch. */
+static void keep_asking_for_progress(const struct line *line, struct token *token) {
+    for (int asked = 1; batches_issued(line) < BATCHES; asked++) {
+        OK(clpool_pool_notify(line->pool, CLPOOL_WHEN_PROGRESS, token, token_return, &error));
+        AWAIT(token->returns == asked || batches_issued(line) == BATCHES);
+    }
+}
+
+/* The registration cannot end before an upload that is behind the batches. */
+static void release_registration_in_use(const struct line *line) {
+    static uint32_t source[COUNT];
+    clpool_registration *registration;
+    OK(clpool_host_register(line->pool, source, BYTES, NULL, &registration, NULL, &error));
+    OK(clpool_upload(line->buffers[0], 0, CLPOOL_HOST(.data = source, .count = COUNT, .flags = CLPOOL_LENT),
+                     NULL, NULL, &error));
+    clpool_release(registration);
+}
+
+static void export_last_event(const struct line *line, uint64_t timeout_ns) {
+    cl_event event;
+    OK(clpool_op_event(line->last, timeout_ns, &event, &error));
+    clReleaseEvent(event);
+}
+
+enum {
+    NO_ADVANCE,
+    TOO_FEW_STREAMS,
+    RELEASE_FUNCTION,
+    PROGRESS_NOTICE,
+    ENDING_REGISTRATION,
+    EVENT_EXPORT,
+    REASONS
+};
 
 START_TEST(the_driver_gets_all_batches_if_holding_them_could_cost_time) {
     struct line line;
@@ -126,12 +166,25 @@ START_TEST(the_driver_gets_all_batches_if_holding_them_could_cost_time) {
     line_fill(&line, reason == RELEASE_FUNCTION ? WITH_TOKEN(&token) : NULL);
     line_settle(&line);
     layer_keep_throttle(reason != NO_ADVANCE);
-    if (reason == EVENT_EXPORT) {
-        cl_event event;
-        OK(clpool_op_event(line.last, CLPOOL_FOREVER, &event, &error));
-        clReleaseEvent(event);
-    }
+    if (reason == PROGRESS_NOTICE)
+        keep_asking_for_progress(&line, &token);
+    else if (reason == ENDING_REGISTRATION)
+        release_registration_in_use(&line);
+    else if (reason == EVENT_EXPORT)
+        export_last_event(&line, CLPOOL_FOREVER);
     AWAIT(batches_issued(&line) == BATCHES);
+    line_finish(&line);
+    line_close(&line);
+}
+END_TEST
+
+START_TEST(an_export_that_may_not_wait_succeeds_while_the_pools_thread_is_in_the_driver) {
+    struct line line;
+    line_open(&line, CLPOOL_CONFIG(), QUICK, BUFFERS);
+    line_fill(&line, NULL);
+    line_settle(&line);
+    catch_thread_in_driver();
+    export_last_event(&line, 0);
     line_finish(&line);
     line_close(&line);
 }
@@ -156,6 +209,7 @@ START_TEST(what_the_device_has_finished_holds_nothing_back) {
 }
 END_TEST
 
+/* The index says whether the pool's thread is in the driver when the write-back is submitted. */
 START_TEST(a_write_back_that_is_refused_behind_held_batches_loses_nothing) {
     struct line line;
     clpool_buffer *extra;
@@ -165,6 +219,8 @@ START_TEST(a_write_back_that_is_refused_behind_held_batches_loses_nothing) {
     line_fill(&line, NULL);
     AWAIT(layer_calls(LAYER_clEnqueueReadBuffer) == reads + BUFFERS);
     layer_fail((struct layer_fault){LAYER_CALL, LAYER_clEnqueueReadBuffer, BATCHES - BUFFERS + 1, false});
+    if (_i)
+        catch_thread_in_driver();
     EXPECT(CLPOOL_ERROR_OUT_OF_MEMORY,
            clpool_buffer_acquire(line.pool, CLPOOL_UINT, QUICK, CLPOOL_NO_WAIT, NULL, &extra, &error));
     ck_assert_int_eq(error.cl_code, LAYER_CALL_FAILURE);
@@ -177,6 +233,7 @@ void add_throttle_tests(TCase *tests) {
     tcase_add_test(tests, the_driver_gets_one_quick_batch_for_each_stream_and_more_after_one_has_run_dry);
     tcase_add_test(tests, what_follows_a_slow_transfer_stays_with_the_pool_while_it_polls);
     tcase_add_test(tests, what_the_device_has_finished_holds_nothing_back);
-    tcase_add_test(tests, a_write_back_that_is_refused_behind_held_batches_loses_nothing);
+    tcase_add_test(tests, an_export_that_may_not_wait_succeeds_while_the_pools_thread_is_in_the_driver);
+    tcase_add_loop_test(tests, a_write_back_that_is_refused_behind_held_batches_loses_nothing, 0, 2);
     tcase_add_loop_test(tests, the_driver_gets_all_batches_if_holding_them_could_cost_time, 0, 2 * REASONS);
 }
