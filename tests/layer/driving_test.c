@@ -45,7 +45,8 @@ START_TEST(a_backlog_does_not_wake_the_pools_thread_again_and_still_drains_with_
     submit_pairs(buffer, PAIRS / 2, PAIRS);
     signals = event_count_read(wake) - signals;
     clSetUserEventStatus(gate, CL_COMPLETE);
-    rig_finish_unattended(pool);
+    AWAIT(stats_of(pool).operations_in_flight == 0);
+    OK(clpool_pool_finish(pool, 0, &error));
 
     ck_assert_uint_lt(signals, PAIRS / 4);
     ck_assert_mem_eq(out, in, sizeof out);

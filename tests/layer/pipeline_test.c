@@ -116,7 +116,7 @@ START_TEST(the_pools_thread_issues_a_deep_pipeline_unless_it_has_release_functio
     pthread_join(submitter, &has_issued);
     layer_hold(0);
     ck_assert_int_eq(has_issued != NULL, VARIANT);
-    rig_finish_unattended(line.pool);
+    AWAIT(stats_of(line.pool).operations_in_flight == 0);
     for (uint32_t batch = 0; batch <= WINDOW; batch++)
         ck_assert(await_batch(&line, batch));
     pipeline_close(&line, CLPOOL_OK);

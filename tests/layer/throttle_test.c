@@ -78,6 +78,7 @@ static void line_finish(struct line *line) {
     layer_linger_in_driver(false);
     layer_hold(0);
     rig_finish_unattended(line->pool);
+    OK(clpool_op_wait(line->last, CLPOOL_FOREVER, &error));
     clpool_release(line->last);
     for (uint32_t batch = 0; batch < BATCHES; batch++)
         ramp_expect(output_of(line, batch), ITEMS, batch);
