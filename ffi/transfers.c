@@ -145,30 +145,29 @@ static clpool_status check_pattern(const void *pattern, uint64_t bytes, uint64_t
     return CLPOOL_OK;
 }
 
-static clpool_status read_pattern_and_fill(struct operation *operation, const struct operand *to,
-                                           struct box box, struct pattern pattern) {
-    if (box_bytes(box))
-        TRY(operation_await_writers(operation, pattern.data, pattern.bytes));
-    return record_fill(&operation->recording, to, box, pattern);
+/* An empty fill does not read its pattern, so it has no writer to wait for. */
+static clpool_status await_pattern(struct operation *operation, struct pattern pattern, uint64_t fill_bytes) {
+    return USUALLY(fill_bytes) ? operation_await_writers(operation, pattern.data, pattern.bytes) : CLPOOL_OK;
 }
 
 static clpool_status fill_range(struct operation *operation, struct view view, uint64_t offset,
                                 uint64_t count, struct pattern pattern) {
     clpool_error *error = operation->recording.error;
-    struct operand to;
-    struct box box;
-    TRY(check_pattern(pattern.data, pattern.bytes, type_size(view.type), error));
-    TRY(locate("buffer", view, offset, count, &to, &box, error));
-    return read_pattern_and_fill(operation, &to, box, pattern);
+    uint64_t element = type_size(view.type);
+    uint64_t start;
+    TRY(check_pattern(pattern.data, pattern.bytes, element, error));
+    TRY(find_start("buffer", view, offset, count, &start, error));
+    TRY(await_pattern(operation, pattern, count * element));
+    return record_fill(&operation->recording, view.buffer, start, count * element, pattern);
 }
 
-clpool_status clpool_fill(clpool_buffer *to, uint64_t offset, uint64_t count, const void *pattern,
-                          uint64_t pattern_bytes, const clpool_submit *submit, clpool_op **op,
-                          clpool_error *error) {
+FLATTEN clpool_status clpool_fill(clpool_buffer *to, uint64_t offset, uint64_t count, const void *pattern,
+                                  uint64_t pattern_bytes, const clpool_submit *submit, clpool_op **op,
+                                  clpool_error *error) {
     struct submission submission;
     struct handle_value value;
     clpool_status status = submission_begin(&submission, to, HANDLE_BUFFER, &value, submit, op, error);
-    if (status == CLPOOL_OK)
+    if (USUALLY(status == CLPOOL_OK))
         status = fill_range(&submission.operation, view_of(&value), offset, count,
                             (struct pattern){pattern, pattern_bytes});
     return submission_end(&submission, status);
@@ -248,7 +247,8 @@ static clpool_status fill_box(struct operation *operation, const struct rect_sid
     TRY(rect_unit(side, side, &unit, error));
     TRY(check_pattern(pattern.data, pattern.bytes, unit, error));
     TRY(rect_locate(side, extent, unit, &to, &box, error));
-    return read_pattern_and_fill(operation, &to, box, pattern);
+    TRY(await_pattern(operation, pattern, box_bytes(box)));
+    return record_box_fill(&operation->recording, &to, box, pattern);
 }
 
 clpool_status clpool_fill_rect(const clpool_rect *to_rect, const uint64_t *extent, const void *pattern,

@@ -8,11 +8,10 @@
 
 /* ---- Copied sources ---- */
 
-clpool_status operation_await_writers(struct operation *operation, const void *address, uint64_t bytes) {
+NOINLINE static clpool_status await_writers(struct operation *operation, const void *address,
+                                            uint64_t bytes) {
     struct engine *engine = operation->engine;
     clpool_error *error = operation->recording.error;
-    if (atomic_load_explicit(&engine->order.host_writes, memory_order_acquire) == 0)
-        return CLPOOL_OK;
     struct dependencies writers;
     dependencies_init(&writers);
     engine_lock(engine);
@@ -28,6 +27,12 @@ clpool_status operation_await_writers(struct operation *operation, const void *a
     engine_unlock(engine);
     dependencies_destroy(&writers, engine->parts.scratch);
     return status;
+}
+
+clpool_status operation_await_writers(struct operation *operation, const void *address, uint64_t bytes) {
+    if (atomic_load_explicit(&operation->engine->order.host_writes, memory_order_acquire) == 0)
+        return CLPOOL_OK;
+    return await_writers(operation, address, bytes);
 }
 
 static bool allocate_pinned(struct engine *engine, struct transfer *transfer, uint64_t bytes) {

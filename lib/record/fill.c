@@ -24,9 +24,10 @@ static bool driver_fills(uint64_t offset, uint64_t bytes, struct pattern pattern
 
 static clpool_status fill_by_driver(struct recording *recording, const struct operand *to, uint64_t bytes,
                                     struct pattern pattern) {
+    ASSERT(to->resource.kind == RESOURCE_BUFFER);
     struct command *command;
     TRY(recording_add(recording, COMMAND_FILL, 1, 0, NULL, &command));
-    command_refer(command, operand_reference(to, box_of_bytes(bytes), CLPOOL_WRITE));
+    command_refer(command, (struct reference){to->resource, to->position.offset, bytes, CLPOOL_WRITE});
     command->fill.offset = to->position.offset;
     command->fill.bytes = bytes;
     command->fill.pattern_bytes = pattern.bytes;
@@ -48,10 +49,8 @@ static clpool_status spread(struct recording *recording, const struct operand *s
     return CLPOOL_OK;
 }
 
-static clpool_status fill_row(struct recording *recording, const struct operand *to, uint64_t bytes,
-                              struct pattern pattern) {
-    if (driver_fills(to->position.offset, bytes, pattern))
-        return fill_by_driver(recording, to, bytes, pattern);
+NOINLINE static clpool_status fill_by_doubling(struct recording *recording, const struct operand *to,
+                                               uint64_t bytes, struct pattern pattern) {
     struct box seed = box_of_bytes(smaller(bytes, round_up(SEED_BYTES, pattern.bytes)));
     struct copy copy = {
         .to = *to,
@@ -61,6 +60,22 @@ static clpool_status fill_row(struct recording *recording, const struct operand 
     struct command *upload;
     TRY(record_copy_command(recording, &copy, 0, NULL, &upload));
     return spread(recording, to, &seed, &seed.width, 1, bytes);
+}
+
+static clpool_status fill_row(struct recording *recording, const struct operand *to, uint64_t bytes,
+                              struct pattern pattern) {
+    if (USUALLY(driver_fills(to->position.offset, bytes, pattern)))
+        return fill_by_driver(recording, to, bytes, pattern);
+    return fill_by_doubling(recording, to, bytes, pattern);
+}
+
+/* A fill's code has mostly left the cache since the last one, and is fetched fastest as one straight run. */
+FLATTEN clpool_status record_fill(struct recording *recording, struct buffer *to, uint64_t offset,
+                                  uint64_t bytes, struct pattern pattern) {
+    if (RARELY(bytes == 0))
+        return CLPOOL_OK;
+    struct operand start = operand_in_buffer(to, offset, box_packed(box_of_bytes(bytes)));
+    return fill_row(recording, &start, bytes, simplest(pattern));
 }
 
 static clpool_status fill_buffer(struct recording *recording, const struct operand *to, struct box box,
@@ -73,8 +88,8 @@ static clpool_status fill_buffer(struct recording *recording, const struct opera
     return spread(recording, to, &filled, &filled.slices, to->position.pitches.slice, box.slices);
 }
 
-clpool_status record_fill(struct recording *recording, const struct operand *to, struct box box,
-                          struct pattern pattern) {
+clpool_status record_box_fill(struct recording *recording, const struct operand *to, struct box box,
+                              struct pattern pattern) {
     if (box_bytes(box) == 0)
         return CLPOOL_OK;
     pattern = simplest(pattern);
@@ -92,12 +107,10 @@ clpool_status record_fill(struct recording *recording, const struct operand *to,
 clpool_status record_poison(struct recording *recording, struct buffer *buffer) {
     static const char poison = (char)CLPOOL_POISON_BYTE;
     const clpool_image_format *format = buffer->format;
-    struct box box = box_of_bytes(buffer->bytes);
-    struct operand whole = {resource_of_buffer(buffer), position_at(0, box_packed(box))};
-    if (format) {
-        whole.position = (struct position){.pixel_bytes = (uint32_t)image_pixel_bytes(format), .origin = {0}};
-        box = (struct box){format->width * whole.position.pixel_bytes, format->height,
-                           larger(1, format->depth)};
-    }
-    return record_fill(recording, &whole, box, (struct pattern){&poison, 1});
+    if (!format)
+        return record_fill(recording, buffer, 0, buffer->bytes, (struct pattern){&poison, 1});
+    struct operand whole = {resource_of_buffer(buffer),
+                            {.pixel_bytes = (uint32_t)image_pixel_bytes(format), .origin = {0}}};
+    struct box box = {format->width * whole.position.pixel_bytes, format->height, larger(1, format->depth)};
+    return record_box_fill(recording, &whole, box, (struct pattern){&poison, 1});
 }

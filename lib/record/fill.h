@@ -9,9 +9,13 @@ struct pattern {
     uint64_t bytes;
 };
 
-/* Fills a box of a buffer or image. The pattern starts anew in each row, and is cut short at its end. */
-clpool_status record_fill(struct recording *recording, const struct operand *to, struct box box,
+/* Fills a range of a buffer. The pattern is cut short at its end. */
+clpool_status record_fill(struct recording *recording, struct buffer *to, uint64_t offset, uint64_t bytes,
                           struct pattern pattern);
+
+/* Fills a box of a buffer or image. The pattern starts anew in each row. */
+clpool_status record_box_fill(struct recording *recording, const struct operand *to, struct box box,
+                              struct pattern pattern);
 
 /* Fills the whole buffer with CLPOOL_POISON_BYTE. */
 clpool_status record_poison(struct recording *recording, struct buffer *buffer);

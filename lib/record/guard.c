@@ -40,7 +40,8 @@ clpool_status record_guard_setting(struct recording *recording, struct guarded g
     if (!is_guarded(recording, guarded))
         return CLPOOL_OK;
     struct operand guard = guard_of(guarded.buffer);
-    return record_fill(recording, &guard, box_of_bytes(CLPOOL_GUARD_BYTES), (struct pattern){&guard_byte, 1});
+    return record_box_fill(recording, &guard, box_of_bytes(CLPOOL_GUARD_BYTES),
+                           (struct pattern){&guard_byte, 1});
 }
 
 clpool_status record_guard_check(struct recording *recording, struct guarded guarded) {
