@@ -19,6 +19,7 @@ enum { FLUSH_EVERY = 8, LONG_DENSE_RUN = 64, FEW_OPERATIONS = 3, FEW_CHUNKS = 8 
 void pace_flush(struct engine *engine, bool may_defer) {
     ASSERT_HELD(RANK_ENGINE);
     struct pace *pace = &engine->pace;
+    pace->is_opening = false;
     if (engine->parts.device->traits.starts_unflushed)
         may_defer = engine->now < pace->flushed_at + LONGEST_UNFLUSHED;
     if (!may_defer)
@@ -77,6 +78,26 @@ static bool is_batching(const struct engine *engine) {
     return RARELY(engine->pace.brief >= SMALL_BATCH) && engine->parts.device->traits.runs_on_host_threads;
 }
 
+/* Two host threads that a submitter wakes often land on one core, where the system can leave them for 10 ms.
+ * That is about half as likely if the progress thread wakes them. So it issues the opening of what looks like
+ * another stream, unless a batch fills first. Returns whether the operation is left to it for that reason. */
+NOINLINE static bool leaves_opening_to_thread(struct engine *engine, const struct node *first) {
+    struct pace *pace = &engine->pace;
+    uint64_t in_flight = counter_read(&engine->admission.in_flight);
+    if (first->is_move)
+        return false;
+    if (in_flight > 1) {
+        pace->was_deep |= in_flight >= SMALL_BATCH;
+        return pace->is_opening && in_flight < SMALL_BATCH;
+    }
+    pace->is_opening =
+        pace->was_deep && first->command->kind == COMMAND_UPLOAD && retirement_is_done(&engine->retirement);
+    pace->was_deep = false;
+    if (pace->is_opening)
+        pace_wake_progress(engine);
+    return pace->is_opening;
+}
+
 /* The device may idle while a batch fills, so a large one is only worth that in a much longer run. */
 static bool ends_batch(const struct pace *pace) {
     return pace->brief % (pace->brief < LEAST_RUN_FOR_LARGE ? SMALL_BATCH : LARGE_BATCH) == 0;
@@ -119,7 +140,9 @@ void pace_submission(struct engine *engine, const struct node *first) {
     if (delegates || pace->burst == 0)
         pace->polled_at = now;
     bool polls = poll_is_due(engine);
-    if (!polls && is_batching(engine) && !ends_batch(pace) && thread_is_near(engine)) {
+    bool opens =
+        RARELY(engine->parts.device->traits.runs_on_host_threads) && leaves_opening_to_thread(engine, first);
+    if (opens || (!polls && is_batching(engine) && !ends_batch(pace) && thread_is_near(engine))) {
         atomic_store_explicit(&pace->submitted_at, now, memory_order_relaxed);
         return;
     }

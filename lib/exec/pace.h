@@ -24,6 +24,8 @@ struct pace {
     _Atomic uint64_t submitted_at; /* This is 0 once the last submitter has turned to waiting. */
     atomic_bool is_delegated;      /* The submitter leaves the driver to the progress thread. */
     bool in_driver;
+    bool was_deep;   /* A batch of operations has been in flight at once since the pool was last idle. */
+    bool is_opening; /* The first nodes of a stream wait for the progress thread, which has been woken. */
     uint32_t awaiting_driver; /* So many callers wait for `in_driver` to end. */
     uint64_t burst;           /* So many submissions have come in quick succession. */
     uint64_t dense;           /* So many have come with hardly anything between them, not even a wait. */

@@ -356,6 +356,16 @@ static void launch_in_a_loop(struct trial *trial) {
     await_output(trial, ITEMS, LAUNCHES, ITEMS);
 }
 
+/* After so many operations at once, PoCL gets the first of the next from the pool's thread. */
+static void stream_after_a_stream(struct trial *trial) {
+    enum { FILLS = 16, ITEMS = 16 };
+    for (int fill = 0; fill < FILLS; fill++)
+        STEP(clpool_fill(FIRST, 0, ITEMS, trial->input, sizeof *trial->input, NULL, NULL, ERROR));
+    STEP(clpool_pool_finish(POOL, CLPOOL_FOREVER, ERROR));
+    STEP(clpool_upload(SECOND, 0, INPUT(.flags = CLPOOL_LENT), NULL, NULL, ERROR));
+    download_second(trial, 0, COUNT);
+}
+
 /* The upload waits on the host for the download, so the launches behind it are issued in runs. */
 static void launch_behind_a_backlog(struct trial *trial) {
     enum { LAUNCHES = 12, ITEMS = 16 };
@@ -691,6 +701,7 @@ const struct scenario scenarios[] = {
     SCENARIO(launch_on_host_arrays, .needs = WITH_POOL | WITH_ADDER),
     SCENARIO(launch_on_a_view, .needs = USUAL | WITH_ADDER),
     SCENARIO(launch_in_a_loop, .needs = USUAL | WITH_ADDER, .has_brief_kernels = true),
+    SCENARIO(stream_after_a_stream, .needs = USUAL),
     SCENARIO(launch_behind_a_backlog, .needs = USUAL | WITH_ADDER, .settings = IF_NVIDIA,
              .has_brief_kernels = true),
     SCENARIO(launch_with_debug_checks, .needs = USUAL | WITH_ADDER,

@@ -135,17 +135,24 @@ START_TEST(a_waiter_in_a_stream_polls_for_itself_while_the_pools_thread_is_in_a_
 }
 END_TEST
 
+/* Returns null if the driver has no host threads. */
+static clpool_pool *open_on_host_threads(const char *subject) {
+    clpool_pool *pool = OPEN_AUTO();
+    if (anchor_of(pool)->pool->device.traits.runs_on_host_threads)
+        return pool;
+    printf("the test of %s is skipped: it needs PoCL on the CPU\n", subject);
+    rig_close(pool, CLPOOL_OK);
+    return NULL;
+}
+
 /* A wait that only sleeps makes the fewest calls. Of so many in a row, eight poll on PoCL. */
 START_TEST(polling_that_keeps_a_device_on_the_host_from_its_core_becomes_rare) {
     enum { WAITS = 200, WAIT_NS = 300000 };
-    clpool_pool *pool = OPEN_AUTO();
+    clpool_pool *pool = open_on_host_threads("polling beside the device");
+    if (!pool)
+        return;
     clpool_op **op = rig_op();
     uint64_t calls[WAITS], fewest = UINT64_MAX, polling_waits = 0;
-    if (!anchor_of(pool)->pool->device.traits.runs_on_host_threads) {
-        puts("the test of polling beside the device is skipped: it needs PoCL on the CPU");
-        rig_close(pool, CLPOOL_OK);
-        return;
-    }
     clpool_buffer *buffer = rig_buffer(pool, WORDS);
     layer_hold(LAYER_ALL_WORK);
     OK(clpool_fill(buffer, 0, WORDS, in, sizeof **in, NULL, op, &error));
@@ -164,7 +171,67 @@ START_TEST(polling_that_keeps_a_device_on_the_host_from_its_core_becomes_rare) {
 }
 END_TEST
 
+enum { DEEP_PAIRS = 8, SHALLOW_PAIRS = DEEP_PAIRS - 1, UNTIL_THREAD_SLEEPS_US = 50000 };
+
+/* Its polls need no help from the pool's thread, and wait for no release function. */
+static void poll_until_idle(clpool_pool *pool) {
+    AWAIT(clpool_pool_finish(pool, 0, NULL) != CLPOOL_PENDING || stats_of(pool).operations_in_flight == 0);
+}
+
+static void run_at_once(clpool_pool *pool, clpool_buffer *buffer, int pairs) {
+    layer_hold(LAYER_ALL_WORK);
+    submit_pairs(buffer, 0, pairs);
+    layer_hold(0);
+    poll_until_idle(pool);
+}
+
+/* Returns how many calls to the driver the upload makes on this thread. */
+static uint64_t calls_of_upload(clpool_buffer *buffer) {
+    uint64_t before = layer_calls_on_this_thread();
+    OK(clpool_upload(buffer, 0, CLPOOL_HOST(.data = in[0], .count = WORDS, .flags = CLPOOL_LENT), NULL, NULL,
+                     &error));
+    return layer_calls_on_this_thread() - before;
+}
+
+START_TEST(the_pools_thread_opens_a_stream_on_host_threads_only_after_a_deep_one) {
+    clpool_pool *pool = open_on_host_threads("a stream's opening");
+    if (!pool)
+        return;
+    clpool_buffer *buffer = rig_buffer(pool, WORDS);
+    run_at_once(pool, buffer, SHALLOW_PAIRS);
+    ck_assert_uint_gt(calls_of_upload(buffer), 0);
+    poll_until_idle(pool);
+
+    run_at_once(pool, buffer, DEEP_PAIRS);
+    ramp_write(in[0], WORDS, 7);
+    usleep(UNTIL_THREAD_SLEEPS_US);
+    ck_assert_uint_eq(calls_of_upload(buffer), 0);
+    OK(clpool_download(CLPOOL_HOST(.data = out[0], .count = WORDS), buffer, 0, NULL, NULL, &error));
+    rig_finish_unattended(pool);
+    ramp_expect(out[0], WORDS, 7);
+
+    ck_assert_uint_gt(calls_of_upload(buffer), 0);
+    rig_close(pool, CLPOOL_OK);
+}
+END_TEST
+
+START_TEST(an_opening_is_not_left_to_a_thread_that_is_in_a_release_function) {
+    clpool_pool *pool = open_on_host_threads("a stream's opening");
+    if (!pool)
+        return;
+    clpool_buffer *buffer = rig_buffer(pool, WORDS);
+    rig_stop_thread(pool);
+    run_at_once(pool, buffer, DEEP_PAIRS);
+    uint64_t calls = calls_of_upload(buffer);
+    rig_resume_thread();
+    rig_close(pool, CLPOOL_OK);
+    ck_assert_uint_gt(calls, 0);
+}
+END_TEST
+
 void add_driving_tests(TCase *tests) {
+    tcase_add_test(tests, the_pools_thread_opens_a_stream_on_host_threads_only_after_a_deep_one);
+    tcase_add_test(tests, an_opening_is_not_left_to_a_thread_that_is_in_a_release_function);
     tcase_add_test(tests, work_that_joins_a_backlog_ends_a_long_nap_of_the_pools_thread);
     tcase_add_test(tests, a_batch_that_fills_slowly_is_issued_within_a_millisecond);
     tcase_add_test(tests, polling_that_keeps_a_device_on_the_host_from_its_core_becomes_rare);
