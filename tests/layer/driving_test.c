@@ -229,7 +229,42 @@ START_TEST(an_opening_is_not_left_to_a_thread_that_is_in_a_release_function) {
 }
 END_TEST
 
+START_TEST(an_opening_that_the_pools_thread_is_late_for_goes_with_a_full_batch_or_a_poll) {
+    enum { BATCH = 16 };
+    clpool_pool *pool = open_on_host_threads("a stream's opening");
+    if (!pool)
+        return;
+    clpool_buffer *buffer = rig_buffer(pool, WORDS);
+    layer_hold_rounds(true);
+    event_count_signal(&anchor_of(pool)->wake);
+    AWAIT(layer_has_held_round());
+    run_at_once(pool, buffer, DEEP_PAIRS);
+
+    uint64_t calls_before_full = 0;
+    for (int upload = 1; upload < BATCH; upload++)
+        calls_before_full += calls_of_upload(buffer);
+    uint64_t commands = layer_commands();
+    calls_of_upload(buffer);
+    uint64_t commands_when_full = layer_commands() - commands;
+    poll_until_idle(pool);
+
+    run_at_once(pool, buffer, DEEP_PAIRS);
+    ramp_write(in[0], WORDS, 9);
+    uint64_t calls_before_poll = calls_of_upload(buffer);
+    OK(clpool_download(CLPOOL_HOST(.data = out[0], .count = WORDS), buffer, 0, NULL, NULL, &error));
+    poll_until_idle(pool);
+    layer_hold_rounds(false);
+    rig_close(pool, CLPOOL_OK);
+
+    ck_assert_uint_eq(calls_before_full, 0);
+    ck_assert_uint_ge(commands_when_full, BATCH);
+    ck_assert_uint_eq(calls_before_poll, 0);
+    ramp_expect(out[0], WORDS, 9);
+}
+END_TEST
+
 void add_driving_tests(TCase *tests) {
+    tcase_add_test(tests, an_opening_that_the_pools_thread_is_late_for_goes_with_a_full_batch_or_a_poll);
     tcase_add_test(tests, the_pools_thread_opens_a_stream_on_host_threads_only_after_a_deep_one);
     tcase_add_test(tests, an_opening_is_not_left_to_a_thread_that_is_in_a_release_function);
     tcase_add_test(tests, work_that_joins_a_backlog_ends_a_long_nap_of_the_pools_thread);

@@ -146,6 +146,11 @@ uint64_t layer_throttled(void);
 void layer_linger_in_driver(bool on);
 bool layer_has_lingered(void);
 
+/* While this is set, a pool's thread begins no round, as if it got no core. The second function tells if one
+ * has been kept from that since the first was called. */
+void layer_hold_rounds(bool holds);
+bool layer_has_held_round(void);
+
 /* Holds every later command back until its queue is flushed, unless the driver is or poses as NVIDIA's, and
  * one in eight for up to `longest_us` more. Each queue draws its own sequence from the seed, so queues
  * overtake one another. 0 turns it off. */

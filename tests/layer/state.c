@@ -127,6 +127,7 @@ void layer_reset(void) {
     layer_call_kernels_brief(false);
     layer_keep_throttle(false);
     layer_linger_in_driver(false);
+    layer_hold_rounds(false);
     layer_excuse_blocking(false);
     layer_pose_as_driver(LAYER_REAL_DRIVER);
     layer_hold(0);
