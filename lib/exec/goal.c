@@ -14,8 +14,6 @@
 /* A device on the host's cores needs them all. */
 #define POLLS_BESIDE_THE_DEVICE (50 * MICROSECOND)
 
-enum { MOST_SKIPPED_POLLS = 127 };
-
 struct event_count any_pool_advanced;
 
 void waiters_watch(struct engine *engine, struct node *node) {
@@ -134,19 +132,13 @@ static bool sleep_until_callback(struct engine *engine, struct node *node, const
     return poll_reaches(engine, goal);
 }
 
-/* Polling sees brief work end a tenth sooner than a callback does, unless the device needs the caller's core.
- * It then fails, since it does not yield, and each failure makes it rarer. Yielding would hide that, and cost
- * the caller its later turns on the core. */
+/* The poll does not yield, so it fails if the device needs the caller's core. Yielding would hide that, and
+ * cost the caller its later turns on the core. */
 static bool poll_beside_device(struct engine *engine, const struct goal *goal, uint64_t deadline) {
-    struct waiters *waiters = &engine->waiters;
-    if (waiters->polls_to_skip) {
-        waiters->polls_to_skip--;
+    if (!poll_choice_begin_wait(&engine->poll_choice, engine->now))
         return false;
-    }
     bool reached = poll_briefly(engine, goal, deadline, true);
-    waiters->polls_to_skip = reached ? 0 : waiters->poll_backoff;
-    waiters->poll_backoff =
-        reached ? waiters->poll_backoff / 2 : smaller(2 * waiters->poll_backoff + 1, MOST_SKIPPED_POLLS);
+    poll_choice_note_poll(&engine->poll_choice, reached);
     return reached;
 }
 

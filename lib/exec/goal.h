@@ -1,8 +1,8 @@
 /* How a caller waits. It drives the work itself, and polls briefly before it sleeps, because a callback takes
  * several times as long as a poll to tell of a short command's end. While it sleeps, the progress thread
  * drives the work, as it does throughout a wait in the middle of a stream. Where the driver runs on the
- * host's cores, polling would only take time from the work, so a wait for one node sleeps at once, until that
- * node's callback.
+ * host's cores, polling can take time from the work, so a wait for one node sleeps until that node's
+ * callback, and polls first only as poll_choice.h decides.
  *
  * All of it needs the engine's lock, which is dropped while waiting. */
 #ifndef LIB_EXEC_GOAL_H
@@ -19,8 +19,6 @@ struct waiters {
     uint32_t for_every_advance; /* So many sleepers may be satisfied by anything at all. */
     uint32_t for_issue;         /* So many callers wait for the driver to have some node. */
     uint32_t for_gated_issue;   /* So many of those nodes are behind a gate. */
-    uint64_t polls_to_skip;     /* So many waits for brief work on the host's threads are to sleep at once. */
-    uint64_t poll_backoff;      /* So many will, after the next that polls in vain. */
 };
 
 /* This says what can bring a sleeper to its goal. */

@@ -21,6 +21,7 @@
 #include "lib/exec/order.h"
 #include "lib/exec/pace.h"
 #include "lib/exec/placement.h"
+#include "lib/exec/poll_choice.h"
 #include "lib/exec/registry.h"
 #include "lib/exec/retirement.h"
 #include "lib/exec/route.h"
@@ -77,6 +78,7 @@ struct engine {
     struct merges merges;
     struct streams streams;
     struct chunks chunks;
+    struct poll_choice poll_choice;
 };
 
 static inline void engine_lock(struct engine *engine) {
