@@ -41,12 +41,11 @@ bool poll_choice_begin_wait(struct poll_choice *choice, uint64_t now) {
         end_trial(choice);
     choice->waited_at = now;
     bool tries_other_way = choice->waits++ >= choice->rest + TRIAL_RUN;
-    if (choice->prefers_sleep != tries_other_way)
+    if (choice->polls_to_skip) {
+        choice->polls_to_skip--;
         return false;
-    if (!choice->polls_to_skip)
-        return true;
-    choice->polls_to_skip--;
-    return false;
+    }
+    return choice->prefers_sleep == tries_other_way;
 }
 
 void poll_choice_note_poll(struct poll_choice *choice, bool has_succeeded) {

@@ -15,11 +15,11 @@
 enum { TRIAL_RUN = 16, TRIAL_STEPS = 2 * TRIAL_RUN };
 
 struct poll_choice {
-    bool prefers_sleep; /* This is the verdict of the last trial. */
-    uint32_t rest;      /* So many waits lie between that trial and the next. */
-    uint32_t waits;     /* So many have begun since it ended. */
-    uint32_t polls_to_skip;
-    uint32_t backoff; /* So many polls will be skipped after the next that fails. */
+    bool prefers_sleep;     /* This is the verdict of the last trial. */
+    uint32_t rest;          /* So many waits lie between that trial and the next. */
+    uint32_t waits;         /* So many have begun since it ended. */
+    uint32_t polls_to_skip; /* So many waits are to sleep in any case. */
+    uint32_t backoff;       /* So many will, after the next poll that fails. */
     uint64_t waited_at;
     uint64_t step_times[TRIAL_STEPS]; /* The preferred way has the first run. */
 };
