@@ -81,6 +81,7 @@ static struct step {
     STEP(launch_in_a_burst, 8),
     STEP(launch_and_wait, 6),
     STEP(transfer_and_wait, 4),
+    STEP(wait_in_a_loop, 1),
     STEP(launch_on_large_arrays, 1),
     STEP(pipeline, 1),
     STEP(register, 8),
@@ -180,6 +181,7 @@ static void site_begin_alone(struct world *leader, struct site *site) {
                   step_that_runs(index % WAITS_PER_BURST ? step_launch_in_a_loop : step_launch_in_a_burst));
     }
     MUST(clpool_pool_finish(site->pool, CLPOOL_FOREVER, &world->error));
+    take_step(world, step_that_runs(step_wait_in_a_loop));
     take_step(world, step_that_runs(step_pipeline));
     take_step(world, step_that_runs(step_fill_budget));
     estate_close(world);

@@ -330,6 +330,7 @@ bool step_copy(struct world *world);
 bool step_copy_between_pools(struct world *world);
 bool step_fill(struct world *world);
 bool step_transfer_and_wait(struct world *world);
+bool step_wait_in_a_loop(struct world *world);
 
 /* Uploads the host's words to the buffer, or downloads to them, and ends the job. */
 bool words_transfer(struct job *job, struct end host, struct memory *memory, bool is_upload);

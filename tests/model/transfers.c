@@ -162,3 +162,18 @@ bool step_copy_between_pools(struct world *world) {
     struct estate *source = &world->estates[up_to(world, world->pool_count - 1)];
     return source != world->here && copy_from(world, source);
 }
+
+/* Each small transfer is awaited, as in a solver, for long enough that a pool on PoCL tries both ways to
+ * wait.
+ */
+bool step_wait_in_a_loop(struct world *world) {
+    enum { LEAST_WAITS = 100 };
+    struct span span = {any_buffer(world, world->here, WORD), .bytes = WORD};
+    bool has_waited = false;
+    for (uint64_t left = LEAST_WAITS + up_to(world, LEAST_WAITS); span.memory && left > 0; left--) {
+        span.start = up_to(world, span.memory->bytes / WORD - 1) * WORD;
+        world->awaits_job = true;
+        has_waited |= span_transfer(&(struct job){.world = world}, span);
+    }
+    return has_waited;
+}
