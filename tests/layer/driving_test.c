@@ -145,7 +145,7 @@ static clpool_pool *open_on_host_threads(const char *subject) {
     return NULL;
 }
 
-/* A wait that only sleeps makes the fewest calls. Of so many in a row, eight poll on PoCL. */
+/* A wait that only sleeps makes the fewest calls. Of so many in a row, at most eight poll on PoCL. */
 START_TEST(polling_that_keeps_a_device_on_the_host_from_its_core_becomes_rare) {
     enum { WAITS = 200, WAIT_NS = 300000 };
     clpool_pool *pool = open_on_host_threads("polling beside the device");
@@ -173,9 +173,11 @@ END_TEST
 
 enum { DEEP_PAIRS = 8, SHALLOW_PAIRS = DEEP_PAIRS - 1, UNTIL_THREAD_SLEEPS_US = 50000 };
 
-/* Its polls need no help from the pool's thread, and wait for no release function. */
+/* Its polls need no help from the pool's thread, and wait for no release function. The statistics order no
+ * memory, so a poll comes last. */
 static void poll_until_idle(clpool_pool *pool) {
     AWAIT(clpool_pool_finish(pool, 0, NULL) != CLPOOL_PENDING || stats_of(pool).operations_in_flight == 0);
+    clpool_pool_finish(pool, 0, NULL);
 }
 
 static void run_at_once(clpool_pool *pool, clpool_buffer *buffer, int pairs) {

@@ -163,9 +163,7 @@ bool step_copy_between_pools(struct world *world) {
     return source != world->here && copy_from(world, source);
 }
 
-/* Each small transfer is awaited, as in a solver, for long enough that a pool on PoCL tries both ways to
- * wait.
- */
+/* Small transfers are each awaited, as in a solver, until a pool on PoCL has tried both ways to wait. */
 bool step_wait_in_a_loop(struct world *world) {
     enum { LEAST_WAITS = 100 };
     struct span span = {any_buffer(world, world->here, WORD), .bytes = WORD};

@@ -44,7 +44,7 @@ static const struct {
     {{.polled_step = 85000, .slept_step = 35000, .polls_fail = true}, false},
 };
 
-/* It begins on one host and goes on on another, as when the load changes. */
+/* It begins on one host and continues on another, as when the load changes. */
 START_TEST(nearly_all_waits_take_the_way_that_pays_whatever_paid_before) {
     int before = _i / COUNT_OF(hosts), after = _i % COUNT_OF(hosts);
     struct solver solver = {.now = 1};
