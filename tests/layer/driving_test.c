@@ -173,18 +173,11 @@ END_TEST
 
 enum { DEEP_PAIRS = 8, SHALLOW_PAIRS = DEEP_PAIRS - 1, UNTIL_THREAD_SLEEPS_US = 50000 };
 
-/* Its polls need no help from the pool's thread, and wait for no release function. The statistics order no
- * memory, so a poll comes last. */
-static void poll_until_idle(clpool_pool *pool) {
-    AWAIT(clpool_pool_finish(pool, 0, NULL) != CLPOOL_PENDING || stats_of(pool).operations_in_flight == 0);
-    clpool_pool_finish(pool, 0, NULL);
-}
-
 static void run_at_once(clpool_pool *pool, clpool_buffer *buffer, int pairs) {
     layer_hold(LAYER_ALL_WORK);
     submit_pairs(buffer, 0, pairs);
     layer_hold(0);
-    poll_until_idle(pool);
+    rig_poll_until_idle(pool);
 }
 
 /* Returns how many calls to the driver the upload makes on this thread. */
@@ -202,7 +195,7 @@ START_TEST(the_pools_thread_opens_a_stream_on_host_threads_only_after_a_deep_one
     clpool_buffer *buffer = rig_buffer(pool, WORDS);
     run_at_once(pool, buffer, SHALLOW_PAIRS);
     ck_assert_uint_gt(calls_of_upload(buffer), 0);
-    poll_until_idle(pool);
+    rig_poll_until_idle(pool);
 
     run_at_once(pool, buffer, DEEP_PAIRS);
     ramp_write(in[0], WORDS, 7);
@@ -248,13 +241,13 @@ START_TEST(an_opening_that_the_pools_thread_is_late_for_goes_with_a_full_batch_o
     uint64_t commands = layer_commands();
     calls_of_upload(buffer);
     uint64_t commands_when_full = layer_commands() - commands;
-    poll_until_idle(pool);
+    rig_poll_until_idle(pool);
 
     run_at_once(pool, buffer, DEEP_PAIRS);
     ramp_write(in[0], WORDS, 9);
     uint64_t calls_before_poll = calls_of_upload(buffer);
     OK(clpool_download(CLPOOL_HOST(.data = out[0], .count = WORDS), buffer, 0, NULL, NULL, &error));
-    poll_until_idle(pool);
+    rig_poll_until_idle(pool);
     layer_hold_rounds(false);
     rig_close(pool, CLPOOL_OK);
 

@@ -53,7 +53,7 @@ START_TEST(a_lone_launch_reaches_the_driver_within_its_call_however_many_came_be
         uint64_t enqueued = kernels_enqueued();
         launch_row(kernel, row);
         ck_assert_uint_eq(kernels_enqueued(), enqueued + 1);
-        AWAIT(clpool_pool_finish(pool, 0, NULL) == CLPOOL_OK || stats_of(pool).operations_in_flight == 0);
+        rig_poll_until_idle(pool);
     }
     rig_resume_thread();
     expect_rows(5 * STREAMS);

@@ -45,6 +45,12 @@ void rig_finish_unattended(clpool_pool *pool) {
     OK(clpool_pool_finish(pool, CLPOOL_FOREVER, &error));
 }
 
+/* A poll comes last for the same reason. */
+void rig_poll_until_idle(clpool_pool *pool) {
+    AWAIT(clpool_pool_finish(pool, 0, NULL) == CLPOOL_OK || stats_of(pool).operations_in_flight == 0);
+    clpool_pool_finish(pool, 0, NULL);
+}
+
 static atomic_bool thread_is_stopped;
 
 static void stand_still(void *token, clpool_status status) {

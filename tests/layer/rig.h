@@ -49,6 +49,9 @@ void rig_nap(void);
 /* Lets the pool's thread end all work with no call to help it. The results may be read afterwards. */
 void rig_finish_unattended(clpool_pool *pool);
 
+/* Ends all work with no help from the pool's thread, and waits for no release function. */
+void rig_poll_until_idle(clpool_pool *pool);
+
 /* Closes the pool, expecting `status`, and releases it and the handles that the next three functions made. */
 void rig_close(clpool_pool *pool, clpool_status status);
 clpool_buffer *rig_buffer(clpool_pool *pool, uint64_t count);
