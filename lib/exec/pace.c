@@ -14,6 +14,12 @@ enum { SMALL_BATCH = 16, LARGE_BATCH = 64, LEAST_RUN_FOR_LARGE = 4 * LARGE_BATCH
 
 enum { FLUSH_EVERY = 8, LONG_DENSE_RUN = 64, FEW_OPERATIONS = 3, FEW_CHUNKS = 8 };
 
+/* Whether the progress thread drops the lock while it issues the node for a submitter. The other calls would
+ * overlap with nothing, and hold the submitter up for as long as a cold core takes over them. */
+static bool may_issue_unlocked(const struct node *node) {
+    return node->transfer || node->command->kind == COMMAND_COPY || node->command->kind == COMMAND_KERNEL;
+}
+
 /* ---- The submitter's share ---- */
 
 void pace_flush(struct engine *engine, bool may_defer) {
@@ -130,7 +136,7 @@ void pace_submission(struct engine *engine, const struct node *first) {
     uint64_t now = engine->now;
     uint64_t gap = now - counter_read(&pace->submitted_at);
     pace->burst = USUALLY(gap < BURST_GAP) ? pace->burst + 1 : 0;
-    pace->dense = gap < DENSE_GAP ? pace->dense + 1 : 0;
+    pace->dense = gap < DENSE_GAP ? pace->dense + may_issue_unlocked(first) : 0;
     pace->brief = gap < BURST_GAP && is_lone_brief_kernel(first) ? pace->brief + 1 : 0;
     pace->bulk = node_is_bulk_transfer(first) ? FEW_OPERATIONS : pace->bulk - (pace->bulk > 0);
     bool delegates = RARELY(pace->in_driver || is_streaming(engine) || is_bound_by_launches(engine) ||
@@ -190,9 +196,8 @@ void pace_issue_now(struct engine *engine, struct stream *stream) {
 void pace_enter_driver(struct engine *engine, const struct node *node) {
     ASSERT_HELD(RANK_ENGINE);
     ASSERT(!engine->pace.in_driver);
-    bool is_bulk =
-        node->transfer || node->command->kind == COMMAND_COPY || node->command->kind == COMMAND_KERNEL;
-    if (!is_bulk || !progress_is_driving(engine) || engine->waiters.for_issue || engine->pace.awaiting_driver)
+    if (!may_issue_unlocked(node) || !progress_is_driving(engine) || engine->waiters.for_issue ||
+        engine->pace.awaiting_driver)
         return;
     engine->pace.in_driver = true;
     engine_unlock(engine);

@@ -28,7 +28,7 @@ struct pace {
     bool is_opening; /* The first nodes of a stream wait for the progress thread, which has been woken. */
     uint32_t awaiting_driver; /* So many callers wait for `in_driver` to end. */
     uint64_t burst;           /* So many submissions have come in quick succession. */
-    uint64_t dense;           /* So many have come with hardly anything between them, not even a wait. */
+    uint64_t dense;           /* So many launches, copies or transfers have come with no pause or wait. */
     uint64_t brief; /* So many of the burst's latest are brief kernels, with no wait between them. */
     uint32_t bulk;  /* For so many more submissions, a large transfer counts as recent. */
     uint64_t polled_at, flushed_at;

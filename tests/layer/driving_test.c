@@ -100,6 +100,25 @@ START_TEST(a_batch_that_fills_slowly_is_issued_within_a_millisecond) {
 }
 END_TEST
 
+/* The thread would issue them with the lock held, and so stall the loop. */
+START_TEST(a_tight_loop_of_fills_is_not_left_to_the_pools_thread) {
+    enum { FILLS = 1000 };
+    layer_pose_as_gpu(true);
+    clpool_pool *pool = OPEN_AUTO();
+    clpool_buffer *buffer = rig_buffer(pool, WORDS);
+    uint32_t left_to_thread = 0;
+    for (uint32_t fill = 1; fill <= FILLS; fill++) {
+        uint64_t before = layer_calls_on_this_thread();
+        OK(clpool_fill(buffer, 0, WORDS, &fill, sizeof fill, NULL, NULL, &error));
+        left_to_thread += layer_calls_on_this_thread() == before;
+    }
+    OK(clpool_download(CLPOOL_HOST(.data = out[0], .count = WORDS), buffer, 0, NULL, NULL, &error));
+    rig_close(pool, CLPOOL_OK);
+    ck_assert_uint_eq(left_to_thread, 0);
+    ck_assert_uint_eq(out[0][WORDS - 1], FILLS);
+}
+END_TEST
+
 /* The staging region's upload is issued at once, and nobody has seen it end when the large ones come. */
 START_TEST(a_waiter_in_a_stream_polls_for_itself_while_the_pools_thread_is_in_a_release_function) {
     enum { UPLOADS = 6, UPLOAD_WORDS = 1 << 15 };
@@ -264,6 +283,7 @@ void add_driving_tests(TCase *tests) {
     tcase_add_test(tests, an_opening_is_not_left_to_a_thread_that_is_in_a_release_function);
     tcase_add_test(tests, work_that_joins_a_backlog_ends_a_long_nap_of_the_pools_thread);
     tcase_add_test(tests, a_batch_that_fills_slowly_is_issued_within_a_millisecond);
+    tcase_add_test(tests, a_tight_loop_of_fills_is_not_left_to_the_pools_thread);
     tcase_add_test(tests, polling_that_keeps_a_device_on_the_host_from_its_core_becomes_rare);
     tcase_add_test(tests,
                    a_waiter_in_a_stream_polls_for_itself_while_the_pools_thread_is_in_a_release_function);
